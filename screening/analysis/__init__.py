@@ -1,0 +1,1 @@
+"""From a photograph's pixels to its assessment."""

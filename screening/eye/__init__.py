@@ -1,0 +1,1 @@
+"""Outlines, measures and grades: pure geometry and rules."""

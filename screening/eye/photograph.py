@@ -1,0 +1,25 @@
+"""A decoded colour photograph."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from screening.eye.terms import Eye, Spacing
+
+Pixels = NDArray[np.uint8]
+
+
+@dataclass(frozen=True, eq=False)
+class Photograph:
+    """RGB pixels, rows by columns by 3, each the mean of `reduction` by `reduction` pixels of the source.
+
+    `width`, `height` and `spacing` are the source's. `eye` is the one that the file names.
+    """
+
+    pixels: Pixels
+    width: int
+    height: int
+    reduction: int = 1
+    eye: Eye | None = None
+    spacing: Spacing | None = None

@@ -1,0 +1,1 @@
+"""The networks, their export to TorchScript, and the two places they run."""

@@ -1,0 +1,1 @@
+"""From a DICOM file or a picture to a photograph's pixels."""

@@ -1,0 +1,1 @@
+"""The four steps (receive, analyse, report, deliver) and their two runners."""

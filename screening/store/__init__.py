@@ -1,0 +1,1 @@
+"""The record of what was received, found and owed: tables, queries and files."""
