@@ -28,6 +28,8 @@ class Assessment:
 
     `eye` is the file's or, where it names none, the picture's. It is in doubt when the two disagree.
     `intervals` is absent for a single network and for a reader's outlines.
+    `unreadable` marks a declined file that was meant as a colour fundus photograph, so its eye went unexamined.
+    `corrected` marks outlines that a reader drew.
     """
 
     grade: Grade
@@ -39,3 +41,5 @@ class Assessment:
     measures: Measures | None = None
     intervals: Intervals | None = None
     glaucoma_probability: float | None = None
+    unreadable: bool = False
+    corrected: bool = False

@@ -3,10 +3,22 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+NOT_A_DEVICE = "An aid to screening, not a cleared medical device."
+LOW_CAVEAT = "Low risk does not exclude glaucoma. Pressure, visual fields and other eye disease were not assessed."
+EYE_IN_DOUBT = "The file and the picture disagree on which eye this is, so nasal and temporal measures are withheld."
+
 
 class Eye(StrEnum):
     RIGHT = "R"
     LEFT = "L"
+
+    @property
+    def label(self) -> str:
+        return self.name.lower()
+
+    @property
+    def other(self) -> "Eye":
+        return Eye.LEFT if self is Eye.RIGHT else Eye.RIGHT
 
 
 class Grade(StrEnum):
@@ -17,6 +29,42 @@ class Grade(StrEnum):
     UNGRADABLE = "ungradable"
     LOW = "low"
     DECLINED = "declined"
+
+    @property
+    def rank(self) -> int:
+        """0 is the most urgent."""
+        return list(Grade).index(self)
+
+    @property
+    def graded(self) -> bool:
+        """Whether the nerve head could be judged."""
+        return self in (Grade.HIGH, Grade.SUSPECT, Grade.LOW)
+
+    @property
+    def label(self) -> str:
+        return f"{self.capitalize()} risk" if self in (Grade.HIGH, Grade.LOW) else self.capitalize()
+
+    @property
+    def meaning(self) -> str:
+        return {
+            Grade.HIGH: "Refer",
+            Grade.SUSPECT: "A clinician should look",
+            Grade.UNGRADABLE: "Retake, or examine in person",
+            Grade.LOW: "No glaucomatous cupping found",
+            Grade.DECLINED: "Not a readable colour fundus photograph",
+        }[self]
+
+
+class Action(StrEnum):
+    """What a reader asks the front desk to arrange."""
+
+    REFER = "refer"
+    RETAKE = "retake"
+    RESCREEN = "rescreen"
+
+    @property
+    def label(self) -> str:
+        return self.capitalize()
 
 
 @dataclass(frozen=True)

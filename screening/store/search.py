@@ -1,0 +1,28 @@
+"""The words by which a study is found, whatever their case or accents."""
+
+import re
+import unicodedata
+
+LONGEST_TERM = 64
+
+# Letters that Unicode does not take apart into a base and an accent, as people type them without the key.
+PLAIN_LETTERS = str.maketrans(
+    {"ø": "o", "ł": "l", "đ": "d", "ð": "d", "ħ": "h", "ı": "i", "æ": "ae", "œ": "oe", "þ": "th"}
+)
+
+
+def words_of(text: str) -> list[str]:
+    """Runs of letters and digits, in lower case and without accents."""
+    bare = "".join(c for c in unicodedata.normalize("NFKD", text) if not unicodedata.category(c).startswith("M"))
+    return [word[:LONGEST_TERM] for word in re.findall(r"[^\W_]+", bare.casefold().translate(PLAIN_LETTERS))]
+
+
+def terms_of(name: str, patient_id: str, accession: str) -> set[str]:
+    """Each word, and each with its neighbours run together, so that "obrien" finds O'Brien and "ab12" finds AB-12."""
+    terms = set()
+    for text in (*name.split("="), *re.split(r"[\s^=]", name), patient_id, accession):
+        words = words_of(text)
+        terms.update(words, ["".join(words)[:LONGEST_TERM]])
+    # People leave out an ID's letters and leading zeros.
+    terms.update(re.findall(r"[1-9]\d{2,63}", f"{patient_id} {accession}"))
+    return terms - {""}
