@@ -1,1 +1,6 @@
 """From a DICOM file or a picture to a photograph's pixels."""
+
+from screening.photographs.declined import DeclinedError
+from screening.photographs.reading import read_photograph, same_picture
+
+__all__ = ["DeclinedError", "read_photograph", "same_picture"]

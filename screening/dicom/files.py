@@ -1,0 +1,265 @@
+"""Parsing DICOM files: tolerant of what cameras get wrong, and bounded whatever the bytes hold."""
+
+import re
+import struct
+import warnings
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+from pydicom import Dataset, FileMetaDataset, filereader, uid
+from pydicom.charset import convert_encodings, python_encoding
+from pydicom.datadict import dictionary_has_tag, dictionary_VR
+from pydicom.errors import BytesLengthException
+from pydicom.multival import MultiValue
+from pydicom.tag import BaseTag
+
+from screening.dicom import limits
+from screening.errors import ScreeningError
+
+# pydicom warns of every irregular value by quoting it, and the value may be a patient's name.
+warnings.filterwarnings("ignore", module="pydicom")
+
+PICTURE_CLASSES = (
+    uid.OphthalmicPhotography8BitImageStorage,
+    uid.OphthalmicPhotography16BitImageStorage,
+    uid.WideFieldOphthalmicPhotographyStereographicProjectionImageStorage,
+    uid.WideFieldOphthalmicPhotography3DCoordinatesImageStorage,
+    uid.VLPhotographicImageStorage,
+    uid.SecondaryCaptureImageStorage,
+    uid.MultiFrameTrueColorSecondaryCaptureImageStorage,
+)
+PREFIX_LENGTH = 132
+UNDEFINED_LENGTH = 0xFFFFFFFF
+PIXEL_DATA = 0x7FE00010
+ICON = 0x00880200
+AFTER_IMAGE_DESCRIPTION = 0x00290000
+
+# What pydicom raises on malformed bytes; it has no one type for them.
+MALFORMED = (
+    ArithmeticError,
+    AttributeError,
+    BytesLengthException,
+    EOFError,
+    LookupError,
+    OSError,
+    RuntimeError,
+    TypeError,
+    ValueError,
+    struct.error,
+    zlib.error,
+)
+
+
+class UnreadableError(ScreeningError):
+    """The bytes are not DICOM, are damaged, or are past a limit."""
+
+
+@dataclass(frozen=True)
+class DicomFile:
+    """`pixel_data` is a view of that element's value, as much as there is. An undefined length runs to the end."""
+
+    dataset: Dataset
+    sop_class_uid: str
+    transfer_syntax: uid.UID
+    pixel_data: memoryview
+    pixel_vr: str
+    encapsulated: bool
+
+
+def is_dicom(start: bytes) -> bool:
+    """Whether a file that starts so has the DICM prefix or, lacking it, an element of group 2 or 8."""
+    return start[128:PREFIX_LENGTH] == b"DICM" or start.startswith((b"DICM", b"\x02\x00", b"\x08\x00"))
+
+
+def read_bytes(source: Path | bytes) -> bytes:
+    size = source.stat().st_size if isinstance(source, Path) else len(source)
+    if size > limits.MAX_INSTANCE_BYTES:
+        raise UnreadableError(f"The file is larger than the limit of {limits.MAX_INSTANCE_BYTES >> 20} MiB.")
+    return source.read_bytes() if isinstance(source, Path) else source
+
+
+def read_dataset(source: Path | bytes) -> Dataset:
+    """A photograph's attributes without its pixels, less the private ones and any that cannot be parsed."""
+    dataset = parse(source).dataset
+    _drop_malformed(dataset)
+    return dataset
+
+
+def parse(source: Path | bytes) -> DicomFile:
+    """Parse a picture as far as its pixels, and any other class as far as it takes to tell whose it is."""
+    data = read_bytes(source)
+    if not is_dicom(data[:PREFIX_LENGTH]):
+        raise UnreadableError("The file is not DICOM.")
+    try:
+        return _parse(data)
+    except RecursionError as error:
+        raise _too_deep() from error
+    except MALFORMED as error:
+        if isinstance(error.__context__, UnreadableError):
+            raise error.__context__ from None
+        raise UnreadableError("The DICOM header is damaged or cut short. Send or export the file again.") from error
+
+
+def value(dataset: Dataset, keyword: str) -> Any:
+    """The attribute's value, or None if it is absent or cannot be parsed."""
+    try:
+        return dataset.get(keyword)
+    except MALFORMED:
+        return None
+
+
+def texts(dataset: Dataset, keyword: str) -> list[str]:
+    """Each of the attribute's values, without padding or control characters."""
+    found = value(dataset, keyword)
+    values = found if isinstance(found, MultiValue | list) else [] if found is None else [found]
+    return [re.sub(r"[\x00-\x1f\x7f]", "", str(each)).strip() for each in values]
+
+
+def text(dataset: Dataset, keyword: str) -> str:
+    return "\\".join(texts(dataset, keyword))[:255]
+
+
+def number(dataset: Dataset, keyword: str, default: int = 0) -> int:
+    digits = re.match(r"\+?(\d{1,9})", text(dataset, keyword), re.ASCII)
+    return int(digits[1]) if digits else default
+
+
+def items(dataset: Dataset, keyword: str) -> list[Dataset]:
+    found = value(dataset, keyword)
+    return [item for item in found if isinstance(item, Dataset)] if hasattr(found, "append") else []
+
+
+def term(spelling: str) -> str:
+    """A defined term less its case and punctuation, which is where cameras misspell it."""
+    return re.sub(r"[^A-Z0-9]", "", spelling.upper())
+
+
+def split_meta(data: bytes) -> tuple[FileMetaDataset, int]:
+    """The file meta information, and the offset of the data set that follows it."""
+    stream = _CountedStream(data)
+    stream.seek(PREFIX_LENGTH if data[128:PREFIX_LENGTH] == b"DICM" else 4 if data.startswith(b"DICM") else 0)
+    meta = filereader.read_dataset(stream, False, True, stop_when=lambda tag, vr, length: tag >> 16 != 2)
+    return FileMetaDataset(meta), stream.tell()
+
+
+def inflate(deflated: bytes) -> bytes:
+    inflated = zlib.decompressobj(-zlib.MAX_WBITS).decompress(deflated, limits.MAX_INSTANCE_BYTES + 1)
+    if len(inflated) > limits.MAX_INSTANCE_BYTES:
+        raise UnreadableError(f"The file inflates past the limit of {limits.MAX_INSTANCE_BYTES >> 20} MiB.")
+    return inflated
+
+
+class _CountedStream(BytesIO):
+    """Ends a parse that goes on too long. pydicom reads about twice for each attribute."""
+
+    reads = 0
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        self.reads += 1
+        if self.reads > 2 * limits.MAX_ATTRIBUTES:
+            raise UnreadableError(f"The header has more than the limit of {limits.MAX_ATTRIBUTES:,} attributes.")
+        return super().read(size)
+
+
+def _parse(data: bytes) -> DicomFile:
+    meta, start = split_meta(data)
+    syntax = uid.UID(text(meta, "TransferSyntaxUID") or uid.ImplicitVRLittleEndian)
+    if syntax == uid.DeflatedExplicitVRLittleEndian:
+        data, start = inflate(data[start:]), 0
+    stream = _CountedStream(data)
+    stream.seek(start)
+    implicit, little = syntax == uid.ImplicitVRLittleEndian, syntax != uid.ExplicitVRBigEndian
+    dataset = filereader.read_dataset(stream, implicit, little, stop_when=_from(AFTER_IMAGE_DESCRIPTION))
+    implicit = bool(dataset.original_encoding[0])
+    sop_class_uid = text(dataset, "SOPClassUID") or text(meta, "MediaStorageSOPClassUID")
+    if not sop_class_uid:
+        raise ValueError("no SOP Class UID")
+    _respell_character_set(dataset)
+    pixels = memoryview(b""), "OB", False
+    if sop_class_uid in PICTURE_CLASSES:
+        encoding = dataset.original_character_set
+        dataset.update(filereader.read_dataset(stream, implicit, little, None, _from(PIXEL_DATA), None, encoding))
+        _check_sequences(dataset)
+        pixels = _pixel_data(memoryview(data)[stream.tell() :], "<" if little else ">")
+    dataset.file_meta = meta
+    return DicomFile(dataset, sop_class_uid, syntax, *pixels)
+
+
+def _from(first: int) -> Callable[[BaseTag, str | None, int], bool]:
+    return lambda tag, vr, length: int(tag) >= first
+
+
+def _pixel_data(element: memoryview, order: str) -> tuple[memoryview, str, bool]:
+    if len(element) < 12 or element[:4] != struct.pack(f"{order}HH", *divmod(PIXEL_DATA, 0x10000)):
+        return memoryview(b""), "OB", False
+    vr = bytes(element[4:6])
+    start = 12 if vr in (b"OB", b"OW", b"UN") and element[6:8] == b"\0\0" else 8
+    (length,) = struct.unpack_from(f"{order}L", element, start - 4)
+    return element[start : start + length], "OW" if vr == b"OW" else "OB", length == UNDEFINED_LENGTH
+
+
+_CHARACTER_SETS = {term(name): name for name in python_encoding} | {"UTF8": "ISO_IR 192", "ISOIR6": ""}
+
+
+def _respell_character_set(dataset: Dataset) -> None:
+    """An unknown set becomes Latin-1, under which every byte survives into the results."""
+    names = texts(dataset, "SpecificCharacterSet")
+    spelt = [_CHARACTER_SETS.get(term(name), "ISO_IR 100") for name in names]
+    if spelt != names:
+        dataset.SpecificCharacterSet = spelt
+        dataset.set_original_encoding(*dataset.original_encoding, convert_encodings(spelt))
+
+
+def _check_sequences(dataset: Dataset, depth: int = 0, budget: int = limits.MAX_SEQUENCE_BYTES) -> int:
+    """pydicom parses a sequence of stated length only when it is used, so its size is checked before that.
+
+    Private sequences and the icon may be large and are never used, so they are dropped unread.
+    """
+    if depth > limits.MAX_NESTING:
+        raise _too_deep()
+    for element in list(dataset.values()):
+        vr = element.VR
+        if vr in (None, "UN") and dictionary_has_tag(element.tag):
+            vr = dictionary_VR(element.tag)
+        if vr != "SQ":
+            continue
+        if element.tag.is_private or element.tag == ICON:
+            del dataset[element.tag]
+            continue
+        if isinstance(element.value, bytes):
+            budget -= len(element.value)
+        if budget < 0:
+            raise UnreadableError(f"The header's sequences exceed the limit of {limits.MAX_SEQUENCE_BYTES >> 20} MiB.")
+        try:
+            children = dataset[element.tag].value
+        except RecursionError:
+            raise
+        except MALFORMED:
+            del dataset[element.tag]
+            continue
+        for child in children:
+            budget = _check_sequences(child, depth + 1, budget)
+    return budget
+
+
+def _too_deep() -> UnreadableError:
+    return UnreadableError(f"The header's sequences are nested deeper than the limit of {limits.MAX_NESTING}.")
+
+
+def _drop_malformed(dataset: Dataset) -> None:
+    for tag in list(dataset.keys()):
+        if tag.is_private:
+            del dataset[tag]
+            continue
+        try:
+            element = dataset[tag]
+        except MALFORMED:
+            del dataset[tag]
+            continue
+        if element.VR == "SQ":
+            for item in element.value:
+                _drop_malformed(item)

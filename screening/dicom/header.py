@@ -1,0 +1,37 @@
+"""What an instance's header says about it. This module imports nothing heavy."""
+
+from dataclasses import dataclass
+from datetime import date, datetime
+from enum import StrEnum
+
+from screening.eye.terms import Eye
+
+
+class Kind(StrEnum):
+    """`OTHER_PICTURE` is of a class that photographs come in, but is an angiogram, a montage or the like."""
+
+    PHOTOGRAPH = "photograph"
+    OTHER_PICTURE = "other picture"
+    OTHER_MODALITY = "other modality"
+    OWN_RESULT = "own result"
+
+
+@dataclass(frozen=True)
+class Header:
+    """Absent text is empty. `taken_at` is by the camera's clock. `reason` says why it is not a photograph."""
+
+    kind: Kind
+    sop_class_uid: str
+    sop_instance_uid: str
+    series_uid: str
+    study_uid: str
+    patient_id: str
+    issuer: str
+    patient_name: str
+    birth_date: date | None
+    sex: str
+    accession_number: str
+    taken_at: datetime | None
+    camera: str
+    eye: Eye | None
+    reason: str | None

@@ -1,0 +1,130 @@
+"""One received instance: its bytes, the facts in its header, and a fingerprint of its pixels."""
+
+import re
+import struct
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date, datetime, time
+
+import xxhash
+from pydicom import Dataset
+
+from screening.dicom import limits
+from screening.dicom.files import DicomFile, UnreadableError, items, number, parse, term, text
+from screening.dicom.header import Header, Kind
+from screening.dicom.kinds import classify
+from screening.eye.terms import Eye
+
+EYES = {
+    **dict.fromkeys(("R", "RIGHT", "OD", "RE", "RT", "24028007", "GA100"), Eye.RIGHT),
+    **dict.fromkeys(("L", "LEFT", "OS", "LE", "LT", "7771000", "GA101"), Eye.LEFT),
+}
+ITEM = b"\xfe\xff\x00\xe0"
+
+
+@dataclass(frozen=True)
+class Instance:
+    """The fingerprint outlasts changes to the header and to how the pixels are split into fragments."""
+
+    data: bytes
+    header: Header
+    fingerprint: str
+
+
+def read_instance(data: bytes) -> Instance:
+    """Raises UnreadableError if the bytes cannot be filed under a study or are past a limit. Decodes no pixels."""
+    file = parse(data)
+    header = read_header(file)
+    if header.kind is Kind.PHOTOGRAPH:
+        check_size(number(file.dataset, "Columns"), number(file.dataset, "Rows"), count_frames(file.dataset))
+    if header.kind in (Kind.PHOTOGRAPH, Kind.OTHER_PICTURE):
+        for name, found in (("SOP Instance UID", header.sop_instance_uid), ("Study Instance UID", header.study_uid)):
+            if not 0 < len(found) <= 64:
+                raise UnreadableError(f"The {name} is missing or longer than 64 characters.")
+    digest = xxhash.xxh3_128()
+    for part in fragments(file.pixel_data) if file.encapsulated else [file.pixel_data]:
+        digest.update(part)
+    return Instance(data, header, digest.hexdigest())
+
+
+def read_header(file: DicomFile) -> Header:
+    dataset = file.dataset
+    kind, reason = classify(file)
+    return Header(
+        kind=kind,
+        sop_class_uid=file.sop_class_uid[:64],
+        sop_instance_uid=text(dataset, "SOPInstanceUID") or text(dataset.file_meta, "MediaStorageSOPInstanceUID"),
+        series_uid=text(dataset, "SeriesInstanceUID")[:64],
+        study_uid=text(dataset, "StudyInstanceUID"),
+        patient_id=text(dataset, "PatientID"),
+        issuer=text(dataset, "IssuerOfPatientID"),
+        patient_name=text(dataset, "PatientName"),
+        birth_date=_date(text(dataset, "PatientBirthDate")),
+        sex=sex if (sex := term(text(dataset, "PatientSex"))[:1]) in ("F", "M", "O") else "",
+        accession_number=text(dataset, "AccessionNumber"),
+        taken_at=_taken_at(dataset),
+        camera=_camera(dataset),
+        eye=named_eye(dataset),
+        reason=reason,
+    )
+
+
+def named_eye(dataset: Dataset) -> Eye | None:
+    """The picture's own laterality outranks its series', even where it says "both"."""
+    spellings = [text(dataset, "ImageLaterality"), text(dataset, "Laterality")]
+    for region in items(dataset, "AnatomicRegionSequence"):
+        spellings += [text(modifier, "CodeValue") for modifier in items(region, "AnatomicRegionModifierSequence")]
+    return EYES.get(term(next(filter(None, spellings), "")))
+
+
+def count_frames(dataset: Dataset) -> int:
+    return max(number(dataset, "NumberOfFrames"), 1)
+
+
+def check_size(width: int, height: int, frames: int = 1) -> None:
+    if width * height > limits.MAX_PIXELS:
+        raise UnreadableError(f"The picture is larger than the limit of {limits.MAX_PIXELS // 10**6} megapixels.")
+    if frames > limits.MAX_FRAMES:
+        raise UnreadableError(f"The file has more than the limit of {limits.MAX_FRAMES} frames.")
+
+
+def fragments(pixel_data: memoryview) -> Iterator[memoryview]:
+    """Views of the items after the offset table (PS3.5 A.4). The last may be cut short."""
+    start = 0
+    for index in range(limits.MAX_ATTRIBUTES):
+        if len(pixel_data) < start + 8 or pixel_data[start : start + 4] != ITEM:
+            return
+        end = start + 8 + struct.unpack_from("<L", pixel_data, start + 4)[0]
+        if index:
+            yield pixel_data[start + 8 : end]
+        start = end
+    raise UnreadableError(f"The pixels are in more than the limit of {limits.MAX_ATTRIBUTES:,} fragments.")
+
+
+def _camera(dataset: Dataset) -> str:
+    make = " ".join(filter(None, (text(dataset, "Manufacturer"), text(dataset, "ManufacturerModelName"))))
+    station = text(dataset, "StationName")
+    return (f"{make} ({station})" if make and station else make or station)[:255]
+
+
+def _taken_at(dataset: Dataset) -> datetime | None:
+    for prefix in ("Study", "Content", "Acquisition", "Series"):
+        if day := _date(text(dataset, f"{prefix}Date")):
+            return datetime.combine(day, _time(text(dataset, f"{prefix}Time")))
+    stamp = text(dataset, "AcquisitionDateTime")
+    return datetime.combine(day, _time(stamp[8:])) if (day := _date(stamp[:8])) else None
+
+
+def _date(spelling: str) -> date | None:
+    """Takes 1958.02.14 and 1958-02-14 too. A date whose year comes last is ambiguous, and is left out."""
+    parts = re.fullmatch(r"(1[89]\d\d|2\d\d\d)[-./]?(\d\d)[-./]?(\d\d)", spelling)
+    try:
+        return date(*map(int, parts.groups())) if parts else None
+    except ValueError:
+        return None
+
+
+def _time(spelling: str) -> time:
+    parts = re.match(r"([01]\d|2[0-3]):?([0-5]\d)?:?([0-5]\d)?", spelling)
+    hour, minute, second = map(int, parts.groups("0")) if parts else (0, 0, 0)
+    return time(hour, minute, second)

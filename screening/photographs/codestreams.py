@@ -1,0 +1,117 @@
+"""Decoding the JPEG family. A stream is known by its own markers, since transfer syntaxes get mislabelled."""
+
+import struct
+from dataclasses import dataclass
+from io import BytesIO
+from typing import cast
+
+import jpeg_ls
+import libjpeg
+import numpy as np
+import openjpeg
+import simplejpeg
+from PIL import Image
+
+from screening.eye.photograph import Pixels
+from screening.photographs.declined import cut_short, damaged
+from screening.photographs.samples import Samples
+
+START_OF_IMAGE, END_OF_IMAGE = b"\xff\xd8", b"\xff\xd9"
+JPEG_2000_START, JP2_START = b"\xff\x4f\xff\x51", b"\x00\x00\x00\x0cjP"
+JPEG_2000, JPEG_LS = 0x51, 0xF7
+DCT = (0xC0, 0xC1, 0xC2, 0xC9, 0xCA)
+FRAME_MARKERS = (*DCT, 0xC3, 0xCB, JPEG_LS)
+MAX_SEGMENTS = 4096
+
+# libjpeg's warnings about streams whose pixels are whole.
+HARMLESS = ("extraneous bytes", "Invalid SOS parameters", "JFIF", "Adobe")
+
+
+@dataclass(frozen=True)
+class Codestream:
+    """`marker` names the coding process. `plain` means no subsampling, so that the components might be RGB."""
+
+    data: bytes
+    marker: int
+    width: int
+    height: int
+    components: int
+    depth: int
+    plain: bool = True
+
+    @property
+    def is_ordinary_jpeg(self) -> bool:
+        return self.marker in DCT and self.depth == 8 and self.components == 3
+
+
+def is_codestream(start: bytes) -> bool:
+    return start.startswith((START_OF_IMAGE + b"\xff", JPEG_2000_START, JP2_START))
+
+
+def describe(data: bytes) -> Codestream:
+    """Read the stream's size, so that it can be checked before a decoder allocates for it."""
+    try:
+        return _describe_jpeg(data) if data.startswith(START_OF_IMAGE) else _describe_jpeg_2000(data)
+    except (IndexError, struct.error) as error:
+        raise cut_short() from error
+
+
+def decode_jpeg(stream: Codestream, reduction: int) -> Pixels:
+    """RGB, reduced in the DCT domain. Decoders fill in for missing data with only a warning, so warnings count."""
+    width, height = (-(-side // reduction) for side in (stream.width, stream.height))
+    try:
+        return cast(Pixels, simplejpeg.decode_jpeg(stream.data, min_width=width, min_height=height, strict=True))
+    except ValueError as error:
+        if "premature end" in str(error).lower():
+            raise cut_short() from error
+        if not any(warning in str(error) for warning in (*HARMLESS, "subsampling")):
+            raise damaged() from error
+    return decode_jpeg_leniently(stream, reduction, "RGB")
+
+
+def decode_jpeg_leniently(stream: Codestream, reduction: int, mode: str) -> Pixels:
+    """Mode "YCbCr" leaves the components of a stream that is taken for YCbCr unconverted."""
+    try:
+        with Image.open(BytesIO(stream.data), formats=["JPEG"]) as picture:
+            picture.draft(mode, (stream.width // reduction, stream.height // reduction))
+            return np.array(picture)
+    except (OSError, SyntaxError, ValueError) as error:
+        raise (cut_short() if "truncated" in str(error) else damaged()) from error
+
+
+def decode_samples(stream: Codestream) -> Samples:
+    """Any other process, at full size. Only JPEG 2000 undoes a colour transform of its own."""
+    if END_OF_IMAGE not in stream.data.rstrip(b"\0")[-64:]:
+        raise cut_short()
+    try:
+        if stream.marker == JPEG_2000:
+            return cast(Samples, openjpeg.decode(stream.data))
+        if stream.marker == JPEG_LS:
+            return cast(Samples, jpeg_ls.decode(np.frombuffer(stream.data, np.uint8)))
+        return cast(Samples, libjpeg.decode(stream.data))
+    except (RuntimeError, ValueError) as error:
+        raise damaged() from error
+
+
+def _describe_jpeg(data: bytes) -> Codestream:
+    """ITU-T T.81 B.2.2."""
+    position = len(START_OF_IMAGE)
+    for _ in range(MAX_SEGMENTS):
+        position = data.find(b"\xff", position) % (len(data) + 1)
+        marker = data[position + 1]
+        if marker in FRAME_MARKERS:
+            depth, height, width, components = struct.unpack_from(">BHHB", data, position + 4)
+            sampling = set(data[position + 11 : position + 10 + 3 * components : 3])
+            return Codestream(data, marker, width, height, components, depth, plain=len(sampling) == 1)
+        position += 1 if marker in (0x00, 0xFF) else 2 + struct.unpack_from(">H", data, position + 2)[0]
+    raise damaged()
+
+
+def _describe_jpeg_2000(data: bytes) -> Codestream:
+    """ITU-T T.800 A.5.1. Some cameras wrap the stream in a JP2 file, which is taken off."""
+    start = data.find(JPEG_2000_START)
+    if start < 0 or not is_codestream(data):
+        raise damaged()
+    right, bottom, left, top = struct.unpack_from(">4L", data, start + 8)
+    components, precision = struct.unpack_from(">HB", data, start + 40)
+    return Codestream(data[start:], JPEG_2000, right - left, bottom - top, components, (precision & 0x7F) + 1)

@@ -1,0 +1,23 @@
+"""Why a file is not graded."""
+
+from screening.errors import ScreeningError
+
+
+class DeclinedError(ScreeningError):
+    """An unreadable photograph leaves an eye unscreened. An angiogram was never meant as a photograph, and does not."""
+
+    def __init__(self, reason: str, meant_as_photograph: bool = True) -> None:
+        super().__init__(reason)
+        self.meant_as_photograph = meant_as_photograph
+
+
+def damaged() -> DeclinedError:
+    return DeclinedError("The picture's data is damaged. Send or export the photograph again.")
+
+
+def cut_short() -> DeclinedError:
+    return DeclinedError("The picture's data is cut short. Send or export the photograph again.")
+
+
+def grey() -> DeclinedError:
+    return DeclinedError("This is a grey picture, not a colour fundus photograph.", meant_as_photograph=False)

@@ -1,0 +1,68 @@
+"""A photograph from a JPEG, PNG or TIFF file, turned upright as a viewer would show it."""
+
+import struct
+import warnings
+from io import BytesIO
+from typing import cast
+
+import cv2
+import numpy as np
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+
+from screening.dicom.instance import check_size
+from screening.dicom.limits import MAX_PIXELS
+from screening.eye.photograph import Photograph, Pixels
+from screening.photographs import codestreams
+from screening.photographs.declined import DeclinedError, cut_short, damaged, grey
+from screening.photographs.samples import Samples, choose_reduction, eight_bit, reduced
+
+# Pillow warns of odd metadata that is not used here, and of sizes that check_size refuses.
+warnings.filterwarnings("ignore", module="PIL")
+
+SIGNATURES = (b"\xff\xd8\xff", b"\x89PNG", b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+MALFORMED = (EOFError, LookupError, OSError, OverflowError, SyntaxError, TypeError, ValueError, cv2.error, struct.error)
+
+
+def read_picture(data: bytes, reduce: bool) -> Photograph:
+    if not data.startswith(SIGNATURES):
+        raise DeclinedError("The file is not DICOM, JPEG, PNG or TIFF.", meant_as_photograph=False)
+    try:
+        with Image.open(BytesIO(data), formats=["JPEG", "PNG", "TIFF"]) as picture:
+            return _read(picture, data, reduce)
+    except Image.DecompressionBombError:
+        check_size(MAX_PIXELS, 2)
+        raise
+    except UnidentifiedImageError as error:
+        raise DeclinedError("The picture's header is damaged or cut short. Export the photograph again.") from error
+    except MALFORMED as error:
+        raise (cut_short() if "truncated" in str(error).lower() else damaged()) from error
+
+
+def _read(picture: Image.Image, data: bytes, reduce: bool) -> Photograph:
+    check_size(*picture.size)
+    if Image.getmodebase(picture.mode) == "L":
+        raise grey()
+    reduction = choose_reduction(*picture.size, reduce)
+    if picture.format in ("JPEG", "MPO") and picture.mode == "RGB":
+        stream = codestreams.describe(data)
+        if (stream.width, stream.height) != picture.size:
+            raise damaged()
+        pixels = codestreams.decode_jpeg(stream, reduction)
+        if picture.getexif().get(ExifTags.Base.Orientation, 1) == 1:
+            return Photograph(pixels, stream.width, stream.height, reduction)
+    pixels = _decode_upright(picture, data)
+    return Photograph(reduced(pixels, reduction), pixels.shape[1], pixels.shape[0], reduction)
+
+
+def _decode_upright(picture: Image.Image, data: bytes) -> Pixels:
+    """At full size, since turning reduced pixels would shift them by the part block at the edge."""
+    ImageOps.exif_transpose(picture, in_place=True)
+    pixels = np.array(picture.convert("RGB"))
+    if picture.format in ("PNG", "TIFF") and pixels.max() < 16:
+        # Pillow keeps only the high byte of 16-bit colour, which is nearly empty for a 12-bit sensor.
+        samples = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
+        if samples is not None and samples.shape == pixels.shape:
+            pixels = eight_bit(cast(Samples, samples[..., ::-1]), 16).copy()
+    if "A" in picture.getbands() and (shown := np.array(picture.getchannel("A")) > 0).any():
+        pixels[~shown] = 0
+    return pixels

@@ -1,0 +1,42 @@
+"""Reading a photograph, whatever kind of file holds it."""
+
+from pathlib import Path
+
+import cv2
+
+from screening.dicom.files import PREFIX_LENGTH, UnreadableError, is_dicom, read_bytes
+from screening.eye.photograph import Photograph
+from screening.photographs.declined import DeclinedError
+from screening.photographs.instances import read_dicom
+from screening.photographs.pictures import read_picture
+
+THUMBNAIL = (128, 128)
+TRANSCODING_ERROR = 6
+
+
+def read_photograph(source: Path | str | bytes, *, reduce: bool = True) -> Photograph:
+    """Decode a DICOM, JPEG, PNG or TIFF file, known by its content and not by its name.
+
+    With `reduce`, the pixels are halved up to three times while the longer side stays at 1000 or more.
+    Raises DeclinedError for a fault in the content, and OSError if the file cannot be opened.
+    """
+    try:
+        data = read_bytes(Path(source) if isinstance(source, str) else source)
+        if not data:
+            raise DeclinedError("The file is empty.")
+        return read_dicom(data, reduce) if is_dicom(data[:PREFIX_LENGTH]) else read_picture(data, reduce)
+    except UnreadableError as error:
+        raise DeclinedError(str(error)) from error
+
+
+def same_picture(first: Path | bytes, second: Path | bytes) -> bool:
+    """Whether two files show one picture, as when a PACS has decompressed or recompressed a camera's."""
+    try:
+        a, b = read_photograph(first), read_photograph(second)
+    except DeclinedError:
+        return False
+    if (a.width, a.height) != (b.width, b.height):
+        return False
+    rows, columns = a.height // a.reduction, a.width // a.reduction
+    thumbnails = [cv2.resize(each.pixels[:rows, :columns], THUMBNAIL, interpolation=cv2.INTER_AREA) for each in (a, b)]
+    return bool(cv2.absdiff(*thumbnails).max() <= TRANSCODING_ERROR)

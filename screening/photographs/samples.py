@@ -1,0 +1,65 @@
+"""From decoded samples to small 8-bit RGB pixels."""
+
+from typing import Any, cast
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from screening.eye.photograph import Pixels
+from screening.photographs.declined import DeclinedError
+
+Samples = NDArray[np.integer[Any]]
+
+LONGER_SIDE = 1000
+MAX_REDUCTION = 8
+MIN_SIDE = 16
+
+
+def choose_reduction(width: int, height: int, reduce: bool) -> int:
+    if min(width, height) < MIN_SIDE:
+        raise DeclinedError(f"The picture is only {width} by {height} pixels. Send the photograph at full size.")
+    reduction = 1
+    while reduce and reduction < MAX_REDUCTION and max(width, height) >= 2 * reduction * LONGER_SIDE:
+        reduction *= 2
+    return reduction
+
+
+def reduced(pixels: Pixels, reduction: int) -> Pixels:
+    """The mean of each whole block. OpenCV halves several times faster than it quarters."""
+    for _ in range(reduction.bit_length() - 1):
+        rows, columns = pixels.shape[0] // 2, pixels.shape[1] // 2
+        even = pixels[: 2 * rows, : 2 * columns]
+        pixels = cast(Pixels, cv2.resize(even, (columns, rows), interpolation=cv2.INTER_AREA))
+    return np.require(pixels, requirements=("C_CONTIGUOUS", "WRITEABLE"))
+
+
+def eight_bit(samples: Samples, depth: int) -> Pixels:
+    """Scale from `depth` bits, or from fewer if the top four go unused: sensors of 8 to 12 bits get labelled 16."""
+    if samples.dtype.itemsize == 1:
+        return samples.view(np.uint8)
+    wide = samples.astype(np.uint16) & ((1 << depth) - 1)
+    used = int(wide.max()).bit_length()
+    if used <= depth - 4:
+        depth = max(8, used + used % 2)
+    return cast(Pixels, (wide >> max(depth - 8, 0)).astype(np.uint8))
+
+
+def is_ybr(pixels: Pixels) -> bool | None:
+    """What the black around the field says of the colour model, or None if there is no such black.
+
+    Labels are often wrong after a PACS has transcoded. Black is (0, 0, 0) in RGB and (0, 128, 128) in YBR,
+    and neither colour occurs in a fundus under the other model.
+    """
+    spots = pixels[::16, ::16].reshape(-1, 3).astype(np.int16)
+    chroma = spots[spots[:, 0] < 24, 1:]
+    as_rgb, as_ybr = ((np.abs(chroma - black) < 24).all(axis=1).sum() / len(spots) for black in (0, 128))
+    return bool(as_ybr > as_rgb) if max(as_rgb, as_ybr) > 0.01 else None
+
+
+def ybr_to_rgb(pixels: Pixels, full_range: bool = True) -> Pixels:
+    """PS3.3 C.7.6.3.1.2."""
+    if not full_range:
+        stretched = (pixels - np.float32([16, 128, 128])) * np.float32([255 / 219, 255 / 224, 255 / 224])
+        pixels = (stretched + np.float32([0, 128, 128])).round().clip(0, 255).astype(np.uint8)
+    return cast(Pixels, cv2.cvtColor(pixels[..., [0, 2, 1]], cv2.COLOR_YCrCb2RGB))
