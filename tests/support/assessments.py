@@ -52,7 +52,7 @@ def assessment(grade="low", eye="L", cdr=None, size=SAMPLE_SIZE, *, spacing=None
 
 
 def assess_as(grade="low"):
-    """A stand-in for `Analyzer.assess`. `grade` is one for every photograph, or one for each eye: {"R": "high", ...}."""
+    """A stand-in for `Analyzer.assess`. `grade` is one for all, or one for each eye: {"R": "high", ...}."""
 
     def assess(photograph):
         chosen = grade[photograph.eye] if isinstance(grade, dict) else grade

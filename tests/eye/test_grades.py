@@ -1,0 +1,120 @@
+import random
+from dataclasses import replace
+
+import pytest
+
+from screening.eye.grades import grade_photograph, grade_study, overrule
+from screening.eye.terms import LOW_CAVEAT, Eye, Floors, Grade
+from tests.support.assessments import THRESHOLDS, assessment
+
+NORMAL = assessment().measures
+
+
+def photograph(probability=0.01, disagreement=0, floors=Floors(), **measures):  # noqa: B008
+    return grade_photograph(replace(NORMAL, **measures), probability, disagreement, THRESHOLDS, floors)
+
+
+def study(*assessments, only_eye=None):
+    return grade_study(assessments, Floors(), only_eye)
+
+
+@pytest.mark.parametrize(
+    ("found", "grade", "words"),
+    [
+        ({}, "low", "No glaucomatous cupping"),
+        ({"probability": 0.2}, "suspect", "20%"),
+        ({"probability": 0.6}, "high", "60%"),
+        ({"probability": float("nan")}, "suspect", "suspicious"),
+        ({"disagreement": 0.149}, "low", "0.38"),
+        ({"disagreement": 0.15}, "suspect", "disagree"),
+        ({"vertical_cdr": 0.6}, "low", "0.60"),
+        ({"vertical_cdr": 0.602}, "suspect", "0.602 (above 0.6)"),
+        ({"vertical_cdr": 0.8}, "high", "0.80"),
+        ({"vertical_cdr": 0.7, "floors": Floors(high_cdr=0.7)}, "high", "0.7 or more"),
+        ({"polar_rim": 0.1}, "suspect", "rim at a pole is thin"),
+        ({"polar_rim": 0, "probability": 0.3}, "high", "no rim"),
+        ({"isnt": False, "ist": False, "inferior_over_superior": False}, "low", "No glaucomatous"),
+    ],
+)
+def test_a_photograph_is_graded_with_its_gravest_reason_first(found, grade, words):
+    verdict = photograph(**found)
+    assert verdict.grade == grade
+    assert words in verdict.reasons[0]
+    assert (LOW_CAVEAT in verdict.reasons) == (grade == "low")
+
+
+def test_an_eye_takes_its_worst_gradable_photograph():
+    verdict = study(assessment("ungradable"), assessment("low"), assessment("suspect"), assessment("low", "R"))
+    assert [(eye.eye, eye.grade, eye.index) for eye in verdict.eyes] == [("R", "low", 3), ("L", "suspect", 2)]
+    assert study(assessment("ungradable"), assessment("low"), assessment("low", "R")).grade == "low"
+
+
+@pytest.mark.parametrize(
+    "right",
+    [
+        [],
+        [assessment("ungradable", "R")],
+        [assessment("declined", "R", unreadable=True)],
+        [assessment("declined", "R")],
+        [assessment("low", "R", in_doubt=True)],
+        [assessment("low", None)],
+        [assessment("low", "L")],
+    ],
+    ids=["missing", "ungradable", "unreadable", "angiogram", "in doubt", "unknown", "left twice"],
+)
+def test_a_low_eye_alone_makes_the_study_ungradable_and_names_the_other(right):
+    verdict = study(assessment("low", "L"), *right)
+    assert verdict.grade == "ungradable"
+    assert verdict.reasons[0].startswith("Right eye")
+    assert verdict.asymmetry is None
+
+
+@pytest.mark.parametrize("worrying", [assessment("high", None), assessment("high", "R", in_doubt=True)])
+def test_a_grade_stands_whichever_eye_it_is(worrying):
+    assert study(assessment("low", "L"), assessment("low", "R"), worrying).grade == "high"
+
+
+@pytest.mark.parametrize(("left", "grade"), [(0.59, "low"), (0.6, "suspect")])
+def test_asymmetry_of_two_tenths_is_suspect(left, grade):
+    assert study(assessment("low", "R", 0.4), assessment("low", "L", left)).grade == grade
+
+
+def test_a_patient_with_one_eye_can_be_low():
+    assert study(assessment("low", "L"), only_eye=Eye.LEFT).grade == "low"
+    assert study(assessment("low", "L"), assessment("ungradable", "R"), only_eye=Eye.LEFT).grade == "low"
+    assert study(assessment("low", "L"), only_eye=Eye.RIGHT).grade == "ungradable"
+    assert study(assessment("low", "L"), assessment("high", "R"), only_eye=Eye.LEFT).grade == "high"
+
+
+def test_only_a_study_with_nothing_meant_as_a_photograph_is_declined():
+    assert study(assessment("declined")).grade == "declined"
+    unreadable = study(assessment("declined", None, unreadable=True))
+    assert (unreadable.grade, unreadable.incomplete) == ("ungradable", True)
+    assert "Unknown eye: The file is cut short." in unreadable.reasons
+
+
+def test_a_reader_who_lowers_the_study_lowers_its_eyes():
+    verdict = overrule(study(assessment("high", "R"), assessment("low", "L")), Grade.LOW)
+    assert [verdict.grade, *(eye.grade for eye in verdict.eyes)] == ["low"] * 3
+    assert verdict.reasons[0] == "The reader changed the grade from high risk to low risk."
+    assert verdict.reasons.count(LOW_CAVEAT) == 1
+
+
+def test_any_study_obeys_the_rules_in_any_order():
+    chance = random.Random(0)
+    kinds = [
+        assessment(grade, eye, in_doubt=odd and bool(eye), unreadable=odd)
+        for grade in Grade
+        for eye in ("R", "L", None)
+        for odd in (False, True)
+    ]
+    weights = [8 if kind.grade == "low" else 1 for kind in kinds]
+    for _ in range(1000):
+        found = chance.choices(kinds, weights, k=chance.randint(1, 5))
+        verdict = study(*found)
+        worrying = [a.grade for a in found if a.grade in ("high", "suspect")]
+        sure_low = {a.eye for a in found if a.grade == "low" and not a.eye_in_doubt}
+        assert (verdict.grade == "low") == (not worrying and sure_low >= {"R", "L"})
+        assert all(verdict.grade.rank <= grade.rank for grade in worrying)
+        assert verdict.reasons
+        assert study(*reversed(found)).grade == verdict.grade
