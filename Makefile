@@ -1,0 +1,49 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip install --disable-pip-version-check --no-compile
+
+# Triton's server is built for Linux alone, and OHIF and axe come from npm. A test that lacks one says so and skips.
+TRITON := $(if $(filter Linux,$(shell uname)),.tools/triton)
+BROWSER_TOOLS := $(if $(shell command -v npm),.tools/ohif .tools/axe)
+
+.PHONY: demo test lint benchmark
+.DELETE_ON_ERROR:
+
+demo: $(VENV)/.installed
+	$(BIN)/screening demo $(ARGS)
+
+test: $(VENV)/.installed-dev $(TRITON) $(BROWSER_TOOLS)
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: $(VENV)/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+benchmark: $(VENV)/.installed-dev $(TRITON)
+	$(BIN)/python -m benchmarks $(ARGS)
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "This needs Python 3.11 or later: make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: pyproject.toml | $(BIN)/python
+	$(PIP) --editable .
+	touch $@
+
+$(VENV)/.installed-dev: pyproject.toml | $(BIN)/python
+	$(PIP) --editable '.[dev]'
+	touch $(VENV)/.installed $@
+
+# Only the server inside the wheel is used, and the wheel's own requirements clash with ours.
+.tools/triton: | $(BIN)/python
+	-$(PIP) --no-deps --target $@ nvidia-pytriton==0.7.0
+
+.tools/ohif: PACKAGE := @ohif/app@3.12.10
+.tools/axe: PACKAGE := axe-core@4
+.tools/ohif .tools/axe:
+	rm -rf $@.part && mkdir -p $@.part
+	cd $@.part && tar xzf "$$(npm pack --silent $(PACKAGE))" --strip-components=1 && rm *.tgz
+	mv $@.part $@
