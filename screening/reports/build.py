@@ -2,14 +2,15 @@
 
 from collections.abc import Collection
 
-from screening.reports.result import Kind, Report, StudyResult, Withdrawal
+from screening.reports.result import Report, StudyResult, Withdrawal
+from screening.settings import ResultKind
 
 
-def build_reports(result: StudyResult, kinds: Collection[Kind], *, deflate: bool = True) -> list[Report]:
+def build_reports(result: StudyResult, kinds: Collection[ResultKind], *, deflate: bool = True) -> list[Report]:
     """One report of each kind, but one SEG for each graded photograph. An unchanged SEG keeps its UID."""
     raise NotImplementedError
 
 
-def build_withdrawal(withdrawal: Withdrawal, kinds: Collection[Kind]) -> list[Report]:
+def build_withdrawal(withdrawal: Withdrawal, kinds: Collection[ResultKind]) -> list[Report]:
     """A rejection note for the withdrawn objects, an HL7 correction, or both."""
     raise NotImplementedError

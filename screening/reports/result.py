@@ -3,30 +3,23 @@
 import hashlib
 from dataclasses import dataclass
 from datetime import datetime
-from enum import StrEnum
 from functools import cached_property
 
 import msgspec
 from pydicom import Dataset
 
+from screening.dicom.files import text
 from screening.eye.assessment import Assessment
-from screening.eye.terms import Grade
-
-
-class Kind(StrEnum):
-    SEG = "seg"
-    SR = "sr"
-    SUMMARY = "summary"
-    PDF = "pdf"
-    HL7 = "hl7"
-    REJECTION = "rejection"
+from screening.eye.grades import EyeVerdict, StudyVerdict
+from screening.eye.terms import Action
+from screening.settings import ResultKind
 
 
 @dataclass(frozen=True)
 class Reference:
     """A DICOM object made earlier. Its series and class follow from its study and kind."""
 
-    kind: Kind
+    kind: ResultKind
     uid: str
 
 
@@ -34,7 +27,7 @@ class Reference:
 class Report:
     """A DICOM file or an HL7 message, ready to store and send. A message's `uid` is its control ID."""
 
-    kind: Kind
+    kind: ResultKind
     uid: str
     content: bytes
     photograph_uid: str | None = None
@@ -42,26 +35,29 @@ class Report:
 
 @dataclass(frozen=True, eq=False)
 class PhotographResult:
-    """`header` is the source without its pixels, and `close_up` is what `pictures.close_up` returned for it.
-
-    `corrected` says that a reader drew the assessment's outlines.
-    """
+    """`header` is the source without its pixels, and `close_up` is what `pictures.close_up` returned for it."""
 
     header: Dataset
     assessment: Assessment
     close_up: bytes | None = None
-    corrected: bool = False
 
     @property
     def uid(self) -> str:
-        return str(self.header.SOPInstanceUID)
+        return self._named("SOPInstanceUID")
+
+    @property
+    def class_uid(self) -> str:
+        return self._named("SOPClassUID")
+
+    def _named(self, keyword: str) -> str:
+        return text(self.header, keyword) or text(self.header.file_meta, f"MediaStorage{keyword}")
 
 
 @dataclass(frozen=True)
 class Signature:
     reader: str
     signed_at: datetime
-    action: str | None = None
+    action: Action | None = None
     note: str = ""
 
 
@@ -69,28 +65,36 @@ class Signature:
 class StudyResult:
     """The first photograph's header supplies the patient, the study and the character set.
 
-    `grade` and `reasons` are the study's, so the reader's once it is signed. `supersedes` lists objects of earlier
-    revisions, and `signed_before` says that one of those revisions was signed.
+    The verdict's indexes point into `photographs`. `supersedes` lists objects of earlier revisions, and
+    `signed_before` says that one of those revisions was signed.
     """
 
     photographs: tuple[PhotographResult, ...]
-    grade: Grade
-    reasons: tuple[str, ...]
+    verdict: StudyVerdict
     created_at: datetime
     revision: int = 1
     supersedes: tuple[Reference, ...] = ()
     signature: Signature | None = None
     signed_before: bool = False
+    institution: str = ""
 
     @property
     def header(self) -> Dataset:
         return self.photographs[0].header
 
+    @property
+    def model_version(self) -> str:
+        versions = (photograph.assessment.model_version for photograph in self.photographs)
+        return ", ".join(dict.fromkeys(filter(None, versions))) or "none"
+
+    def photograph_of(self, eye: EyeVerdict) -> PhotographResult | None:
+        return None if eye.index is None else self.photographs[eye.index]
+
     @cached_property
     def fingerprint(self) -> str:
         """The same findings give the same UIDs whenever they are built, and other findings never do."""
         photographs = [(photograph.uid, photograph.assessment) for photograph in self.photographs]
-        findings = (photographs, self.grade, self.reasons, self.revision, self.signature)
+        findings = (photographs, self.verdict, self.revision, self.signature)
         return hashlib.sha256(msgspec.json.encode(findings, enc_hook=float)).hexdigest()
 
 
