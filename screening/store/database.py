@@ -1,0 +1,146 @@
+"""Opening the database and its folder of files, and the two kinds of transaction."""
+
+import os
+import sqlite3
+import threading
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Self
+
+from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, func, select
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.orm import Session
+
+from screening.errors import ScreeningError, UnavailableError
+from screening.settings import Settings
+from screening.store import schema
+from screening.store.columns import Table
+from screening.store.files import Files, make_private_folder, open_private
+from screening.store.location import POSTGRESQL_OPTIONS, postgresql_url, sqlite_path
+from screening.store.tables import Study
+from screening.store.work_tables import Installation
+
+BUSY_SECONDS = 20
+
+
+class Store:
+    """One for each process, shared by its threads. Opening it brings the schema up to date."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        # Called after a commit, for each job that it queued, with the job's lane and due time.
+        self.on_queued: Callable[[str, datetime], None] = lambda lane, due_at: None
+        try:
+            self.engine = open_engine(settings)
+            # SQLite's own wait for its one writer is a sleep and retry, which starves some of many threads.
+            self._writer: AbstractContextManager[Any] = threading.Lock() if self.is_sqlite else nullcontext()
+            self.files = self._prepare()
+        except OSError as error:
+            raise ScreeningError(f"The data folder {settings.data_dir} cannot be used: {error.strerror}.") from error
+
+    @property
+    def is_sqlite(self) -> bool:
+        return self.engine.dialect.name == "sqlite"
+
+    @contextmanager
+    def read(self) -> Iterator[Session]:
+        """A session that commits nothing. What it loaded stays readable afterwards."""
+        with _as_outage(), Session(self.engine) as session:
+            yield session
+
+    @contextmanager
+    def write(self) -> Iterator[Session]:
+        """A transaction, committed unless the block raises. Keep it short, and do not nest it."""
+        with _as_outage(), self._writer, Session(self.engine, expire_on_commit=False) as session, session.begin():
+            if self.is_sqlite:
+                # A transaction that starts by reading fails at once when it comes to write after another writer.
+                session.connection().exec_driver_sql("BEGIN IMMEDIATE")
+            yield session
+        for lane, due_at in session.info.get("queued", ()):
+            self.on_queued(lane, due_at)
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _prepare(self) -> Files:
+        with self.write() as session:
+            lock_names(session, "schema")
+            schema.upgrade(session.connection())
+            installation = session.scalar(select(Installation.id))
+            if installation is None:
+                installation = os.urandom(8).hex()
+                session.add(Installation(id=installation))
+                make_private_folder(self.settings.data_dir / "files" / installation)
+        folder = self.settings.data_dir / "files" / installation
+        if not folder.is_dir():
+            raise ScreeningError(
+                f"This database keeps its files in files/{installation}, which is not in {self.settings.data_dir}. "
+                "Give every role the same data folder."
+            )
+        return Files(folder)
+
+
+def lock_study(session: Session, study_id: int) -> Study:
+    """The study as it is now. No one else changes it, or anything under it, until this transaction ends."""
+    study = session.get(Study, study_id, with_for_update={"key_share": True}, populate_existing=True)
+    if study is None:
+        raise ScreeningError(f"There is no study {study_id}.")
+    return study
+
+
+def lock_names(session: Session, *names: str) -> None:
+    """Lock things that may have no row yet. On SQLite a writer is alone already."""
+    if session.get_bind().dialect.name == "postgresql":
+        keys = sorted(zlib.crc32(name.encode()) for name in names)
+        session.connection().execute(select(*(func.pg_advisory_xact_lock(key) for key in keys)))
+
+
+def upsert(session: Session, table: type[Table]) -> postgresql.Insert | sqlite.Insert:
+    """An INSERT that takes ON CONFLICT."""
+    return (postgresql if session.get_bind().dialect.name == "postgresql" else sqlite).insert(table)
+
+
+def open_engine(settings: Settings) -> Engine:
+    # Parameters are hidden because an error would otherwise carry names into the log.
+    options: dict[str, Any] = {"hide_parameters": True, "pool_size": 5, "max_overflow": 10}
+    if path := sqlite_path(settings):
+        return _open_sqlite(path, options | {"max_overflow": -1})
+    try:
+        url = postgresql_url(settings, "postgresql+psycopg")
+        return create_engine(url, connect_args=POSTGRESQL_OPTIONS, pool_pre_ping=True, **options)
+    except (exc.ArgumentError, ValueError):
+        raise ScreeningError("database_url should look like postgresql://user:password@host:5432/name.") from None
+
+
+def _open_sqlite(path: Path, options: dict[str, Any]) -> Engine:
+    if not path.exists():
+        make_private_folder(path.parent)
+        # SQLite gives its journal the mode of the database file.
+        os.close(open_private(path, os.O_CREAT))
+    url = URL.create("sqlite", database=str(path))
+    engine = create_engine(url, connect_args={"timeout": BUSY_SECONDS, "isolation_level": None}, **options)
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, _: Connection) -> None:
+        for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
+            connection.execute(f"PRAGMA {pragma}")
+
+    return engine
+
+
+@contextmanager
+def _as_outage() -> Iterator[None]:
+    try:
+        yield
+    except (exc.OperationalError, exc.InterfaceError, exc.TimeoutError) as error:
+        cause = str(getattr(error, "orig", None) or "every connection is in use").partition("\n")[0]
+        raise UnavailableError(f"The database is not available: {cause}") from error

@@ -1,0 +1,167 @@
+"""The queue of owed steps. A job is claimed with a lease and a token, and only that token can finish it.
+
+A lane is the jobs that wait on the same thing: analysis, reporting, or one destination.
+"""
+
+import secrets
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from sqlalchemy import Table, bindparam, delete, exists, select, text, update
+from sqlalchemy.orm import Session
+
+from screening.store.columns import Moment
+from screening.store.database import Store, upsert
+from screening.store.tables import Study
+from screening.store.terms import Step, now
+from screening.store.work_tables import Job, Outage
+
+FIRST_RETRY_SECONDS = 0.5
+
+
+class LostClaimError(Exception):
+    """The lease ran out and another worker has the job, or the job was cancelled."""
+
+
+@dataclass(frozen=True)
+class Claim:
+    """`attempts` includes this one. `error` is what ended the one before, if it lived to say."""
+
+    job_id: int
+    lane: str
+    subject_id: int
+    study_id: int
+    token: str
+    attempts: int
+    error: str
+
+
+def delivery_lane(destination: str) -> str:
+    return f"{Step.DELIVER}.{destination}"
+
+
+def step_of(lane: str) -> Step:
+    return Step(lane.partition(".")[0])
+
+
+def destination_of(lane: str) -> str:
+    return lane.partition(".")[2]
+
+
+# These run several times for each photograph, so they are built once.
+_jobs: Table = Job.metadata.tables["jobs"]
+_moment = bindparam("moment", type_=Moment)
+_in_lane = _jobs.c.lane == bindparam("in_lane")
+_held = (_jobs.c.id == bindparam("job_id")) & (_jobs.c.token == bindparam("held_by"))
+_next_due = (
+    select(_jobs.c.id)
+    .where(
+        _in_lane,
+        _jobs.c.due_at <= _moment,
+        ~exists().where(Outage.lane == bindparam("in_lane"), Outage.retry_at > _moment),
+    )
+    .order_by(_jobs.c.background, _jobs.c.due_at)
+    .limit(1)
+)
+_CLAIM = (
+    update(_jobs)
+    .where(_jobs.c.id == _next_due.with_for_update(skip_locked=True).correlate(None).scalar_subquery())
+    .values(attempts=_jobs.c.attempts + 1)
+    .returning(_jobs.c["id", "lane", "subject_id", "study_id", "token", "attempts", "error"])
+)
+_HOLD = select(_jobs.c.id).where(_held).with_for_update()
+_FINISH = delete(_jobs).where(_held)
+_CANCEL = delete(_jobs).where(_in_lane, _jobs.c.subject_id == bindparam("subject"), _jobs.c.token.is_(None))
+_END_OUTAGE = delete(Outage).where(Outage.lane == bindparam("in_lane"))
+# SQLAlchemy cannot cache its own ON CONFLICT, and this is the same text on both databases.
+_QUEUE = text("""
+    INSERT INTO jobs (lane, subject_id, study_id, background, queued_at, due_at, attempts, error)
+    VALUES (:lane, :subject_id, :study_id, :background, :moment, :due_at, 0, '')
+    ON CONFLICT (lane, subject_id) DO UPDATE SET due_at = excluded.due_at, attempts = 0 WHERE jobs.token IS NULL
+""").bindparams(_moment, bindparam("due_at", type_=Moment))
+
+
+def queue(
+    session: Session, lane: str, subject_id: int, study: Study, due_at: datetime | None = None, background: bool = False
+) -> None:
+    """Owe a step, or change when it is due. A job in a worker's hands is left to that worker."""
+    moment = now()
+    job = {"lane": lane, "subject_id": subject_id, "study_id": study.id, "background": background or study.backfill}
+    session.connection().execute(_QUEUE, job | {"moment": moment, "due_at": due_at or moment})
+    session.info.setdefault("queued", []).append((lane, due_at or moment))
+
+
+def cancel(session: Session, lane: str, subject_id: int) -> None:
+    """Stop owing a step, unless it is in a worker's hands."""
+    session.connection().execute(_CANCEL, {"in_lane": lane, "subject": subject_id})
+
+
+def is_due(store: Store, lane: str) -> bool:
+    with store.read() as session:
+        return session.connection().scalar(_next_due, {"in_lane": lane, "moment": now()}) is not None
+
+
+def claim(store: Store, lane: str) -> Claim | None:
+    """The lane's oldest due job, live work before background work. The attempt counts from here."""
+    with store.write() as session:
+        lease = {"token": secrets.token_hex(8), "due_at": _lease_end(store)}
+        row = session.connection().execute(_CLAIM, {"in_lane": lane, "moment": now()} | lease).first()
+    return Claim(*row) if row else None
+
+
+def renew(store: Store, claims: Collection[Claim]) -> None:
+    with store.write() as session:
+        for held in claims:
+            session.connection().execute(update(_jobs).where(_held).values(due_at=_lease_end(store)), _key(held))
+
+
+def hold(session: Session, held: Claim) -> None:
+    """Keep the claim from passing to another worker until this transaction ends."""
+    if session.connection().scalar(_HOLD, _key(held)) is None:
+        raise LostClaimError
+
+
+def finish(session: Session, held: Claim) -> None:
+    """Remove the job, in the transaction that holds its result."""
+    if not session.connection().execute(_FINISH, _key(held)).rowcount:
+        raise LostClaimError
+
+
+def end_outage(store: Store, lane: str) -> None:
+    with store.read() as session:
+        if session.get(Outage, lane) is None:
+            return
+    with store.write() as session:
+        session.connection().execute(_END_OUTAGE, {"in_lane": lane})
+
+
+def put_back(session: Session, held: Claim, due_at: datetime | None, error: str) -> None:
+    """Let go of a job that failed. With no `due_at` it is set aside until someone queues it again."""
+    session.connection().execute(update(_jobs).where(_held).values(token=None, due_at=due_at, error=error), _key(held))
+
+
+def give_back(session: Session, held: Claim, due_at: datetime) -> None:
+    """Let go of a job that was not at fault. The attempt is returned even if the lease has passed to another."""
+    returned = update(_jobs).where(_jobs.c.id == held.job_id, _jobs.c.attempts > 0)
+    session.connection().execute(returned.values(attempts=_jobs.c.attempts - 1))
+    put_back(session, held, due_at, held.error)
+
+
+def rest(session: Session, lane: str, reason: str, longest_seconds: float) -> datetime:
+    """Rest a lane for half as long as its outage has lasted. Returns when the rest ends."""
+    moment = now()
+    since = session.scalar(select(Outage.since).where(Outage.lane == lane)) or moment
+    seconds = min(max((moment - since).total_seconds() / 2, FIRST_RETRY_SECONDS), longest_seconds)
+    change = {"retry_at": moment + timedelta(seconds=seconds), "reason": reason}
+    started = upsert(session, Outage).values(lane=lane, since=since, **change)
+    session.execute(started.on_conflict_do_update(index_elements=["lane"], set_=change))
+    return moment + timedelta(seconds=seconds)
+
+
+def _key(held: Claim) -> dict[str, object]:
+    return {"job_id": held.job_id, "held_by": held.token}
+
+
+def _lease_end(store: Store) -> datetime:
+    return now() + timedelta(seconds=store.settings.lease_seconds)

@@ -1,0 +1,41 @@
+"""Keeping the database's schema equal to the tables, through the Alembic scripts in migrations/."""
+
+from typing import TYPE_CHECKING
+
+from sqlalchemy import Connection, inspect, text
+
+from screening.bundled import bundled
+from screening.errors import ScreeningError
+from screening.store import access_tables, tables, work_tables  # noqa: F401 (each adds its tables to the metadata)
+from screening.store.columns import Table
+
+if TYPE_CHECKING:
+    from alembic.config import Config
+
+# The newest script's revision. Comparing with it spares most starts the import of Alembic.
+VERSION = "0001"
+
+metadata = Table.metadata
+
+
+def upgrade(connection: Connection) -> None:
+    """Apply, in the caller's transaction, the migrations that the database lacks."""
+    found = inspect(connection).has_table("alembic_version") and connection.scalar(
+        text("SELECT version_num FROM alembic_version")
+    )
+    if found == VERSION:
+        return
+    if found and found > VERSION:
+        raise ScreeningError("A newer release has upgraded this database. Install that release here too.")
+
+    from alembic import command
+
+    command.upgrade(alembic_config(connection), "head")
+
+
+def alembic_config(connection: Connection) -> "Config":
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(bundled("migrations")).replace("%", "%%"))
+    return config

@@ -1,0 +1,297 @@
+"""The clinical record: studies, their photographs, what was found in them and what was sent."""
+
+from datetime import date, datetime
+
+from sqlalchemy import Column, DateTime, ForeignKey, Index, UniqueConstraint
+from sqlalchemy import Table as LinkTable
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from screening.eye.assessment import Assessment
+from screening.eye.grades import StudyVerdict
+from screening.eye.terms import Action, Eye, Grade, Spacing
+from screening.settings import ResultKind
+from screening.store.columns import Counter, Flag, Json, Key, OrderedText, Stamp, Table, Words
+from screening.store.terms import DeliveryState, PhotographState, StudyState
+
+LEFT_OUT = (PhotographState.HELD, PhotographState.DUPLICATE, PhotographState.WITHDRAWN)
+
+
+class Study(Table):
+    """One visit of one patient. Whoever changes it or anything under it locks this row first."""
+
+    __tablename__ = "studies"
+    __table_args__ = (
+        UniqueConstraint("uid", "patient_key"),
+        Index(None, "patient_id", "issuer"),
+        Index(None, "backfill", "state", "rank", "received_at", "id"),
+        Index(None, "backfill", "state", "camera", "rank", "received_at", "id"),
+        Index(None, "backfill", "state", "received_at", "id"),
+        Index(None, "backfill", "received_at", "id"),
+        Index(None, "action_done_at", "action", "signed_at"),
+    )
+
+    id: Mapped[Key]
+    uid: Mapped[str]
+    # The ID and its issuer or, where the ID is blank, the name. It tells apart two patients under one study UID.
+    patient_key: Mapped[Words]
+    patient_id: Mapped[Words]
+    issuer: Mapped[Words]
+    patient_name: Mapped[Words]
+    birth_date: Mapped[date | None]
+    sex: Mapped[Words]
+    accession_number: Mapped[Words] = mapped_column(index=True)
+    camera: Mapped[Words]
+    # By the camera's clock, so in no time zone. The local time of receipt where the file gives none.
+    taken_at: Mapped[datetime] = mapped_column(DateTime, default=datetime.now, index=True)
+    received_at: Mapped[Stamp]
+    backfill: Mapped[Flag]
+    send_results: Mapped[bool] = mapped_column(default=True)
+    only_eye: Mapped[Eye | None]
+
+    state: Mapped[StudyState] = mapped_column(default=StudyState.PENDING)
+    # When the next machine revision is due; none if the newest revision covers every photograph.
+    due_at: Mapped[datetime | None]
+    released_at: Mapped[datetime | None]  # when the sender let go, if nothing has come since
+
+    signed_grade: Mapped[Grade | None]
+    signed_at: Mapped[datetime | None]
+    action: Mapped[Action | None]
+    action_done_at: Mapped[datetime | None]
+    action_done_by: Mapped[str | None]
+
+    # Copied from the newest revision, so that the worklist reads one table.
+    revision: Mapped[Counter]
+    grade: Mapped[Grade | None]
+    rank: Mapped[int] = mapped_column(default=len(Grade))
+    machine_grade: Mapped[Grade | None]
+    right_cdr: Mapped[float | None]
+    left_cdr: Mapped[float | None]
+    right_photograph_id: Mapped[int | None]
+    left_photograph_id: Mapped[int | None]
+
+    photographs: Mapped[list["Photograph"]] = relationship(back_populates="study", order_by="Photograph.id")
+    revisions: Mapped[list["Revision"]] = relationship(back_populates="study", order_by="Revision.number")
+    deliveries: Mapped[list["Delivery"]] = relationship(back_populates="study", order_by="Delivery.id")
+    events: Mapped[list["Event"]] = relationship(order_by="Event.id", viewonly=True)
+
+    @property
+    def reopened(self) -> bool:
+        return self.state is StudyState.UNREAD and self.signed_at is not None
+
+
+class StudyTerm(Table):
+    """A folded word of a study's patient name, patient ID or accession number."""
+
+    __tablename__ = "study_terms"
+
+    term: Mapped[str] = mapped_column(OrderedText, primary_key=True)
+    study_id: Mapped[int] = mapped_column(ForeignKey("studies.id"), primary_key=True, index=True)
+
+
+class Photograph(Table):
+    """One instance as received. Several rows share a UID only if all but one are left out."""
+
+    __tablename__ = "photographs"
+    __table_args__ = (Index(None, "has_pixels", "received_at"),)
+
+    id: Mapped[Key]
+    study_id: Mapped[int] = mapped_column(ForeignKey("studies.id"), index=True)
+    uid: Mapped[str] = mapped_column(index=True)
+    fingerprint: Mapped[Words]
+    sender: Mapped[Words]
+    camera: Mapped[Words]
+    eye: Mapped[Eye | None]  # as the file names it
+    received_at: Mapped[Stamp]
+    state: Mapped[PhotographState] = mapped_column(default=PhotographState.WAITING, index=True)
+    reason: Mapped[Words]  # why it is declined, failed, held or withdrawn
+    # Known once it has been decoded.
+    width: Mapped[int | None]
+    height: Mapped[int | None]
+    spacing: Mapped[Spacing | None] = mapped_column(Json(Spacing))
+    # Retention leaves a file with the header alone, and no close-up.
+    file: Mapped[str | None] = mapped_column(index=True)
+    close_up_file: Mapped[str | None] = mapped_column(index=True)
+    has_pixels: Mapped[bool] = mapped_column(default=True)
+
+    study: Mapped[Study] = relationship(back_populates="photographs")
+    findings: Mapped[list["Finding"]] = relationship(back_populates="photograph", order_by="Finding.id")
+
+    @property
+    def counts(self) -> bool:
+        """Whether it is part of its study."""
+        return self.state not in LEFT_OUT
+
+    @property
+    def finding(self) -> "Finding | None":
+        """The newest that a reader made or, failing that, the newest."""
+        standing = [finding for finding in self.findings if finding.reader] or self.findings
+        return standing[-1] if standing else None
+
+
+class Finding(Table):
+    """One assessment of a photograph, by the networks or as a reader corrected it. It is never changed."""
+
+    __tablename__ = "assessments"
+
+    id: Mapped[Key]
+    photograph_id: Mapped[int] = mapped_column(ForeignKey("photographs.id"), index=True)
+    created_at: Mapped[Stamp]
+    reader: Mapped[str | None]
+    assessment: Mapped[Assessment] = mapped_column(Json(Assessment))
+
+    # Copied from the assessment, for queries.
+    model_version: Mapped[str]
+    grade: Mapped[Grade]
+    eye: Mapped[Eye | None]
+    vertical_cdr: Mapped[float | None]
+    glaucoma_probability: Mapped[float | None]
+
+    photograph: Mapped[Photograph] = relationship(back_populates="findings")
+
+    @classmethod
+    def of(cls, assessment: Assessment, reader: str | None = None) -> "Finding":
+        return cls(
+            assessment=assessment,
+            reader=reader,
+            model_version=assessment.model_version,
+            grade=assessment.grade,
+            eye=assessment.eye,
+            vertical_cdr=assessment.measures.vertical_cdr if assessment.measures else None,
+            glaucoma_probability=assessment.glaucoma_probability,
+        )
+
+
+revision_findings = LinkTable(
+    "revision_assessments",
+    Table.metadata,
+    Column("revision_id", ForeignKey("revisions.id"), primary_key=True),
+    Column("assessment_id", ForeignKey("assessments.id"), primary_key=True),
+)
+
+
+class Revision(Table):
+    """A study's result at one time: the machine's, a reader's if it has a review, or a withdrawal."""
+
+    __tablename__ = "revisions"
+    __table_args__ = (UniqueConstraint("study_id", "number"),)
+
+    id: Mapped[Key]
+    study_id: Mapped[int] = mapped_column(ForeignKey("studies.id"))
+    number: Mapped[int]
+    created_at: Mapped[Stamp]
+    grade: Mapped[Grade | None]  # none for a withdrawal
+    verdict: Mapped[StudyVerdict | None] = mapped_column(Json(StudyVerdict))  # its indexes point into `findings`
+    built: Mapped[Flag]  # its objects and deliveries exist
+    withdrawn: Mapped[Flag]  # it rests on a photograph that was withdrawn since
+
+    study: Mapped[Study] = relationship(back_populates="revisions")
+    findings: Mapped[list[Finding]] = relationship(secondary=revision_findings, order_by=Finding.photograph_id)
+    review: Mapped["Review | None"] = relationship(back_populates="revision")
+    results: Mapped[list["Result"]] = relationship(back_populates="revision", order_by="Result.id")
+
+    @property
+    def is_withdrawal(self) -> bool:
+        return self.grade is None
+
+
+class Review(Table):
+    """A reader's signature on a revision."""
+
+    __tablename__ = "reviews"
+
+    id: Mapped[Key]
+    study_id: Mapped[int] = mapped_column(ForeignKey("studies.id"), index=True)
+    revision_id: Mapped[int] = mapped_column(ForeignKey("revisions.id"), unique=True)
+    reader: Mapped[str]  # the name as it is printed
+    signed_at: Mapped[Stamp] = mapped_column(index=True)
+    machine_grade: Mapped[Grade]
+    grade: Mapped[Grade]
+    note: Mapped[Words]
+    action: Mapped[Action | None]
+
+    study: Mapped[Study] = relationship()
+    revision: Mapped[Revision] = relationship(back_populates="review")
+
+
+class Result(Table):
+    """A DICOM object or HL7 message, under the revision that first made it."""
+
+    __tablename__ = "results"
+
+    id: Mapped[Key]
+    revision_id: Mapped[int] = mapped_column(ForeignKey("revisions.id"), index=True)
+    kind: Mapped[ResultKind]
+    photograph_id: Mapped[int | None] = mapped_column(ForeignKey("photographs.id"))  # of a SEG
+    uid: Mapped[str] = mapped_column(index=True)
+    file: Mapped[str | None] = mapped_column(index=True)  # none once retention has removed it
+    rejected_by: Mapped[int | None]  # the number of the revision that takes it back
+
+    revision: Mapped[Revision] = relationship(back_populates="results")
+
+
+class Delivery(Table):
+    """What one destination is owed of one revision."""
+
+    __tablename__ = "deliveries"
+
+    id: Mapped[Key]
+    study_id: Mapped[int] = mapped_column(ForeignKey("studies.id"), index=True)
+    revision_id: Mapped[int] = mapped_column(ForeignKey("revisions.id"))
+    destination: Mapped[str]
+    state: Mapped[DeliveryState] = mapped_column(default=DeliveryState.WAITING, index=True)
+    reason: Mapped[Words]  # why it is still waiting, or was refused or dropped
+    created_at: Mapped[Stamp]
+    tried: Mapped[Flag]  # so the destination may hold its objects, whatever the state
+    finished_at: Mapped[datetime | None]
+
+    study: Mapped[Study] = relationship(back_populates="deliveries")
+    revision: Mapped[Revision] = relationship()
+    parcels: Mapped[list["Parcel"]] = relationship(back_populates="delivery", order_by="Parcel.result_id")
+
+
+class Parcel(Table):
+    """One object of a delivery."""
+
+    __tablename__ = "parcels"
+
+    delivery_id: Mapped[int] = mapped_column(ForeignKey("deliveries.id"), primary_key=True)
+    result_id: Mapped[int] = mapped_column(ForeignKey("results.id"), primary_key=True)
+    state: Mapped[DeliveryState] = mapped_column(default=DeliveryState.WAITING)
+
+    delivery: Mapped[Delivery] = relationship(back_populates="parcels")
+    result: Mapped[Result] = relationship(lazy="joined", innerjoin=True)
+
+
+class Event(Table):
+    """A line of a study's history, for an operator to read."""
+
+    __tablename__ = "events"
+
+    id: Mapped[Key]
+    study_id: Mapped[int] = mapped_column(ForeignKey("studies.id"), index=True)
+    at: Mapped[Stamp]
+    text: Mapped[str]
+    actor: Mapped[str | None]  # none for the service itself
+
+
+class OneEyedPatient(Table):
+    """`eye` is the one the patient has. A patient without an ID has no row; see `Study.only_eye`."""
+
+    __tablename__ = "one_eyed_patients"
+
+    patient_id: Mapped[str] = mapped_column(primary_key=True)
+    issuer: Mapped[str] = mapped_column(primary_key=True)
+    eye: Mapped[Eye]
+    recorded_by: Mapped[str]
+    recorded_at: Mapped[Stamp]
+
+
+class Backfill(Table):
+    """A study asked of the archive. When it arrives it waits behind live work."""
+
+    __tablename__ = "backfills"
+
+    study_uid: Mapped[str] = mapped_column(primary_key=True)
+    send_results: Mapped[Flag]
+    requested_at: Mapped[Stamp]
+    fetched_at: Mapped[datetime | None]

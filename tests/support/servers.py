@@ -1,0 +1,148 @@
+"""Real PostgreSQL and Redis servers on loopback, which can be killed and started again."""
+
+import itertools
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+from tests.support.programs import free_port, is_listening, require_program, wait_until
+
+
+class Server:
+    """A program in a process group of its own. A subclass gives `command`, and `is_ready` if a port will not do."""
+
+    stop_signal = signal.SIGTERM
+
+    def __init__(self, folder, **popen_options):
+        self.folder = Path(folder)
+        self.port = free_port()
+        self.popen_options = popen_options
+        self.log = self.folder / "output.log"
+        self.process = None
+
+    def is_ready(self):
+        return is_listening(self.port)
+
+    def start(self, wait=True):
+        with self.log.open("ab") as log:
+            self.process = subprocess.Popen(
+                self.command, stdout=log, stderr=log, cwd=self.folder, start_new_session=True, **self.popen_options
+            )
+        if wait:
+            wait_until(lambda: self.process.poll() is not None or self.is_ready(), what=f"{self.command} to start")
+            assert self.process.poll() is None, self.log.read_text()
+        return self
+
+    def kill(self):
+        with suppress(ProcessLookupError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
+
+    def stop(self):
+        """The exit status."""
+        self.process.send_signal(self.stop_signal)
+        try:
+            return self.process.wait(60)
+        finally:
+            self.kill()
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *_):
+        self.stop()
+
+
+class Postgresql(Server):
+    stop_signal = signal.SIGINT
+
+    def __init__(self, durable=False):
+        debian = os.pathsep.join(map(str, sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)))
+        self.programs = Path(require_program("initdb", "postgresql", debian)).resolve().parent
+        # PostgreSQL refuses to run as root, and its own user cannot enter pytest's folders.
+        as_user = {"user": "postgres"} if os.geteuid() == 0 else {}
+        super().__init__(tempfile.mkdtemp(prefix="screening-postgresql-"), **as_user)
+        if as_user:
+            shutil.chown(self.folder, **as_user)
+        initdb = [self.programs / "initdb", "-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-sync"]
+        subprocess.run([*initdb, "--locale=C.UTF-8"], cwd=self.folder, check=True, capture_output=True, **as_user)
+        self.command = [self.programs / "postgres", "-D", "data", "-h", "127.0.0.1", "-p", str(self.port), "-k", ""]
+        self.command += [] if durable else ["-F"]
+        self.numbers = itertools.count()
+
+    def url(self, database="postgres"):
+        return f"postgresql://postgres@127.0.0.1:{self.port}/{database}"
+
+    def is_ready(self):
+        import psycopg
+
+        with suppress(psycopg.OperationalError), psycopg.connect(self.url()):
+            return True
+
+    def create_database(self):
+        import psycopg
+
+        name = f"screening_{next(self.numbers)}"
+        with psycopg.connect(self.url(), autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return self.url(name)
+
+    def kill(self):
+        """Its backends each lead a group of their own, and it will not start again while one is left."""
+        backends = children_of(self.process.pid) if self.process.poll() is None else []
+        super().kill()
+        for pid in backends:
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        wait_until(lambda: not any(map(is_running, backends)))
+
+    def __exit__(self, *_):
+        self.stop()
+        shutil.rmtree(self.folder)
+
+
+class Redis(Server):
+    def __init__(self, folder):
+        super().__init__(folder)
+        self.command = [require_program("redis-server"), "--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
+        self.url = f"redis://127.0.0.1:{self.port}/0"
+
+    def client(self):
+        import redis
+
+        return redis.Redis.from_url(self.url)
+
+
+def _status_of(pid):
+    """The fields of /proc/PID/stat from the state on."""
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    except OSError:
+        return ["X", "0"]
+
+
+def is_running(pid):
+    return _status_of(pid)[0] not in "XZ"
+
+
+def children_of(pid):
+    everyone = [int(entry.name) for entry in Path("/proc").iterdir() if entry.name.isdigit()]
+    return [other for other in everyone if _status_of(other)[1] == str(pid)]
+
+
+@pytest.fixture(scope="session")
+def postgresql():
+    with Postgresql() as server:
+        yield server
+
+
+@pytest.fixture
+def redis(tmp_path_factory):
+    with Redis(tmp_path_factory.mktemp("redis")) as server:
+        yield server
