@@ -59,7 +59,7 @@ def read_header(file: DicomFile) -> Header:
         patient_id=text(dataset, "PatientID"),
         issuer=text(dataset, "IssuerOfPatientID"),
         patient_name=text(dataset, "PatientName"),
-        birth_date=_date(text(dataset, "PatientBirthDate")),
+        birth_date=parse_date(text(dataset, "PatientBirthDate")),
         sex=sex if (sex := term(text(dataset, "PatientSex"))[:1]) in ("F", "M", "O") else "",
         accession_number=text(dataset, "AccessionNumber"),
         taken_at=_taken_at(dataset),
@@ -109,13 +109,13 @@ def _camera(dataset: Dataset) -> str:
 
 def _taken_at(dataset: Dataset) -> datetime | None:
     for prefix in ("Study", "Content", "Acquisition", "Series"):
-        if day := _date(text(dataset, f"{prefix}Date")):
-            return datetime.combine(day, _time(text(dataset, f"{prefix}Time")))
+        if day := parse_date(text(dataset, f"{prefix}Date")):
+            return datetime.combine(day, parse_time(text(dataset, f"{prefix}Time")))
     stamp = text(dataset, "AcquisitionDateTime")
-    return datetime.combine(day, _time(stamp[8:])) if (day := _date(stamp[:8])) else None
+    return datetime.combine(day, parse_time(stamp[8:])) if (day := parse_date(stamp[:8])) else None
 
 
-def _date(spelling: str) -> date | None:
+def parse_date(spelling: str) -> date | None:
     """Takes 1958.02.14 and 1958-02-14 too. A date whose year comes last is ambiguous, and is left out."""
     parts = re.fullmatch(r"(1[89]\d\d|2\d\d\d)[-./]?(\d\d)[-./]?(\d\d)", spelling)
     try:
@@ -124,7 +124,7 @@ def _date(spelling: str) -> date | None:
         return None
 
 
-def _time(spelling: str) -> time:
+def parse_time(spelling: str) -> time:
     parts = re.match(r"([01]\d|2[0-3]):?([0-5]\d)?:?([0-5]\d)?", spelling)
     hour, minute, second = map(int, parts.groups("0")) if parts else (0, 0, 0)
     return time(hour, minute, second)

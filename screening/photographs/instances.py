@@ -36,7 +36,7 @@ def read_dicom(data: bytes, reduce: bool) -> Photograph:
     check_size(width, height, count_frames(dataset))
     reduction = choose_reduction(width, height, reduce)
     pixels = _decode(file, width, height, reduction)
-    return Photograph(pixels, width, height, reduction, named_eye(dataset), _spacing(dataset, width))
+    return Photograph(pixels, width, height, reduction, named_eye(dataset), usable_spacing(dataset, width))
 
 
 def _decode(file: DicomFile, width: int, height: int, reduction: int) -> Pixels:
@@ -181,7 +181,7 @@ def _apply_palette(indices: Samples, dataset: Dataset, label: str) -> Pixels:
     return eight_bit(cast(Samples, colours[..., :3]), 16)
 
 
-def _spacing(dataset: Dataset, width: int) -> Spacing | None:
+def usable_spacing(dataset: Dataset, width: int) -> Spacing | None:
     try:
         y, x = map(float, texts(dataset, "PixelSpacing"))
     except ValueError:

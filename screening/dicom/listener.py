@@ -1,0 +1,231 @@
+"""The listener: C-ECHO and C-STORE, a thread for each association. It knows nothing of where instances go."""
+
+import errno
+import logging
+import socket
+import socketserver
+import ssl
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
+from io import BytesIO
+from ipaddress import ip_address
+from typing import Any, Generic, Self, TypeVar
+
+from screening.dicom import statuses, tls
+from screening.dicom.acceptor import C_ECHO, C_STORE, TOO_BUSY, UNKNOWN_SENDER, Acceptor, ProtocolError, Request
+from screening.dicom.admission import AllowedSender
+from screening.dicom.files import PICTURE_CLASSES
+from screening.dicom.instance import Instance, read_instance
+from screening.dicom.limits import MAX_INSTANCE_BYTES, MEBIBYTE
+from screening.errors import ScreeningError
+from screening.settings import Settings
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+# Memory stays bounded because only a few large instances are read at once; TCP holds the others back.
+LARGE_BYTES = 16 * MEBIBYTE
+LARGE_AT_ONCE = 4
+# Of another modality only the header is kept, so it may be far larger than a photograph.
+HEADER_BYTES = 4 * MEBIBYTE
+MAX_DISCARDED_BYTES = 4096 * MEBIBYTE
+# Connections past max_associations that stay long enough to be told to try again.
+SPARE_CONNECTIONS = 64
+PROPOSAL_SECONDS = 10
+GRACE_SECONDS = 3
+
+
+class Listener(Generic[T]):
+    """An instance is acknowledged when `on_instance(instance, calling AE title)` returns.
+
+    `on_release` gets what it returned in an association that ends in good order.
+    """
+
+    def __init__(
+        self, settings: Settings, on_instance: Callable[[Instance, str], T], on_release: Callable[[list[T]], object]
+    ) -> None:
+        self._settings = settings
+        self._on_instance, self._on_release = on_instance, on_release
+        self._allowed = [AllowedSender.parse(entry) for entry in settings.allowed_senders]
+        self._tls = tls.server_context(settings) if settings.dicom_tls else None
+        self._family, self._address = listening_address(settings)
+        self._associations = threading.Semaphore(settings.max_associations)
+        self._large = threading.Semaphore(LARGE_AT_ONCE)
+        self._server: _Server | None = None
+        self._stopping = False
+
+    @property
+    def port(self) -> int:
+        return int(self._server.server_address[1]) if self._server else self._settings.dicom_port
+
+    def start(self) -> Self:
+        try:
+            capacity = self._settings.max_associations + SPARE_CONNECTIONS
+            self._server = _Server(self._family, self._address, capacity, self._serve)
+        except OSError as error:
+            raise ScreeningError(explain_bind_failure(error, self._settings)) from error
+        threading.Thread(target=self._server.serve_forever, args=(0.1,), name="listener", daemon=True).start()
+        return self
+
+    def stop(self) -> None:
+        """Associations get a moment to end. An instance that is being stored is always finished and answered."""
+        if self._server and not self._stopping:
+            self._stopping = True
+            self._server.drain()
+
+    def __enter__(self) -> Self:
+        return self.start()
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def _serve(self, connection: socket.socket, address: str) -> None:
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+        connection.settimeout(min(PROPOSAL_SECONDS, self._settings.idle_seconds))
+        try:
+            with ExitStack() as stack:
+                if self._tls:
+                    # Wrapping detaches a socket, and the server needs this one to end the association.
+                    duplicate = stack.enter_context(connection.dup())
+                    connection = stack.enter_context(self._tls.wrap_socket(duplicate, server_side=True))
+                acceptor = stack.enter_context(closing(Acceptor(connection)))
+                self._negotiate(acceptor, connection, address)
+        except ssl.SSLError as error:
+            if not isinstance(error, ssl.SSLEOFError):
+                log.warning("TLS with %s failed: %s", address, error.reason)
+        except OSError as error:
+            log.debug("The connection from %s ended: %s", address, type(error).__name__)
+
+    def _negotiate(self, acceptor: Acceptor, connection: socket.socket, address: str) -> None:
+        try:
+            proposal = acceptor.read_proposal()
+            title = proposal.calling_ae_title.strip()
+            if self._allowed and not any(allowed.admits(title, address) for allowed in self._allowed):
+                log.warning("Turned away %s@%s, which is not in allowed_senders", title, address)
+                acceptor.reject(UNKNOWN_SENDER)
+            elif not self._associations.acquire(blocking=False):
+                log.warning("Asked %s to try again: max_associations are open", title)
+                acceptor.reject(TOO_BUSY)
+            else:
+                try:
+                    acceptor.accept(proposal)
+                    connection.settimeout(self._settings.idle_seconds)
+                    self._answer_requests(acceptor, title)
+                finally:
+                    self._associations.release()
+                acceptor.confirm_release()
+        except ProtocolError as error:
+            log.warning("Dropped the connection from %s: %s", address, error)
+            acceptor.abort()
+        except TimeoutError:
+            acceptor.abort()
+
+    def _answer_requests(self, acceptor: Acceptor, title: str) -> None:
+        results: list[T] = []
+        while request := acceptor.read_request():
+            if self._stopping:
+                raise TimeoutError
+            if request.operation == C_STORE:
+                acceptor.respond(request, *self._store(acceptor, request, title, results))
+            elif request.operation == C_ECHO and not request.has_data_set:
+                acceptor.respond(request, statuses.SUCCESS)
+            else:
+                raise ProtocolError("it asked for something other than C-ECHO or C-STORE")
+        try:
+            self._on_release(results)
+        except Exception:
+            log.exception("Could not note that %s released; its studies wait out their quiet period", title)
+
+    def _store(self, acceptor: Acceptor, request: Request, title: str, results: list[T]) -> tuple[int, str]:
+        with ExitStack() as held:
+            data = self._read_file(acceptor, request, held)
+            return statuses.attempt_store(lambda: self._on_instance(read_instance(data), title), results, title)
+
+    def _read_file(self, acceptor: Acceptor, request: Request, held: ExitStack) -> bytes:
+        """Past what is kept the rest is read and dropped, so that the sender gets a status and not a broken line."""
+        keep = MAX_INSTANCE_BYTES if request.sop_class_uid.decode("latin-1") in PICTURE_CLASSES else HEADER_BYTES
+        file = BytesIO()
+        size = file.write(request.file_meta())
+        for fragment in acceptor.read_data_set(request):
+            if size <= keep:
+                if size <= LARGE_BYTES < size + len(fragment):
+                    if not self._large.acquire(timeout=self._settings.idle_seconds):
+                        raise TimeoutError
+                    held.callback(self._large.release)
+                file.write(fragment)
+            size += len(fragment)
+            if size > MAX_DISCARDED_BYTES:
+                raise ProtocolError("an instance does not end")
+        return file.getvalue()
+
+
+def listening_address(settings: Settings) -> tuple[socket.AddressFamily, tuple[Any, ...]]:
+    """Raises ScreeningError for an address that would let anyone on the network send."""
+    try:
+        found = socket.getaddrinfo(settings.dicom_host, settings.dicom_port, type=socket.SOCK_STREAM)
+    except (OSError, UnicodeError):
+        raise ScreeningError(f"dicom_host is {settings.dicom_host!r}, which is no address or known name.") from None
+    family, *_, address = min(found, key=lambda each: each[0] != socket.AF_INET)
+    if not ip_address(address[0]).is_loopback and not settings.allowed_senders:
+        raise ScreeningError(
+            f"dicom_host is {settings.dicom_host}, so other machines could send. Name those that may in "
+            'allowed_senders, such as ["CAMERA1@10.0.4.21"].'
+        )
+    return family, address
+
+
+def explain_bind_failure(error: OSError, settings: Settings) -> str:
+    cure = {
+        errno.EADDRINUSE: "the port is in use. Stop what is using it, or change dicom_port",
+        errno.EACCES: "ports below 1024 need privileges. Change dicom_port",
+        errno.EADDRNOTAVAIL: "this machine has no such address. Change dicom_host",
+    }.get(error.errno or 0, error.strerror)
+    return f"Cannot listen for DICOM on {settings.dicom_host}:{settings.dicom_port}: {cure}."
+
+
+class _Server(socketserver.ThreadingTCPServer):
+    """Keeps its open connections, to cap their number and to end them."""
+
+    allow_reuse_address = True
+    request_queue_size = 256
+
+    def __init__(
+        self,
+        family: socket.AddressFamily,
+        address: tuple[Any, ...],
+        capacity: int,
+        serve: Callable[[socket.socket, str], None],
+    ) -> None:
+        self.address_family = family
+        self._capacity, self._serve = capacity, serve
+        self._open: set[socket.socket] = set()
+        self._changed = threading.Condition()
+        super().__init__(address, socketserver.BaseRequestHandler)
+
+    def verify_request(self, request: Any, client_address: Any) -> bool:
+        with self._changed:
+            self._open.add(request)
+            return len(self._open) <= self._capacity
+
+    def finish_request(self, request: Any, client_address: Any) -> None:
+        self._serve(request, client_address[0])
+
+    def close_request(self, request: Any) -> None:
+        with self._changed:
+            self._open.discard(request)
+            request.close()
+            self._changed.notify_all()
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        log.exception("The association with %s failed", client_address[0])
+
+    def drain(self) -> None:
+        self.shutdown()
+        self.socket.close()
+        with self._changed:
+            self._changed.wait_for(lambda: not self._open, GRACE_SECONDS)
+            for connection in self._open:
+                with suppress(OSError):
+                    connection.shutdown(socket.SHUT_RD)
+        self.server_close()

@@ -1,0 +1,63 @@
+"""The multipart/related bodies of DICOMweb (PS3.18 8.6.1.2)."""
+
+import secrets
+from collections.abc import Iterable, Iterator
+from io import BytesIO
+
+from python_multipart import MultipartParser
+from python_multipart.exceptions import FormParserError
+from python_multipart.multipart import parse_options_header
+
+from screening.dicom.files import UnreadableError
+from screening.dicom.limits import MAX_INSTANCE_BYTES
+
+DICOM_PARTS = 'multipart/related; type="application/dicom"'
+DICOM_JSON = "application/dicom+json"
+MAX_PREAMBLE_BYTES = 4096
+
+
+def join(instance: bytes) -> tuple[str, bytes]:
+    """The content type and the body that carry one instance."""
+    boundary = secrets.token_hex(16)
+    head = f"--{boundary}\r\nContent-Type: application/dicom\r\n\r\n".encode()
+    return f"{DICOM_PARTS}; boundary={boundary}", b"".join((head, instance, f"\r\n--{boundary}--\r\n".encode()))
+
+
+def boundary_of(content_type: str) -> bytes | None:
+    """None unless the content is DICOM instances."""
+    kind, options = parse_options_header(content_type)
+    carries_dicom = options.get(b"type", b"application/dicom").lower().startswith(b"application/dicom")
+    if kind.lower() != b"multipart/related" or not carries_dicom or b"+" in options.get(b"type", b""):
+        return None
+    return options.get(b"boundary") or None
+
+
+def split(boundary: bytes, chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """Each part as it completes. One that is past the limit on instances is cut just past it.
+
+    Raises UnreadableError if the body is malformed or ends early.
+    """
+    part, complete, ended = BytesIO(), list[bytes](), list[bool]()
+
+    def add(data: bytes, start: int, end: int) -> None:
+        if part.tell() <= MAX_INSTANCE_BYTES:
+            part.write(memoryview(data)[start:end])
+
+    def finish() -> None:
+        nonlocal part
+        complete.append(part.getvalue())
+        part = BytesIO()
+
+    try:
+        parser = MultipartParser(
+            boundary, {"on_part_data": add, "on_part_end": finish, "on_end": lambda: ended.append(True)}
+        )
+        for index, chunk in enumerate(chunks):
+            # RFC 2046 allows text before the first boundary; the parser does not.
+            parser.write(chunk if index else chunk[max(chunk.find(b"--" + boundary, 0, MAX_PREAMBLE_BYTES), 0) :])
+            yield from complete
+            complete.clear()
+    except FormParserError as error:
+        raise UnreadableError("The multipart body is malformed.") from error
+    if not ended:
+        raise UnreadableError("The multipart body is cut short.")

@@ -1,0 +1,43 @@
+"""TLS 1.2 or later, for the listener and for every connection that the service makes."""
+
+import ssl
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from screening.errors import ScreeningError
+from screening.settings import Settings
+
+
+def server_context(settings: Settings) -> ssl.SSLContext:
+    with _loading("dicom_client_ca"):
+        context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=settings.dicom_client_ca)
+    context.verify_mode = ssl.CERT_REQUIRED if settings.dicom_client_ca else ssl.CERT_NONE
+    return _with_own_certificate(context, settings)
+
+
+def client_context(settings: Settings) -> ssl.SSLContext:
+    """Checks the peer's certificate and name, and shows ours to a peer that asks."""
+    with _loading("tls_ca"):
+        context = ssl.create_default_context(cafile=settings.tls_ca)
+    return _with_own_certificate(context, settings)
+
+
+def _with_own_certificate(context: ssl.SSLContext, settings: Settings) -> ssl.SSLContext:
+    context.minimum_version = ssl.TLSVersion.TLSv1_2
+    if settings.tls_certificate:
+        with _loading("tls_certificate and tls_key"):
+            # Without a password, OpenSSL would prompt for that of an encrypted key.
+            context.load_cert_chain(settings.tls_certificate, settings.tls_key, password="")
+    return context
+
+
+@contextmanager
+def _loading(names: str) -> Iterator[None]:
+    try:
+        yield
+    except ssl.SSLError as error:
+        raise ScreeningError(
+            f"Check {names}: certificates must be PEM files, and a key must be unencrypted and match its certificate."
+        ) from error
+    except OSError as error:
+        raise ScreeningError(f"Check {names}: a file cannot be read ({error.strerror}).") from error
