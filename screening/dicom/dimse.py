@@ -11,6 +11,8 @@ from pynetdicom.association import Association
 from pynetdicom.presentation import PresentationContext, build_context
 
 from screening.dicom import tls
+from screening.dicom.acceptor import VERIFICATION
+from screening.dicom.files import MALFORMED
 from screening.dicom.identity import IMPLEMENTATION_UID, IMPLEMENTATION_VERSION
 from screening.dicom.limits import MAX_PDU_BYTES
 from screening.dicom.peer import Peer
@@ -23,6 +25,7 @@ _config.LOG_HANDLER_LEVEL = "none"
 _config.LOG_REQUEST_IDENTIFIERS = _config.LOG_RESPONSE_IDENTIFIERS = False
 
 PLAIN_SYNTAXES = (uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian)
+MALFORMED_OBJECT = Outcome(State.REFUSED, "The object is damaged or cut short, and cannot be encoded for sending.")
 CALLING_UNKNOWN, CALLED_UNKNOWN = (1, 3), (1, 7)
 
 
@@ -62,17 +65,22 @@ def associate(peer: Peer, contexts: list[PresentationContext], settings: Setting
 
 
 def store(peer: Peer, payloads: Sequence[bytes], settings: Settings) -> Iterator[Outcome]:
-    """One association for all. Each class is offered as it is encoded and, unless compressed, in the plain syntaxes."""
-    datasets = [dcmread(BytesIO(payload), force=True) for payload in payloads]
-    offers = dict.fromkeys((dataset.SOPClassUID, syntax) for dataset in datasets for syntax in _syntaxes(dataset))
-    with associate(peer, [build_context(*offer) for offer in offers], settings) as association:
+    """One association for all. Each object is offered as it is encoded, and in the plain syntaxes to fall back on."""
+    datasets = [_parse(payload) for payload in payloads]
+    offers = dict.fromkeys(
+        (dataset.SOPClassUID, syntax)
+        for dataset in filter(None, datasets)
+        for syntax in (dataset.file_meta.TransferSyntaxUID, *PLAIN_SYNTAXES)
+    )
+    with associate(peer, [build_context(*offer) for offer in offers or [(VERIFICATION,)]], settings) as association:
         accepted = {(context.abstract_syntax, context.transfer_syntax[0]) for context in association.accepted_contexts}
         for dataset in datasets:
-            if any((dataset.SOPClassUID, syntax) in accepted for syntax in _syntaxes(dataset)):
+            if dataset is None:
+                yield MALFORMED_OBJECT
+            elif _fit(dataset, {syntax for sop_class, syntax in accepted if sop_class == dataset.SOPClassUID}):
                 yield _store(association, dataset, peer)
             else:
-                what = f"{dataset.SOPClassUID.name} in {dataset.file_meta.TransferSyntaxUID.name}"
-                yield Outcome(State.REFUSED, f"{peer} does not take {what}.")
+                yield Outcome(State.REFUSED, f"{peer} does not take {dataset.SOPClassUID.name}.")
 
 
 def broken_off(peer: Peer) -> UnavailableError:
@@ -84,16 +92,37 @@ def _store(association: Association, dataset: Dataset, peer: Peer) -> Outcome:
         response = association.send_c_store(dataset)
     except RuntimeError as error:
         raise broken_off(peer) from error
-    except (AttributeError, ValueError):
-        return Outcome(State.REFUSED, "The object is malformed, and cannot be encoded for sending.")
+    except MALFORMED:
+        return MALFORMED_OBJECT
     if "Status" not in response:
         raise broken_off(peer)
     return outcome_of(response.Status, peer)
 
 
-def _syntaxes(dataset: Dataset) -> tuple[uid.UID, ...]:
-    own = dataset.file_meta.setdefault("TransferSyntaxUID", uid.ImplicitVRLittleEndian).value
-    return (own, *PLAIN_SYNTAXES) if own in (*PLAIN_SYNTAXES, uid.DeflatedExplicitVRLittleEndian) else (own,)
+def _parse(payload: bytes) -> Dataset | None:
+    try:
+        dataset = dcmread(BytesIO(payload), force=True)
+        found = uid.ImplicitVRLittleEndian if dataset.original_encoding[0] else uid.ExplicitVRLittleEndian
+        dataset.file_meta.setdefault("TransferSyntaxUID", found)
+        build_context(dataset.SOPClassUID, dataset.file_meta.TransferSyntaxUID)
+    except MALFORMED:
+        return None
+    return dataset
+
+
+def _fit(dataset: Dataset, syntaxes: set[uid.UID]) -> bool:
+    """Whether the object can go in one of the syntaxes, once decompressed if need be. pynetdicom does the rest."""
+    own = dataset.file_meta.TransferSyntaxUID
+    if own in syntaxes:
+        return True
+    if not syntaxes.intersection(PLAIN_SYNTAXES):
+        return False
+    try:
+        if own.is_compressed:
+            dataset.decompress(generate_instance_uid=False)
+    except MALFORMED:
+        return False
+    return True
 
 
 def _tune(event: evt.Event, connected: list[socket.socket], timeout: float) -> None:

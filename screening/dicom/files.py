@@ -35,6 +35,8 @@ PICTURE_CLASSES = (
 PREFIX_LENGTH = 132
 UNDEFINED_LENGTH = 0xFFFFFFFF
 PIXEL_DATA = 0x7FE00010
+NO_PIXELS = memoryview(b"")
+SEQUENCE_END = b"\xfe\xff\xdd\xe0\0\0\0\0"
 ICON = 0x00880200
 AFTER_IMAGE_DESCRIPTION = 0x00290000
 
@@ -60,14 +62,25 @@ class UnreadableError(ScreeningError):
 
 @dataclass(frozen=True)
 class DicomFile:
-    """`pixel_data` is a view of that element's value, as much as there is. An undefined length runs to the end."""
+    """`pixel_data` is a view of as much of that element's value as there is. An undefined length runs to the end."""
 
     dataset: Dataset
     sop_class_uid: str
     transfer_syntax: uid.UID
-    pixel_data: memoryview
-    pixel_vr: str
-    encapsulated: bool
+    pixel_data: memoryview = NO_PIXELS
+    pixel_vr: str = "OB"
+    pixel_length: int = 0
+
+    @property
+    def encapsulated(self) -> bool:
+        return self.pixel_length == UNDEFINED_LENGTH
+
+    @property
+    def cut_short(self) -> bool:
+        """Whether the file ends before its pixels do. Only decoding tells whether they were whole when put in it."""
+        if self.encapsulated:
+            return SEQUENCE_END not in self.pixel_data.tobytes()
+        return self.sop_class_uid in PICTURE_CLASSES and len(self.pixel_data) < max(self.pixel_length, 1)
 
 
 def is_dicom(start: bytes) -> bool:
@@ -179,13 +192,13 @@ def _parse(data: bytes) -> DicomFile:
     if not sop_class_uid:
         raise ValueError("no SOP Class UID")
     _respell_character_set(dataset)
-    pixels = memoryview(b""), "OB", False
-    if sop_class_uid in PICTURE_CLASSES:
-        encoding = dataset.original_character_set
-        dataset.update(filereader.read_dataset(stream, implicit, little, None, _from(PIXEL_DATA), None, encoding))
-        _check_sequences(dataset)
-        pixels = _pixel_data(memoryview(data)[stream.tell() :], "<" if little else ">")
     dataset.file_meta = meta
+    if sop_class_uid not in PICTURE_CLASSES:
+        return DicomFile(dataset, sop_class_uid, syntax)
+    encoding = dataset.original_character_set
+    dataset.update(filereader.read_dataset(stream, implicit, little, None, _from(PIXEL_DATA), None, encoding))
+    _check_sequences(dataset)
+    pixels = _pixel_data(memoryview(data)[stream.tell() :], "<" if little else ">")
     return DicomFile(dataset, sop_class_uid, syntax, *pixels)
 
 
@@ -193,13 +206,13 @@ def _from(first: int) -> Callable[[BaseTag, str | None, int], bool]:
     return lambda tag, vr, length: int(tag) >= first
 
 
-def _pixel_data(element: memoryview, order: str) -> tuple[memoryview, str, bool]:
+def _pixel_data(element: memoryview, order: str) -> tuple[memoryview, str, int]:
     if len(element) < 12 or element[:4] != struct.pack(f"{order}HH", *divmod(PIXEL_DATA, 0x10000)):
-        return memoryview(b""), "OB", False
+        return NO_PIXELS, "OB", 0
     vr = bytes(element[4:6])
     start = 12 if vr in (b"OB", b"OW", b"UN") and element[6:8] == b"\0\0" else 8
     (length,) = struct.unpack_from(f"{order}L", element, start - 4)
-    return element[start : start + length], "OW" if vr == b"OW" else "OB", length == UNDEFINED_LENGTH
+    return element[start : start + length], "OW" if vr == b"OW" else "OB", length
 
 
 _CHARACTER_SETS = {term(name): name for name in python_encoding} | {"UTF8": "ISO_IR 192", "ISOIR6": ""}

@@ -5,12 +5,13 @@ import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, datetime, time
+from pathlib import Path
 
 import xxhash
 from pydicom import Dataset
 
 from screening.dicom import limits
-from screening.dicom.files import DicomFile, UnreadableError, items, number, parse, term, text
+from screening.dicom.files import DicomFile, UnreadableError, items, number, parse, read_bytes, term, text
 from screening.dicom.header import Header, Kind
 from screening.dicom.kinds import classify
 from screening.eye.terms import Eye
@@ -31,8 +32,9 @@ class Instance:
     fingerprint: str
 
 
-def read_instance(data: bytes) -> Instance:
+def read_instance(source: Path | bytes) -> Instance:
     """Raises UnreadableError if the bytes cannot be filed under a study or are past a limit. Decodes no pixels."""
+    data = read_bytes(source)
     file = parse(data)
     header = read_header(file)
     if header.kind is Kind.PHOTOGRAPH:

@@ -18,6 +18,7 @@ from screening.dicom.admission import AllowedSender
 from screening.dicom.files import PICTURE_CLASSES
 from screening.dicom.instance import Instance, read_instance
 from screening.dicom.limits import MAX_INSTANCE_BYTES, MEBIBYTE
+from screening.dicom.peer import Peer
 from screening.errors import ScreeningError
 from screening.settings import Settings
 
@@ -173,6 +174,12 @@ def listening_address(settings: Settings) -> tuple[socket.AddressFamily, tuple[A
             'allowed_senders, such as ["CAMERA1@10.0.4.21"].'
         )
     return family, address
+
+
+def own_peer(settings: Settings) -> Peer:
+    """The listener, as this machine reaches it."""
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.dicom_host, settings.dicom_host)
+    return Peer("dicoms" if settings.dicom_tls else "dicom", host, settings.dicom_port, user=settings.ae_title)
 
 
 def explain_bind_failure(error: OSError, settings: Settings) -> str:

@@ -5,10 +5,8 @@ from dataclasses import dataclass
 from io import BytesIO
 from typing import cast
 
-import jpeg_ls
-import libjpeg
+import imagecodecs
 import numpy as np
-import openjpeg
 import simplejpeg
 from PIL import Image
 
@@ -85,12 +83,17 @@ def decode_samples(stream: Codestream) -> Samples:
         raise cut_short()
     try:
         if stream.marker == JPEG_2000:
-            return cast(Samples, openjpeg.decode(stream.data))
+            return cast(Samples, imagecodecs.jpeg2k_decode(stream.data))
         if stream.marker == JPEG_LS:
-            return cast(Samples, jpeg_ls.decode(np.frombuffer(stream.data, np.uint8)))
-        return cast(Samples, libjpeg.decode(stream.data))
+            return cast(Samples, imagecodecs.jpegls_decode(stream.data))
+        space = "RGB" if stream.components == 3 else "GRAYSCALE"
+        samples = cast(Samples, imagecodecs.jpeg8_decode(stream.data, colorspace=space, outcolorspace=space))
     except (RuntimeError, ValueError) as error:
         raise damaged() from error
+    # Where the data ran out, libjpeg has filled in with mid grey.
+    if (samples[-1] == 1 << stream.depth - 1).all():
+        raise cut_short()
+    return samples
 
 
 def _describe_jpeg(data: bytes) -> Codestream:

@@ -1,0 +1,1 @@
+"""Grading files and folders with no service: what `screening analyze` does."""

@@ -1,0 +1,88 @@
+"""Assessing many files, on several cores and in order."""
+
+import logging
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol, TypeVar
+
+from screening.errors import ScreeningError
+from screening.eye.assessment import Assessment
+from screening.eye.photograph import Photograph
+from screening.eye.terms import Grade
+from screening.photographs import DeclinedError, read_photograph
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+R = TypeVar("R")
+
+# Decoders and networks release the interpreter's lock; past this many threads the rest waits on it.
+MAX_THREADS = 8
+
+
+class Assessor(Protocol):
+    """What is used of an Analyzer."""
+
+    @property
+    def model_version(self) -> str: ...
+
+    def assess(self, photograph: Photograph) -> Assessment: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Assessed:
+    """`photograph` is None if the file could not be read. It holds megabytes of pixels, so do not keep many."""
+
+    path: Path
+    assessment: Assessment
+    photograph: Photograph | None = None
+
+
+def assess_paths(paths: Iterable[Path], analyzer: Assessor, jobs: int | None = None) -> Iterator[Assessed]:
+    """One result for each path, in order. A bad file comes back declined and does not stop the rest."""
+    return in_order(lambda path: assess_path(path, analyzer), paths, jobs)
+
+
+def assess_path(path: Path, analyzer: Assessor) -> Assessed:
+    """Raises ScreeningError only for a fault that is not this file's, such as Triton being away."""
+    try:
+        photograph = _read(path)
+        return Assessed(path, analyzer.assess(photograph), photograph)
+    except DeclinedError as error:
+        reason, unreadable = str(error), error.meant_as_photograph
+    except ScreeningError:
+        raise
+    except Exception as error:
+        log.debug("The analysis of a photograph failed", exc_info=True)
+        reason, unreadable = f"The analysis failed on this file ({type(error).__name__}).", True
+    return Assessed(path, Assessment(Grade.DECLINED, (reason,), analyzer.model_version, unreadable=unreadable))
+
+
+def in_order(work: Callable[[T], R], items: Iterable[T], jobs: int | None = None) -> Iterator[R]:
+    """Like `map` on `jobs` threads, running only a little ahead of the caller so that memory stays flat."""
+    jobs = jobs or min(_usable_cores(), MAX_THREADS)
+    ahead: deque[Future[R]] = deque()
+    pool = ThreadPoolExecutor(jobs)
+    try:
+        for item in items:
+            ahead.append(pool.submit(work, item))
+            if len(ahead) > 2 * jobs:
+                yield ahead.popleft().result()
+        while ahead:
+            yield ahead.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _read(path: Path) -> Photograph:
+    try:
+        return read_photograph(path)
+    except OSError as error:
+        raise DeclinedError(f"The file cannot be opened: {error.strerror}.") from error
+
+
+def _usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,0 +1,71 @@
+"""Finding the photographs in folders."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from screening.dicom.files import PREFIX_LENGTH, is_dicom
+
+PICTURE_SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff")
+DICOM_SUFFIXES = (".dcm", ".dicom", ".dic", ".ima")
+OWN_OUTPUT = re.compile(r".+\.(mask\.png|overlay\.jpg|(seg|sr|summary|pdf)\.dcm)")
+SYSTEM_NAMES = ("__macosx", "@eadir", "dicomdir")
+
+
+@dataclass
+class Found:
+    photographs: list[Path] = field(default_factory=list)
+    others: list[Path] = field(default_factory=list)
+
+
+def find_photographs(paths: Iterable[Path | str]) -> Found:
+    """A file that is named is taken whatever it is. Folders are searched in order of name, and each path comes once."""
+    found = Found()
+    for path in map(Path, paths):
+        if not path.is_dir():
+            found.photographs.append(path)
+            continue
+        for file in _walk(path, set()):
+            (found.photographs if _is_photograph(file) else found.others).append(file)
+    return Found(list(dict.fromkeys(found.photographs)), found.others)
+
+
+def holds_dicom(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            return is_dicom(file.read(PREFIX_LENGTH))
+    except OSError:
+        return False
+
+
+def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
+    """A folder that cannot be listed is given as it is, so that it shows among the results."""
+    if folder.resolve() in seen:
+        return
+    seen.add(folder.resolve())
+    try:
+        entries = sorted(folder.iterdir())
+    except OSError:
+        yield folder
+        return
+    for entry in entries:
+        if entry.name.startswith(".") or entry.name.lower() in SYSTEM_NAMES:
+            continue
+        if os.path.isdir(entry):  # noqa: PTH112 (Path.is_dir raises where access is denied)
+            yield from _walk(entry, seen)
+        else:
+            yield entry
+
+
+def _is_photograph(path: Path) -> bool:
+    """DICOM files often have no suffix, or the end of a UID for one."""
+    if OWN_OUTPUT.fullmatch(path.name):
+        return False
+    try:
+        if path.exists() and not path.is_file():
+            return path.is_dir()
+    except OSError:
+        return True
+    return path.suffix.lower() in (*PICTURE_SUFFIXES, *DICOM_SUFFIXES) or holds_dicom(path)

@@ -1,0 +1,53 @@
+"""Sending DICOM files to a listener as a camera would: an association for each study."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from screening.dicom.files import UnreadableError, parse
+from screening.dicom.instance import read_header
+from screening.dicom.peer import Peer
+from screening.dicom.sending import Outcome, State, send
+from screening.errors import UnavailableError
+from screening.settings import Settings
+
+# A study is held in memory while it is sent, and an association has room for 128 presentation contexts.
+MAX_FILES_AT_ONCE = 40
+
+
+@dataclass(frozen=True)
+class Sent:
+    """`remark` says why the file was not taken or, if it was, why it will not be graded."""
+
+    path: Path
+    taken: bool
+    remark: str | None
+
+
+def send_files(paths: Sequence[Path], peer: Peer, settings: Settings) -> Iterator[Sent]:
+    """Raises UnavailableError at the first outage, since the rest would fare no better."""
+    studies: dict[str, dict[Path, str | None]] = {}
+    for path in paths:
+        try:
+            file = parse(path)
+        except OSError as error:
+            yield Sent(path, False, f"The file cannot be opened: {error.strerror}.")
+        except UnreadableError as error:
+            yield Sent(path, False, str(error))
+        else:
+            if file.cut_short:
+                yield Sent(path, False, "The file is cut short. Export it again.")
+            else:
+                header = read_header(file)
+                studies.setdefault(header.study_uid, {})[path] = header.reason
+    for study in studies.values():
+        for start in range(0, len(study), MAX_FILES_AT_ONCE):
+            some = list(study)[start : start + MAX_FILES_AT_ONCE]
+            for path, outcome in zip(some, send(peer, [path.read_bytes() for path in some], settings), strict=True):
+                yield _sent(path, outcome, study[path])
+
+
+def _sent(path: Path, outcome: Outcome, not_graded: str | None) -> Sent:
+    if outcome.state is State.OUTAGE:
+        raise UnavailableError(outcome.detail)
+    return Sent(path, outcome.state is State.TAKEN, outcome.detail or not_graded)

@@ -1,0 +1,202 @@
+"""Finding old studies in an archive and fetching their photographs: by C-FIND and C-MOVE, or QIDO-RS and WADO-RS."""
+
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import date
+from http import HTTPStatus
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+from pydicom import Dataset
+from pynetdicom.association import Association
+from pynetdicom.presentation import build_context
+
+from screening.dicom import dicomweb, dimse, multipart
+from screening.dicom.files import MALFORMED, UnreadableError, text
+from screening.dicom.instance import parse_time
+from screening.dicom.peer import Peer
+from screening.dicom.statuses import SUCCESS
+from screening.errors import ScreeningError, UnavailableError
+from screening.settings import Settings
+
+FIND, MOVE = "1.2.840.10008.5.1.4.1.2.2.1", "1.2.840.10008.5.1.4.1.2.2.2"
+DESTINATION_UNKNOWN = 0xA801
+STUDY_UID, SERIES_UID, MODALITY = "0020000D", "0020000E", "00080060"
+MINUTES_A_DAY = 24 * 60
+PAGE_SIZE = 100
+# Archives cut an answer to C-FIND short, some without saying so. One this long is asked for again in halves.
+SUSPICIOUS_COUNT = 50
+# An archive may have to bring a study back from tape.
+MOVE_PATIENCE = 10
+
+
+class FetchError(ScreeningError):
+    """One study could not be fetched whole. Others may be."""
+
+
+@contextmanager
+def open_archive(
+    peer: Peer, settings: Settings, on_file: Callable[[bytes], object]
+) -> Iterator["DimseArchive | WebArchive"]:
+    """What WADO-RS fetches goes to `on_file`. What C-MOVE fetches goes to the listener."""
+    if peer.speaks_dimse:
+        yield DimseArchive(peer, settings)
+    else:
+        with dicomweb.connect(peer, settings) as client:
+            yield WebArchive(peer, client, on_file)
+
+
+@dataclass(frozen=True)
+class DimseArchive:
+    """The Study Root models (PS3.4 C.6.2). Each call has its own association, since a backfill waits between them."""
+
+    peer: Peer
+    settings: Settings
+
+    def find_studies(self, day: date, modality: str) -> set[str]:
+        with self.associate() as association:
+            return self._find_between(association, day, modality, 0, MINUTES_A_DAY - 1, set())
+
+    def fetch(self, study_uid: str, modalities: Collection[str]) -> int:
+        """Move the study's series of those modalities, and return how many there were."""
+        with self.associate() as association:
+            query = _query("SERIES", StudyInstanceUID=study_uid, SeriesInstanceUID="", Modality="")
+            answers, complete = self._find(association, query)
+            if not complete:
+                raise FetchError(f"{self.peer} did not list the study's series.")
+            series = {text(each, "SeriesInstanceUID") for each in answers if text(each, "Modality") in modalities}
+            association.dimse_timeout = MOVE_PATIENCE * self.settings.send_timeout_seconds
+            for series_uid in filter(None, series):
+                self._move(association, _query("SERIES", StudyInstanceUID=study_uid, SeriesInstanceUID=series_uid))
+        return len(series)
+
+    @contextmanager
+    def associate(self) -> Iterator[Association]:
+        with dimse.associate(self.peer, [build_context(FIND), build_context(MOVE)], self.settings) as association:
+            if len(association.accepted_contexts) < 2:
+                raise ScreeningError(
+                    f"{self.peer} does not offer Study Root C-FIND and C-MOVE to {self.settings.ae_title}. "
+                    "Allow it to query and retrieve, or set archive to the AE title that does."
+                )
+            try:
+                yield association
+            except RuntimeError as error:
+                raise dimse.broken_off(self.peer) from error
+
+    def _find_between(
+        self, association: Association, day: date, modality: str, first: int, last: int, wider: set[str]
+    ) -> set[str]:
+        """The studies from minute `first` to minute `last`. `wider` is the answer for the span that this is half of."""
+        span = "{:02}{:02}00-{:02}{:02}59.999999".format(*divmod(first, 60), *divmod(last, 60)) if wider else ""
+        keys = {"StudyDate": f"{day:%Y%m%d}", "StudyTime": span, "ModalitiesInStudy": modality, "StudyInstanceUID": ""}
+        answers, complete = self._find(association, _query("STUDY", **keys))
+        found = {text(answer, "StudyInstanceUID") for answer in answers} - {""}
+        if complete and len(found) < SUSPICIOUS_COUNT:
+            return found
+        minutes = {_minute(text(answer, "StudyTime")) for answer in answers} - {None}
+        ignores_time = not minutes or any(minute not in range(first, last + 1) for minute in minutes)
+        if first == last or ignores_time:
+            if not complete:
+                raise ScreeningError(f"{self.peer} did not list all the studies of {day}. Raise its limit on C-FIND.")
+            return found
+        middle = (first + last) // 2
+        halves = (first, middle), (middle + 1, last)
+        return found.union(*(self._find_between(association, day, modality, *half, found) for half in halves))
+
+    def _find(self, association: Association, query: Dataset) -> tuple[list[Dataset], bool]:
+        responses = list(association.send_c_find(query, FIND))
+        if "Status" not in responses[-1][0]:
+            raise UnavailableError(
+                f"{self.peer} broke off a query. Check that it allows {self.settings.ae_title} to query and retrieve."
+            )
+        return [answer for _, answer in responses if answer], responses[-1][0].Status == SUCCESS
+
+    def _move(self, association: Association, series: Dataset) -> None:
+        *_, (response, _) = association.send_c_move(series, self.settings.ae_title, MOVE)
+        if "Status" not in response:
+            raise dimse.broken_off(self.peer)
+        cure = f"It must know {self.settings.ae_title} at the listener's address and port, and the listener must be up."
+        if response.Status == DESTINATION_UNKNOWN:
+            raise ScreeningError(f"{self.peer} does not know where to send. {cure}")
+        if response.Status != SUCCESS or response.get("NumberOfFailedSuboperations"):
+            raise FetchError(f"{self.peer} did not send the whole study (status {response.Status:04X}). {cure}")
+
+
+@dataclass(frozen=True)
+class WebArchive:
+    """PS3.18 10.4 and 10.6."""
+
+    peer: Peer
+    client: httpx.Client
+    on_file: Callable[[bytes], object]
+
+    def find_studies(self, day: date, modality: str) -> set[str]:
+        return set(self._search("studies", STUDY_UID, StudyDate=f"{day:%Y%m%d}", ModalitiesInStudy=modality))
+
+    def fetch(self, study_uid: str, modalities: Collection[str]) -> int:
+        """Retrieve the study's series of those modalities, and return how many there were."""
+        path = f"studies/{_segment(study_uid)}/series"
+        series = [uid for uid, each in self._search(path, SERIES_UID).items() if _first(each, MODALITY) in modalities]
+        for series_uid in series:
+            self._retrieve(f"{path}/{_segment(series_uid)}")
+        return len(series)
+
+    def _search(self, path: str, key: str, **filters: str) -> dict[str, Any]:
+        """A server may send less than a page and still have more, so only a page with nothing new is the end."""
+        found: dict[str, Any] = {}
+        offset = 0
+        while True:
+            response = self.client.get(path, params={**filters, "limit": PAGE_SIZE, "offset": offset})
+            if fault := dicomweb.explain(response, self.peer):
+                raise UnavailableError(fault) if key == STUDY_UID else FetchError(fault)
+            try:
+                page = response.json() if response.status_code != HTTPStatus.NO_CONTENT and response.content else []
+                fresh = {uid: each for each in page if (uid := _first(each, key)) and uid not in found}
+            except MALFORMED as error:
+                raise ScreeningError(f"{self.peer} does not answer a search in DICOM JSON.") from error
+            if not fresh:
+                return found
+            found |= fresh
+            offset += len(page)
+
+    def _retrieve(self, path: str) -> None:
+        with self.client.stream(
+            "GET", path, headers={"Accept": f"{multipart.DICOM_PARTS}; transfer-syntax=*"}
+        ) as reply:
+            if fault := dicomweb.explain(reply, self.peer):
+                raise FetchError(fault)
+            if not (boundary := multipart.boundary_of(reply.headers.get("Content-Type", ""))):
+                raise FetchError(f"{self.peer} did not answer with DICOM files.")
+            faults = ["It has only part of the series."] * (reply.status_code == HTTPStatus.PARTIAL_CONTENT)
+            try:
+                for file in multipart.split(boundary, reply.iter_bytes()):
+                    try:
+                        self.on_file(file)
+                    except UnreadableError as error:
+                        faults.append(str(error))
+            except UnreadableError as error:
+                faults.append(str(error))
+        if faults:
+            raise FetchError(f"{self.peer} did not send the whole study. {faults[0]}")
+
+
+def _query(level: str, **keys: str) -> Dataset:
+    query = Dataset()
+    query.update({"QueryRetrieveLevel": level, **keys})
+    return query
+
+
+def _minute(time: str) -> int | None:
+    return (parsed := parse_time(time)).hour * 60 + parsed.minute if time else None
+
+
+def _first(attributes: dict[str, Any], tag: str) -> str:
+    return str((attributes.get(tag, {}).get("Value") or [""])[0])
+
+
+def _segment(uid: str) -> str:
+    if not uid.strip("."):
+        raise FetchError("The archive lists a UID that is not one.")
+    return quote(uid, safe="")
