@@ -1,16 +1,64 @@
 """From a study's result to the bytes that go to a PACS or a health record."""
 
-from collections.abc import Collection
+import io
+from collections.abc import Collection, Iterator
 
+import hl7
+from pydicom import Dataset, uid
+
+from screening.reports.message import result_message, withdrawal_message
+from screening.reports.rejection import rejection_note
 from screening.reports.result import Report, StudyResult, Withdrawal
+from screening.reports.segmentation import segmentation
+from screening.reports.structured_report import structured_report
+from screening.reports.summary import summary
 from screening.settings import ResultKind
 
 
 def build_reports(result: StudyResult, kinds: Collection[ResultKind], *, deflate: bool = True) -> list[Report]:
-    """One report of each kind, but one SEG for each graded photograph. An unchanged SEG keeps its UID."""
-    raise NotImplementedError
+    """One report of each kind, but one SEG for each graded photograph. An unchanged SEG keeps its UID.
+
+    Deflating makes a SEG two hundred times smaller, but some tools cannot read it.
+    """
+    reports = list(_segmentations(result, deflate)) if ResultKind.SEG in kinds else []
+    if ResultKind.SR in kinds:
+        reports.append(_file(ResultKind.SR, structured_report(result)))
+    if ResultKind.SUMMARY in kinds:
+        reports.append(_file(ResultKind.SUMMARY, summary(result)))
+    if ResultKind.PDF in kinds:
+        # The PDF library takes a third of a second to import, and by default no destination wants one.
+        from screening.reports.pdf import encapsulated_pdf
+
+        reports.append(_file(ResultKind.PDF, encapsulated_pdf(result)))
+    if ResultKind.HL7 in kinds:
+        reports.append(_text(result_message(result)))
+    return reports
 
 
 def build_withdrawal(withdrawal: Withdrawal, kinds: Collection[ResultKind]) -> list[Report]:
-    """A rejection note for the withdrawn objects, an HL7 correction, or both."""
-    raise NotImplementedError
+    """A rejection note, if any DICOM object is withdrawn, and an HL7 correction."""
+    reports = []
+    if ResultKind.REJECTION in kinds and any(each.kind is not ResultKind.HL7 for each in withdrawal.objects):
+        reports.append(_file(ResultKind.REJECTION, rejection_note(withdrawal)))
+    if ResultKind.HL7 in kinds:
+        reports.append(_text(withdrawal_message(withdrawal)))
+    return reports
+
+
+def _segmentations(result: StudyResult, deflate: bool) -> Iterator[Report]:
+    for photograph in result.photographs:
+        if nerve_head := photograph.assessment.nerve_head:
+            seg = segmentation(photograph, nerve_head, result.revision, result.created_at)
+            if deflate:
+                seg.file_meta.TransferSyntaxUID = uid.DeflatedExplicitVRLittleEndian
+            yield _file(ResultKind.SEG, seg, photograph.uid)
+
+
+def _file(kind: ResultKind, dataset: Dataset, photograph_uid: str | None = None) -> Report:
+    stream = io.BytesIO()
+    dataset.save_as(stream, enforce_file_format=True)
+    return Report(kind, str(dataset.SOPInstanceUID), stream.getvalue(), photograph_uid)
+
+
+def _text(message: hl7.Message) -> Report:
+    return Report(ResultKind.HL7, str(message["MSH.F10"]), str(message).encode())

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from screening.eye.outline import NerveHead
+from screening.eye.outline import Floats, NerveHead, Outline
 from screening.eye.photograph import Photograph, Pixels
 
 CLOSE_UP_PIXELS = 448
@@ -29,15 +29,18 @@ class Region:
 
     @classmethod
     def around_disc(cls, nerve_head: NerveHead) -> "Region":
-        points = np.array(nerve_head.disc.points)
-        side = CLOSE_UP_DISCS * np.ptp(points, axis=0).max()
-        left, top = (points.min(axis=0) + points.max(axis=0) - side) / 2
-        return cls(float(left), float(top), float(side))
+        disc = nerve_head.disc.bounds
+        side = CLOSE_UP_DISCS * max(disc.width, disc.height)
+        return cls((disc.left + disc.right - side) / 2, (disc.top + disc.bottom - side) / 2, side)
 
     @classmethod
     def whole(cls, photograph: Photograph) -> "Region":
         side = max(photograph.width, photograph.height)
         return cls((photograph.width - side) / 2, (photograph.height - side) / 2, side)
+
+    def place(self, outline: Outline, size: float) -> Floats:
+        """An outline's points in a picture of this region that is `size` across."""
+        return (outline.array - (self.left, self.top)) * size / self.side
 
     @classmethod
     def of_close_up(cls, jpeg: bytes) -> "Region":
@@ -51,11 +54,9 @@ def close_up(photograph: Photograph, nerve_head: NerveHead | None) -> bytes:
     return _jpeg(_cut(photograph, region, CLOSE_UP_PIXELS), comment)
 
 
-def outlined(jpeg: bytes, nerve_head: NerveHead | None, size: int = CLOSE_UP_PIXELS) -> Pixels:
-    """A close-up at `size` pixels square, with thin outlines."""
-    picture = Image.open(io.BytesIO(jpeg))
-    pixels = np.array(picture if picture.width == size else picture.resize((size, size), Image.Resampling.BICUBIC))
-    return _draw(pixels, Region.of_close_up(jpeg), nerve_head)
+def outlined(jpeg: bytes, nerve_head: NerveHead | None) -> Pixels:
+    """A close-up with thin outlines."""
+    return _draw(np.array(Image.open(io.BytesIO(jpeg))), Region.of_close_up(jpeg), nerve_head)
 
 
 def overlay(photograph: Photograph, nerve_head: NerveHead) -> bytes:
@@ -82,7 +83,7 @@ def _draw(pixels: Pixels, region: Region, nerve_head: NerveHead | None) -> Pixel
         return pixels
     for outline, colour in ((nerve_head.disc, DISC_COLOUR), (nerve_head.cup, CUP_COLOUR)):
         if outline:
-            points = (np.array(outline.points) - (region.left, region.top)) * len(pixels) / region.side - 0.5
+            points = region.place(outline, len(pixels)) - 0.5
             fixed_point = np.rint(points * 2**SUBPIXEL_BITS).astype(np.int32)
             cv2.polylines(pixels, [fixed_point], True, colour, 1, cv2.LINE_AA, SUBPIXEL_BITS)
     return pixels

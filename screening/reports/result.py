@@ -50,7 +50,9 @@ class PhotographResult:
         return self._named("SOPClassUID")
 
     def _named(self, keyword: str) -> str:
-        return text(self.header, keyword) or text(self.header.file_meta, f"MediaStorage{keyword}")
+        return text(self.header, keyword) or text(
+            getattr(self.header, "file_meta", self.header), f"MediaStorage{keyword}"
+        )
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,11 @@ class StudyResult:
         return self.photographs[0].header
 
     @property
+    def sources(self) -> list[PhotographResult]:
+        """Those that objects can refer to. A picture that was declined on arrival has a header of one UID."""
+        return [photograph for photograph in self.photographs if photograph.class_uid]
+
+    @property
     def model_version(self) -> str:
         versions = (photograph.assessment.model_version for photograph in self.photographs)
         return ", ".join(dict.fromkeys(filter(None, versions))) or "none"
@@ -106,3 +113,7 @@ class Withdrawal:
     objects: tuple[Reference, ...]
     revision: int
     created_at: datetime
+
+    @property
+    def fingerprint(self) -> str:
+        return repr((self.revision, sorted(reference.uid for reference in self.objects)))

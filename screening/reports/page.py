@@ -1,0 +1,81 @@
+"""One A4 page that prints any script, and fits text to the room that it has. Lengths are millimetres."""
+
+import unicodedata
+from pathlib import Path
+
+from fpdf import FPDF, Align
+from fpdf.enums import MethodReturnValue
+
+from screening.reports import fonts, wording
+
+Colour = tuple[int, int, int]
+
+INK, MUTED = (24, 28, 36), (92, 100, 114)
+SMALLEST_POINTS = 5.5
+LEADING = 0.49
+"""Millimetres from one line to the next, for each point of type."""
+
+
+class Page(FPDF):
+    def __init__(self) -> None:
+        super().__init__(format="A4")
+        self.fallbacks: list[Path] = []
+        self.add_font("text", "", fonts.REGULAR)
+        self.add_font("text", "B", fonts.BOLD)
+        self.set_font("text")
+        self.set_auto_page_break(False)
+        self.c_margin = 0
+        self.add_page()
+
+    def label(
+        self,
+        x: float,
+        y: float,
+        width: float,
+        line: str,
+        points: float = 9,
+        colour: Colour = INK,
+        *,
+        bold: bool = False,
+        align: Align = Align.L,
+    ) -> None:
+        """One line, made smaller if it is too wide."""
+        line = self._with_fonts(wording.printable(line))
+        self.set_font(style="B" if bold else "", size=points)
+        if (needed := self.get_string_width(line)) > width:
+            self.set_font(style="B" if bold else "", size=points * width / needed)
+        self.set_text_color(*colour)
+        self.set_xy(x, y)
+        self.cell(width, points * LEADING, line, align=align)
+
+    def paragraphs(
+        self, x: float, y: float, width: float, height: float, body: str, points: float = 9, colour: Colour = INK
+    ) -> float:
+        """Wrapped text, made smaller to fit and, failing that, cut with an ellipsis. Returns where it ends."""
+        body = self._with_fonts(wording.printable(body, "\n"))
+        while len(lines := self._wrapped(body, width, points)) * points * LEADING > height and points > SMALLEST_POINTS:
+            points = max(points - 0.75, SMALLEST_POINTS)
+        if len(lines) > (room := int(height / (points * LEADING))):
+            body = "\n".join([*lines[: room - 1], "…"])
+        self.set_text_color(*colour)
+        self.set_xy(x, y)
+        self.multi_cell(width, points * LEADING, body, align=Align.L)
+        return self.y
+
+    def _wrapped(self, body: str, width: float, points: float) -> list[str]:
+        self.set_font(style="", size=points)
+        lines = self.multi_cell(width, text=body, align=Align.L, dry_run=True, output=MethodReturnValue.LINES)
+        assert isinstance(lines, list)
+        return lines
+
+    def _with_fonts(self, line: str) -> str:
+        """Load the fonts that the text needs, and mark any character that none of them has."""
+        line = unicodedata.normalize("NFC", line)
+        needed = {character: fonts.font_for(character) for character in set(line) if not character.isascii()}
+        others = set(needed.values()) - {None, fonts.REGULAR}
+        for font in sorted(font for font in others if font and font not in self.fallbacks):
+            self.add_font(font.stem, "", font)
+            self.fallbacks.append(font)
+            self.set_fallback_fonts([each.stem for each in sorted(self.fallbacks)], exact_match=False)
+        self.set_text_shaping(bool(others))
+        return line.translate({ord(character): "\ufffd" for character, font in needed.items() if font is None})

@@ -1,0 +1,216 @@
+"""The one-page report, and the Encapsulated PDF that carries it. Lengths are millimetres."""
+
+import io
+
+import highdicom as hd
+import numpy as np
+from fpdf import Align
+from pydicom import Dataset
+
+from screening.dicom.files import text
+from screening.dicom.instance import parse_date
+from screening.eye.grades import EyeVerdict
+from screening.eye.measures import Measures
+from screening.eye.terms import NOT_A_DEVICE, Eye, Grade
+from screening.reports import codes, wording
+from screening.reports.identity import (
+    SERIES,
+    earlier_stand_in,
+    placement,
+    sex,
+    sop_reference,
+    source_stand_in,
+    stamp,
+    study_reference,
+)
+from screening.reports.page import INK, MUTED, Page
+from screening.reports.pictures import CUP_COLOUR, DISC_COLOUR, Region
+from screening.reports.result import PhotographResult, StudyResult
+from screening.settings import ResultKind
+
+LEFT, WIDTH, GUTTER = 15, 180, 5
+NAMES_WIDTH = 44
+FINDINGS_TOP, EYES_TOP_AT_MOST, FOOTER_TOP = 68, 112, 274
+PICTURE_SIDE, PROFILE_HEIGHT, ROW = 63, 22, 5
+
+RULE, WASH, RIM_FILL = (205, 210, 218), (244, 246, 249), (208, 226, 240)
+GRADE_COLOURS = {Grade.HIGH: (176, 32, 32), Grade.SUSPECT: (150, 92, 0), Grade.LOW: (22, 110, 66)}
+SEXES = {"F": "Female", "M": "Male", "O": "Other"}
+KEY = (
+    "Brackets give 90% intervals. Rim widths are fractions of the disc's diameter, and rim areas of its area. "
+    "I, S, N, T: inferior, superior, nasal, temporal. Many healthy eyes fail the ISNT rule."
+)
+
+
+def encapsulated_pdf(result: StudyResult) -> Dataset:
+    header, content = result.header, draw_report(result)
+    document = hd.SOPClass(
+        study_instance_uid=text(header, "StudyInstanceUID"),
+        sop_class_uid=SERIES[ResultKind.PDF].class_uid,
+        modality="DOC",
+        **placement(header, ResultKind.PDF, result.fingerprint, result.revision),
+    )
+    document.ConversionType, document.BurnedInAnnotation, document.AcquisitionDateTime = "WSD", "YES", None
+    document.DocumentTitle = f"{wording.TITLE} report. {wording.revision(result)}"
+    document.ConceptNameCodeSequence = [hd.sr.CodedConcept.from_code(codes.IMAGING_REPORT)]
+    document.VerificationFlag = "VERIFIED" if result.signature else "UNVERIFIED"
+    document.SourceInstanceSequence = [sop_reference(source_stand_in(each)) for each in result.sources]
+    if earlier := [earlier_stand_in(header, each) for each in result.supersedes if each.kind is ResultKind.PDF]:
+        document.PredecessorDocumentsSequence = [study_reference(earlier)]
+    document.MIMETypeOfEncapsulatedDocument = "application/pdf"
+    document.EncapsulatedDocument = content + bytes(len(content) % 2)
+    document.EncapsulatedDocumentLength = len(content)
+    return stamp(document, header, result.created_at)
+
+
+def draw_report(result: StudyResult) -> bytes:
+    page = Page()
+    page.set_title(f"{wording.TITLE} report")
+    page.set_lang("en")
+    page.set_creation_date(result.created_at)
+    _heading(page, result)
+    _patient(page, result.header)
+    top = _findings(page, result) + 5
+    eyes = result.verdict.eyes
+    width = (WIDTH - NAMES_WIDTH - GUTTER * (len(eyes) - 1)) / len(eyes)
+    lefts = [LEFT + NAMES_WIDTH + index * (width + GUTTER) for index in range(len(eyes))]
+    side = min(width, PICTURE_SIDE)
+    for left, eye in zip(lefts, eyes, strict=True):
+        _eye(page, left, top, side, eye, result.photograph_of(eye))
+    _legend(page, top + 7, side)
+    _table(page, lefts, top + side + PROFILE_HEIGHT + 20, width, result)
+    _footer(page, result)
+    return bytes(page.output())
+
+
+def _heading(page: Page, result: StudyResult) -> None:
+    page.label(LEFT, 13, 100, f"{wording.TITLE} report", 17, bold=True)
+    page.label(LEFT + 100, 13, 80, result.institution or text(result.header, "InstitutionName"), align=Align.R)
+    page.label(LEFT + 100, 17.5, 80, wording.revision(result), 9, MUTED, align=Align.R)
+    _rule(page, 24)
+
+
+def _patient(page: Page, header: Dataset) -> None:
+    page.paragraphs(LEFT, 27, WIDTH, 9, _spoken_name(text(header, "PatientName")) or "No name given", 13)
+    issuer = text(header, "IssuerOfPatientID")
+    born, taken = parse_date(text(header, "PatientBirthDate")), parse_date(text(header, "StudyDate"))
+    left: float = LEFT
+    for name, value, width in (
+        ("Patient ID", text(header, "PatientID") + (f" ({issuer})" if issuer else ""), NAMES_WIDTH + 14),
+        ("Born", born and f"{born:%d %b %Y}", 31),
+        ("Sex", SEXES.get(sex(header)), 22),
+        ("Photographed", taken and f"{taken:%d %b %Y}", 33),
+        ("Accession number", text(header, "AccessionNumber"), 36),
+    ):
+        page.label(left, 36.5, width, name, 7.5, MUTED)
+        page.label(left, 40.3, width - 2, value or wording.ABSENT, 10)
+        left += width
+
+
+def _spoken_name(spelling: str) -> str:
+    """Family name first, in each script that the file gives (PS3.5 6.2.1)."""
+    names = []
+    for index, group in enumerate(spelling.split("=")):
+        family, *others = group.split("^")
+        names.append((", " if index == 0 else " ").join(filter(None, (family, " ".join(filter(None, others))))))
+    return "   ".join(filter(None, names))
+
+
+def _findings(page: Page, result: StudyResult) -> float:
+    grade, signature = result.verdict.grade, result.signature
+    colour = GRADE_COLOURS.get(grade, INK)
+    page.set_fill_color(*WASH)
+    page.rect(LEFT, 49, WIDTH, 16, "F")
+    page.set_fill_color(*colour)
+    page.rect(LEFT, 49, 1.8, 16, "F")
+    page.label(LEFT + 5, 50.8, 125, wording.headline(grade), 15, colour, bold=True)
+    page.label(LEFT + 5, 58.5, WIDTH - 10, wording.review(result))
+    if signature and signature.action:
+        page.label(LEFT + 135, 52.3, 40, f"Action: {signature.action.label}", 10, bold=True, align=Align.R)
+    lines = [f"•  {reason}" for reason in result.verdict.reasons]
+    if signature and signature.note.strip():
+        lines.append(f"Reader's note: {wording.printable(signature.note)}")
+    return page.paragraphs(LEFT, FINDINGS_TOP, WIDTH, EYES_TOP_AT_MOST - FINDINGS_TOP - 8, "\n".join(lines))
+
+
+def _eye(page: Page, x: float, y: float, side: float, eye: EyeVerdict, photograph: PhotographResult | None) -> None:
+    colour = GRADE_COLOURS.get(eye.grade, MUTED)
+    page.label(x, y, side * 0.55, wording.eye_heading(eye), 11, bold=True)
+    page.label(x + side * 0.6, y, side * 0.4, wording.eye_grade(eye), 11, colour, bold=True, align=Align.R)
+    y += 7
+    if photograph is None or photograph.close_up is None:
+        page.set_fill_color(*WASH)
+        page.rect(x, y, side, side, "F")
+        return
+    assessment = photograph.assessment
+    page.image(io.BytesIO(photograph.close_up), x, y, side, side, alt_text=f"{eye.label}'s optic disc")
+    if nerve_head := assessment.nerve_head:
+        region = Region.of_close_up(photograph.close_up)
+        with page.rect_clip(x, y, side, side):
+            for outline, ink in ((nerve_head.disc, DISC_COLOUR), (nerve_head.cup, CUP_COLOUR)):
+                if outline:
+                    _pen(page, ink, 0.25)
+                    page.polygon((region.place(outline, side) + (x, y)).tolist())
+    if assessment.measures:
+        _profile(page, x, y + side + 5, side, assessment.measures, None if assessment.eye_in_doubt else eye.eye)
+
+
+def _profile(page: Page, x: float, y: float, width: float, measures: Measures, eye: Eye | None) -> None:
+    """Rim width over the disc's diameter, from 0 to a half, clockwise from twelve o'clock."""
+    disc, bottom = np.array(measures.profile.disc), y + PROFILE_HEIGHT
+    rim = np.minimum(np.array(measures.profile.rim) / (disc + np.roll(disc, 180)), 0.5)
+    heights = np.append(rim[::2], rim[0]) * 2 * PROFILE_HEIGHT
+    curve = np.column_stack([np.linspace(x, x + width, len(heights)), bottom - heights]).tolist()
+    page.set_fill_color(*RIM_FILL)
+    page.polygon([(x, bottom), *curve, (x + width, bottom)], style="F")
+    _pen(page, RULE, 0.12)
+    for tenth in range(6):
+        level = bottom - tenth * PROFILE_HEIGHT / 5
+        page.line(x, level, x + width, level)
+        page.label(x - 4.6, level - 1.4, 4, f"{tenth / 10:g}", 5.5, MUTED, align=Align.R)
+    _pen(page, INK, 0.3)
+    page.polyline(curve)
+    three, nine = {Eye.RIGHT: ("N", "T"), Eye.LEFT: ("T", "N"), None: ("", "")}[eye]
+    for index, mark in enumerate(("12 S", f"3 {three}", "6 I", f"9 {nine}", "12 S")):
+        page.label(x + index * width / 4 - 5, bottom + 0.8, 10, mark, 6.5, MUTED, align=Align.C)
+
+
+def _legend(page: Page, top: float, side: float) -> None:
+    for index, (name, colour) in enumerate((("Disc", DISC_COLOUR), ("Cup", CUP_COLOUR))):
+        _pen(page, colour, 0.6)
+        page.line(LEFT, top + index * ROW + 2.2, LEFT + 6, top + index * ROW + 2.2)
+        page.label(LEFT + 8, top + index * ROW, 20, name, 8.5, MUTED)
+    page.paragraphs(LEFT, top + side + 4, 32, PROFILE_HEIGHT, "Rim width around the clock", 8.5, MUTED)
+
+
+def _table(page: Page, lefts: list[float], top: float, width: float, result: StudyResult) -> None:
+    photographs = [result.photograph_of(eye) for eye in result.verdict.eyes]
+    columns = [wording.figures(photograph.assessment) if photograph else {} for photograph in photographs]
+    for index, name in enumerate(max(columns, key=len)):
+        y = top + index * ROW
+        _rule(page, y - 0.4)
+        page.label(LEFT, y, NAMES_WIDTH - 2, name, 8.5, MUTED)
+        for left, column in zip(lefts, columns, strict=True):
+            page.label(left, y, width, column.get(name, wording.ABSENT), 8.5, bold=name == wording.VERTICAL_CDR)
+
+
+def _footer(page: Page, result: StudyResult) -> None:
+    eyes = [eye for eye in result.verdict.eyes if (shown := result.photograph_of(eye)) and shown.assessment.corrected]
+    notes = [f"A reader corrected the {eye.label.lower()}'s outlines." for eye in eyes]
+    if result.verdict.asymmetry is not None:
+        notes.append(f"The eyes' vertical ratios differ by {result.verdict.asymmetry:.2f}.")
+    _rule(page, FOOTER_TOP - 1)
+    page.paragraphs(LEFT, FOOTER_TOP, WIDTH, 8, " ".join([*notes, KEY]), 7, MUTED)
+    page.label(LEFT, FOOTER_TOP + 8, 80, NOT_A_DEVICE, 7.5, bold=True)
+    made = f"Model {result.model_version}  ·  {wording.moment(result.created_at)}"
+    page.label(LEFT + 80, FOOTER_TOP + 8, 100, made, 7.5, MUTED, align=Align.R)
+
+
+def _rule(page: Page, y: float) -> None:
+    _pen(page, RULE, 0.15)
+    page.line(LEFT, y, LEFT + WIDTH, y)
+
+
+def _pen(page: Page, colour: tuple[int, int, int], width: float) -> None:
+    page.set_draw_color(*colour)
+    page.set_line_width(width)

@@ -1,0 +1,29 @@
+"""The rejection note: a Key Object Selection that asks a PACS to hide the objects that it lists."""
+
+import highdicom as hd
+from pydicom import Dataset
+from pydicom.sr.codedict import codes as standard
+
+from screening.reports import wording
+from screening.reports.identity import SERIES, earlier_stand_in, placement, stamp
+from screening.reports.result import Withdrawal
+from screening.settings import ResultKind
+
+IMAGES = (ResultKind.SEG, ResultKind.SUMMARY)
+
+
+def rejection_note(withdrawal: Withdrawal) -> Dataset:
+    header, rejected = withdrawal.header, []
+    for reference in withdrawal.objects:
+        if reference.kind in SERIES:
+            rejected.append(earlier_stand_in(header, reference))
+            if reference.kind in IMAGES:
+                # highdicom tells an IMAGE reference from a COMPOSITE one by these.
+                rejected[-1].Rows = rejected[-1].Columns = 1
+    content = hd.ko.KeyObjectSelection(
+        standard.DCM.RejectedForPatientSafetyReasons, rejected, description=wording.WITHDRAWN
+    )
+    note = hd.ko.KeyObjectSelectionDocument(
+        rejected, content, **placement(header, ResultKind.REJECTION, withdrawal.fingerprint, withdrawal.revision)
+    )
+    return stamp(note, header, withdrawal.created_at)

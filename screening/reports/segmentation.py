@@ -1,0 +1,104 @@
+"""The SEG of one photograph: its disc, and the cup inside it."""
+
+from datetime import datetime
+
+import highdicom as hd
+import msgspec
+import numpy as np
+from pydicom import Dataset
+from pydicom.sr.codedict import codes as standard
+
+from screening.dicom.files import number
+from screening.dicom.identity import MODEL_NAME
+from screening.eye.outline import CUP_LEVEL, NerveHead
+from screening.photographs.instances import usable_spacing
+from screening.reports import codes
+from screening.reports.identity import placement, private_scheme, source_stand_in, stamp
+from screening.reports.pictures import CUP_COLOUR, DISC_COLOUR
+from screening.reports.result import PhotographResult
+from screening.settings import ResultKind
+
+PLACEHOLDER_SIDE = 8
+
+
+def segmentation(photograph: PhotographResult, nerve_head: NerveHead, revision: int, created_at: datetime) -> Dataset:
+    """highdicom lays the object out around a tiny mask, since checking a full-size one costs more than the networks."""
+    header, assessment = photograph.header, photograph.assessment
+    width, height = number(header, "Columns"), number(header, "Rows")
+    spacing = usable_spacing(header, width)
+    findings = msgspec.json.encode(
+        (photograph.uid, nerve_head, assessment.model_version, assessment.corrected, assessment.eye)
+    )
+    seg = hd.seg.Segmentation(
+        source_images=[_tiny_source(photograph)],
+        pixel_array=np.ones((1, PLACEHOLDER_SIDE, PLACEHOLDER_SIDE, 2), dtype=np.uint8),
+        segmentation_type=hd.seg.SegmentationTypeValues.BINARY,
+        segment_descriptions=_segments(photograph),
+        device_serial_number="1",
+        content_label="DISC_AND_CUP",
+        content_description=_description(photograph, revision),
+        coding_schemes=[private_scheme()],
+        **placement(header, ResultKind.SEG, findings.decode(), revision),
+    )
+    seg.Rows, seg.Columns, seg.PixelData = height, width, _packed(nerve_head, width, height)
+    seg.PatientOrientation = ["L", "F"]
+
+    shared = seg.SharedFunctionalGroupsSequence[0]
+    # A photograph has no patient geometry, but OHIF waits for ever on a SEG without an orientation.
+    shared.PlaneOrientationSequence = hd.PlaneOrientationSequence("PATIENT", [1, 0, 0, 0, 1, 0])
+    if spacing:
+        shared.PixelMeasuresSequence[0].PixelSpacing = [f"{spacing.y:.8g}", f"{spacing.x:.8g}"]
+    else:
+        del shared.PixelMeasuresSequence
+    return stamp(seg, header, created_at)
+
+
+def _tiny_source(photograph: PhotographResult) -> Dataset:
+    source = source_stand_in(photograph)
+    source.Rows = source.Columns = PLACEHOLDER_SIDE
+    source.NumberOfFrames = 1
+    source.PixelSpacing, source.SliceThickness = [1, 1], 1
+    shared = Dataset()
+    shared.PixelMeasuresSequence = hd.PixelMeasuresSequence((1, 1), slice_thickness=1)
+    source.SharedFunctionalGroupsSequence = [shared]
+    if photograph.header.get("LossyImageCompression") == "01":
+        source.LossyImageCompression = "01"
+    return source
+
+
+def _description(photograph: PhotographResult, revision: int) -> str:
+    eye, corrected = photograph.assessment.eye, photograph.assessment.corrected
+    subject = f"Disc and cup, {eye.label} eye" if eye else "Disc and cup"
+    return f"{subject}, corrected in revision {revision}" if corrected else subject
+
+
+def _segments(photograph: PhotographResult) -> list[hd.seg.SegmentDescription]:
+    assessment = photograph.assessment
+    algorithm = hd.AlgorithmIdentificationSequence(
+        MODEL_NAME, standard.DCM.ArtificialIntelligence, assessment.model_version
+    )
+    return [
+        hd.seg.SegmentDescription(
+            segment_number=index,
+            segment_label=label,
+            segmented_property_category=codes.ANATOMICAL_STRUCTURE,
+            segmented_property_type=structure,
+            algorithm_type="SEMIAUTOMATIC" if assessment.corrected else "AUTOMATIC",
+            algorithm_identification=algorithm,
+            display_color=hd.color.CIELabColor.from_rgb(*colour),
+        )
+        for index, label, structure, colour in (
+            (1, "Optic disc", codes.DISC, DISC_COLOUR),
+            (2, "Optic cup", codes.CUP, CUP_COLOUR),
+        )
+    ]
+
+
+def _packed(nerve_head: NerveHead, width: int, height: int) -> bytes:
+    """Two frames of one bit a pixel, with no padding between them (PS3.5 8.1.1)."""
+    mask = nerve_head.mask(width, height)
+    frames = np.zeros((2, height, width), dtype=np.bool_)
+    rows = slice(max(int(nerve_head.disc.bounds.top), 0), int(nerve_head.disc.bounds.bottom) + 1)
+    frames[:, rows] = mask[rows] > 0, mask[rows] == CUP_LEVEL
+    packed = np.packbits(frames, bitorder="little").tobytes()
+    return packed + bytes(len(packed) % 2)

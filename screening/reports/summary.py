@@ -1,0 +1,118 @@
+"""The summary picture: a Secondary Capture for viewers that show neither SEG nor SR. It names no one."""
+
+import io
+import textwrap
+from functools import cache, lru_cache
+
+import highdicom as hd
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+from pydicom import Dataset, uid
+from pydicom.encaps import encapsulate
+
+from screening.dicom.files import text
+from screening.eye.grades import EyeVerdict
+from screening.eye.terms import NOT_A_DEVICE, Grade
+from screening.reports import fonts, wording
+from screening.reports.identity import placement, sop_reference, source_stand_in, stamp
+from screening.reports.pictures import CLOSE_UP_PIXELS, CUP_COLOUR, DISC_COLOUR, outlined
+from screening.reports.result import StudyResult
+from screening.settings import ResultKind
+
+Colour = tuple[int, int, int]
+
+MARGIN = 24
+COLUMN = CLOSE_UP_PIXELS + MARGIN
+PICTURES_TOP = 128
+FIGURES_TOP = PICTURES_TOP + CLOSE_UP_PIXELS + 12
+LINE = 24
+FIGURES = (wording.VERTICAL_CDR, wording.NARROWEST_RIM, wording.DDLS, wording.RISK)
+REASONS_TOP = FIGURES_TOP + len(FIGURES) * LINE + 16
+CHARACTERS_A_COLUMN = 56
+
+BACKGROUND, PANEL, INK, MUTED = (16, 18, 22), (34, 38, 45), (240, 242, 245), (165, 172, 184)
+GRADE_COLOURS = {Grade.HIGH: (255, 110, 100), Grade.SUSPECT: (255, 193, 70), Grade.LOW: (110, 215, 150)}
+
+
+def summary(result: StudyResult) -> Dataset:
+    header, picture = result.header, draw_summary(result)
+    capture = hd.sc.SCImage(
+        pixel_array=np.zeros((2, 2, 3), dtype=np.uint8),
+        photometric_interpretation="RGB",
+        bits_allocated=8,
+        coordinate_system="PATIENT",
+        patient_orientation=("L", "F"),
+        study_instance_uid=text(header, "StudyInstanceUID"),
+        **placement(header, ResultKind.SUMMARY, result.fingerprint, result.revision),
+    )
+    _set_jpeg_pixels(capture, picture)
+    capture.BodyPartExamined, capture.ImageLaterality = "EYE", "B"
+    capture.BurnedInAnnotation = "NO"
+    capture.ImageComments = f"{wording.revision(result)}. {NOT_A_DEVICE}"
+    capture.SourceImageSequence = [sop_reference(source_stand_in(photograph)) for photograph in result.sources]
+    return stamp(capture, header, result.created_at)
+
+
+def _set_jpeg_pixels(capture: Dataset, picture: Image.Image) -> None:
+    stream = io.BytesIO()
+    picture.save(stream, "JPEG", quality=92, subsampling="4:2:2")
+    capture.file_meta.TransferSyntaxUID = uid.JPEGBaseline8Bit
+    capture.Columns, capture.Rows = picture.size
+    capture.PhotometricInterpretation = "YBR_FULL_422"
+    capture.LossyImageCompression, capture.LossyImageCompressionMethod = "01", "ISO_10918_1"
+    capture.PixelData = encapsulate([stream.getvalue()])
+
+
+def draw_summary(result: StudyResult) -> Image.Image:
+    verdict = result.verdict
+    wrap = CHARACTERS_A_COLUMN * len(verdict.eyes)
+    reasons = [line for reason in verdict.reasons for line in textwrap.wrap(reason, wrap)]
+    footer = REASONS_TOP + len(reasons) * LINE + 16
+    canvas = Image.new("RGB", (MARGIN + len(verdict.eyes) * COLUMN, footer + 2 * LINE), BACKGROUND)
+
+    signed = f"Signed {wording.moment(result.signature.signed_at)}" if result.signature else wording.UNVERIFIED
+    _write(canvas, MARGIN, 14, wording.headline(verdict.grade), GRADE_COLOURS.get(verdict.grade, INK), 28, bold=True)
+    _write(canvas, MARGIN, 56, f"{wording.TITLE}  ·  {wording.revision(result)}  ·  {signed}", MUTED)
+    for index, eye in enumerate(verdict.eyes):
+        _draw_eye(canvas, MARGIN + index * COLUMN, result, eye)
+    for index, line in enumerate(reasons):
+        _write(canvas, MARGIN, REASONS_TOP + index * LINE, line, INK)
+    _write(canvas, MARGIN, footer, f"{NOT_A_DEVICE}  Model {result.model_version}.", MUTED, 14)
+    _write(canvas, canvas.width - MARGIN - 84, footer, "Disc", DISC_COLOUR, 14, bold=True)
+    _write(canvas, canvas.width - MARGIN - 30, footer, "Cup", CUP_COLOUR, 14, bold=True)
+    return canvas
+
+
+def _draw_eye(canvas: Image.Image, left: int, result: StudyResult, eye: EyeVerdict) -> None:
+    photograph, heading = result.photograph_of(eye), f"{wording.eye_heading(eye)}: {wording.eye_grade(eye)}"
+    _write(canvas, left, PICTURES_TOP - 34, heading, GRADE_COLOURS.get(eye.grade, INK), 20, bold=True)
+    if photograph and photograph.close_up:
+        pixels = outlined(photograph.close_up, photograph.assessment.nerve_head)
+        canvas.paste(Image.fromarray(pixels), (left, PICTURES_TOP))
+    else:
+        canvas.paste(PANEL, (left, PICTURES_TOP, left + CLOSE_UP_PIXELS, PICTURES_TOP + CLOSE_UP_PIXELS))
+    if figures := wording.figures(photograph.assessment) if photograph else {}:
+        for index, name in enumerate(FIGURES):
+            _write(canvas, left, FIGURES_TOP + index * LINE, name, MUTED)
+            _write(canvas, left + 240, FIGURES_TOP + index * LINE, figures[name], INK, bold=True)
+
+
+def _write(canvas: Image.Image, x: int, y: int, line: str, colour: Colour, size: int = 16, bold: bool = False) -> None:
+    for word in line.split(" "):
+        stencil = _stencil(f"{word} ", size, bold)
+        canvas.paste(colour, (x, y), stencil)
+        x += stencil.width
+
+
+@lru_cache(maxsize=4096)
+def _stencil(word: str, size: int, bold: bool) -> Image.Image:
+    """Setting type is the summary's largest cost, and its vocabulary is small."""
+    font = _font(size, bold)
+    stencil = Image.new("L", (round(font.getlength(word)), size * 3 // 2))
+    ImageDraw.Draw(stencil).text((0, 0), word, 255, font)
+    return stencil
+
+
+@cache
+def _font(size: int, bold: bool) -> ImageFont.FreeTypeFont:
+    return ImageFont.truetype(fonts.BOLD if bold else fonts.REGULAR, size, layout_engine=ImageFont.Layout.BASIC)
