@@ -150,7 +150,7 @@ def upgrade() -> None:
         sa.Column("id", INTEGER, nullable=False),
         sa.Column("digest", sa.Text(), nullable=False),
         sa.Column("user_id", INTEGER, nullable=False),
-        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("kind", sa.String(16), nullable=False),
         sa.Column("label", sa.Text(), nullable=False),
         sa.Column("created_at", sa.DateTime(), nullable=False),
         sa.Column("used_at", sa.DateTime(), nullable=True),
@@ -276,7 +276,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["study_id"], ["studies.id"], name="fk_deliveries_study_id"),
         sa.PrimaryKeyConstraint("id", name="pk_deliveries"),
     )
-    op.create_index("ix_deliveries_state", "deliveries", ["state"])
+    op.create_index("ix_deliveries_state_destination", "deliveries", ["state", "destination"])
     op.create_index("ix_deliveries_study_id", "deliveries", ["study_id"])
 
     op.create_table(

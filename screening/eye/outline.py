@@ -85,6 +85,18 @@ class Outline:
         x, y = (triangles @ (start + end) / (3 * triangles.sum())).tolist()
         return x, y
 
+    @property
+    def crosses_itself(self) -> bool:
+        start = self.array
+        along = _following(start) - start
+        # Row i holds the side of edge i's line on which each point lies.
+        sides = np.sign(along[:, :1] * (start[:, 1] - start[:, 1:]) - along[:, 1:] * (start[:, 0] - start[:, :1]))
+        straddles = sides * np.roll(sides, -1, axis=1) < 0
+        return bool((straddles & straddles.T).any())
+
+    def contains(self, point: Point) -> bool:
+        return bool(Outline.from_array(self.array - point + 0.5).covers(0, 0, 1, 1).item())
+
     def radii(self, centre: Point, count: int) -> Floats:
         """The distance to the outline's far side at `count` evenly spaced angles, and 0 where a ray misses it."""
         return self.sweep(centre, count).radii

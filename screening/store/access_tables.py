@@ -1,12 +1,20 @@
 """Who may use the worklist, and what they did there. Secrets are stored as hashes only."""
 
 from datetime import datetime
+from enum import StrEnum
 
-from sqlalchemy import ForeignKey, Index
+from sqlalchemy import ForeignKey, Index, Index
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from screening.store.columns import Flag, Key, Stamp, Table, Words
 from screening.store.terms import Role
+
+
+class CredentialKind(StrEnum):
+    SIGN_IN = "sign-in"  # a browser's cookie
+    LINK = "link"  # signs in once
+    TOKEN = "token"  # the API, as its user
+    SENDER = "sender"  # STOW-RS and nothing else
 
 
 class User(Table):
@@ -22,14 +30,12 @@ class User(Table):
 
 
 class Credential(Table):
-    """A browser's sign-in, a link that signs in once, or an API token, as `kind` says."""
-
     __tablename__ = "credentials"
 
     id: Mapped[Key]
     digest: Mapped[str] = mapped_column(unique=True)
     user_id: Mapped[int] = mapped_column(ForeignKey("users.id"), index=True)
-    kind: Mapped[str]
+    kind: Mapped[CredentialKind]
     label: Mapped[Words]
     created_at: Mapped[Stamp]
     used_at: Mapped[datetime | None]
@@ -51,6 +57,7 @@ class Attempt(Table):
 
 class AuditEntry(Table):
     __tablename__ = "audit"
+    __table_args__ = (Index(None, "user_name", "at"),)
     __table_args__ = (Index(None, "user_name", "id"),)
 
     id: Mapped[Key]

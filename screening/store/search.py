@@ -4,6 +4,7 @@ import re
 import unicodedata
 
 LONGEST_TERM = 64
+BETWEEN_NAMES = r"[\s,^=]"
 
 # Letters that Unicode does not take apart into a base and an accent, as people type them without the key.
 PLAIN_LETTERS = str.maketrans(
@@ -20,9 +21,18 @@ def words_of(text: str) -> list[str]:
 def terms_of(name: str, patient_id: str, accession: str) -> set[str]:
     """Each word, and each with its neighbours run together, so that "obrien" finds O'Brien and "ab12" finds AB-12."""
     terms = set()
-    for text in (*name.split("="), *re.split(r"[\s^=]", name), patient_id, accession):
+    for text in (*name.split("="), *re.split(r"[\^=]", name), *re.split(BETWEEN_NAMES, name), patient_id, accession):
         words = words_of(text)
-        terms.update(words, ["".join(words)[:LONGEST_TERM]])
+        terms.update(words, [_run_together(words)])
     # People leave out an ID's letters and leading zeros.
     terms.update(re.findall(r"[1-9]\d{2,63}", f"{patient_id} {accession}"))
     return terms - {""}
+
+
+def prefixes_of(search: str) -> set[str]:
+    """A study is found if each of these begins one of its terms."""
+    return {_run_together(words_of(part)) for part in re.split(BETWEEN_NAMES, search)} - {""}
+
+
+def _run_together(words: list[str]) -> str:
+    return "".join(words)[:LONGEST_TERM]
