@@ -48,7 +48,7 @@ def machine_revision_due(study: Study) -> datetime | None:
 def add_machine_revision(session: Session, study: Study, floors: Floors) -> None:
     """Grade the study as it stands, unless the newest revision already rests on the same findings."""
     study.due_at = study.released_at = None
-    findings = _findings(study)
+    findings = _meant(_findings(study)) or _findings(study)
     newest = study.revisions[-1] if study.revisions else None
     if not findings or (newest and not newest.is_withdrawal and _meant(newest.findings) == _meant(findings)):
         return
@@ -126,7 +126,7 @@ def _findings(study: Study) -> list[Finding]:
 
 
 def _meant(findings: Sequence[Finding]) -> list[Finding]:
-    """An angiogram that joins a study changes nothing in its result."""
+    """An angiogram that joins a study is no part of its result."""
     return [finding for finding in findings if finding.grade is not Grade.DECLINED or finding.assessment.unreadable]
 
 

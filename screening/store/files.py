@@ -4,8 +4,10 @@ import os
 import secrets
 import shutil
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
+from screening.errors import UnavailableError
 from screening.store.terms import now
 
 
@@ -23,17 +25,18 @@ class Files:
         """The new file's name. The file and its folder are synced, so a row that names it may be committed."""
         name = f"{now():%Y-%m-%d}/{secrets.token_hex(16)}"
         path = self.path(name)
-        if not path.parent.exists():
-            make_private_folder(path.parent)
         try:
+            if not path.parent.exists():
+                make_private_folder(path.parent)
             with open(path, "xb", opener=open_private) as file:
                 file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
             sync(path.parent)
-        except OSError:
-            path.unlink(missing_ok=True)
-            raise
+        except OSError as error:
+            with suppress(OSError):
+                path.unlink()
+            raise UnavailableError(f"The data folder cannot be written: {error.strerror}.") from error
         return name
 
     def remove(self, names: Iterable[str | None]) -> None:

@@ -54,16 +54,14 @@ _jobs: Table = Job.metadata.tables["jobs"]
 _moment = bindparam("moment", type_=Moment)
 _in_lane = _jobs.c.lane == bindparam("in_lane")
 _held = (_jobs.c.id == bindparam("job_id")) & (_jobs.c.token == bindparam("held_by"))
+_resting = exists().where(Outage.lane == bindparam("in_lane"), Outage.retry_at > _moment)
 _next_due = (
     select(_jobs.c.id)
-    .where(
-        _in_lane,
-        _jobs.c.due_at <= _moment,
-        ~exists().where(Outage.lane == bindparam("in_lane"), Outage.retry_at > _moment),
-    )
+    .where(_in_lane, _jobs.c.due_at <= _moment, ~_resting)
     .order_by(_jobs.c.background, _jobs.c.due_at)
     .limit(1)
 )
+_PEEK = _next_due.with_only_columns(_jobs.c.attempts)
 _CLAIM = (
     update(_jobs)
     .where(_jobs.c.id == _next_due.with_for_update(skip_locked=True).correlate(None).scalar_subquery())
@@ -97,9 +95,11 @@ def cancel(session: Session, lane: str, subject_id: int) -> None:
     session.connection().execute(_CANCEL, {"in_lane": lane, "subject": subject_id})
 
 
-def is_due(store: Store, lane: str) -> bool:
+def peek(store: Store, lane: str) -> int | None:
+    """How many attempts the lane's next job has had, or None if no job is due. It takes no lock."""
     with store.read() as session:
-        return session.connection().scalar(_next_due, {"in_lane": lane, "moment": now()}) is not None
+        attempts: int | None = session.connection().scalar(_PEEK, {"in_lane": lane, "moment": now()})
+    return attempts
 
 
 def claim(store: Store, lane: str) -> Claim | None:

@@ -233,12 +233,13 @@ class Delivery(Table):
     """What one destination is owed of one revision."""
 
     __tablename__ = "deliveries"
+    __table_args__ = (Index(None, "state", "destination"),)
 
     id: Mapped[Key]
     study_id: Mapped[int] = mapped_column(ForeignKey("studies.id"), index=True)
     revision_id: Mapped[int] = mapped_column(ForeignKey("revisions.id"))
     destination: Mapped[str]
-    state: Mapped[DeliveryState] = mapped_column(default=DeliveryState.WAITING, index=True)
+    state: Mapped[DeliveryState] = mapped_column(default=DeliveryState.WAITING)
     reason: Mapped[Words]  # why it is still waiting, or was refused or dropped
     created_at: Mapped[Stamp]
     tried: Mapped[Flag]  # so the destination may hold its objects, whatever the state

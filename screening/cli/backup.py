@@ -1,0 +1,34 @@
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+
+from screening.cli._progress import progress
+from screening.cli._service import existing_store
+from screening.errors import ScreeningError
+
+
+@click.command(epilog="\b\nExample:\n  screening backup /mnt/backups/screening")
+@click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
+def backup(folder: Path) -> None:
+    """Back up the database and its files, while the service runs.
+
+    Into a FOLDER that holds an earlier backup, it copies only what is new.
+    """
+    from screening.store.backup import back_up
+
+    with existing_store() as store:
+        complain_of(back_up(store, folder.absolute(), tracked))
+    click.echo(f"Backed up to {folder}.")
+
+
+def tracked(names: list[str]) -> Iterator[str]:
+    with progress(len(names), "file") as bar:
+        for name in names:
+            yield name
+            bar.update()
+
+
+def complain_of(missing: list[str]) -> None:
+    if missing:
+        raise ScreeningError(f"Everything else was copied, but {len(missing)} files are missing, such as {missing[0]}.")

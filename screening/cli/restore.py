@@ -1,0 +1,20 @@
+from pathlib import Path
+
+import click
+
+from screening.cli.backup import complain_of, tracked
+
+
+@click.command(epilog="\b\nExample:\n  SCREENING_DATA_DIR=/srv/screening screening restore /mnt/backups/screening")
+@click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
+def restore(folder: Path) -> None:
+    """Restore a backup into a database that has no studies.
+
+    The database may be SQLite or PostgreSQL, whichever the backup came from. What was owed is still owed.
+    """
+    from screening.settings import load_settings
+    from screening.store import backup
+
+    settings = load_settings()
+    complain_of(backup.restore(folder.absolute(), settings, tracked))
+    click.echo(f"Restored into {settings.data_dir}.")

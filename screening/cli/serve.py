@@ -1,0 +1,29 @@
+import click
+
+from screening.cli._service import announce_destinations, announce_listener, running
+
+EXAMPLES = """\b
+Examples:
+  screening serve
+  SCREENING_PACS=dicom://PACS@pacs.example:104 screening serve
+  screening --config screening.toml serve
+"""
+
+
+@click.command(epilog=EXAMPLES)
+def serve() -> None:
+    """Run the listener, the workers and the worklist together.
+
+    It needs nothing else installed or running. Ctrl-C or SIGTERM finishes what is in hand, and then stops it.
+    """
+    with running() as (store, stopping):
+        from screening.pipeline.runner import Workers
+        from screening.pipeline.service import listening
+
+        with Workers(store.settings), listening(store) as listener:
+            from screening.web.server import Site
+
+            announce_listener(store, listener)
+            announce_destinations(store)
+            with Site(store):
+                stopping.wait()

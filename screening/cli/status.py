@@ -1,0 +1,133 @@
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
+
+import click
+
+from screening.errors import ScreeningError
+from screening.store.terms import Step, now
+
+if TYPE_CHECKING:
+    from screening.settings import Settings
+    from screening.store.overview import Lane, Overview
+    from screening.store.tables import Study
+
+EXAMPLES = """\b
+Examples:
+  screening status
+  screening status ACC-20417
+  screening status --problems
+"""
+
+NOT_FOUND = """Nothing was received under that number, UID, patient ID or accession number.
+If it was sent, the log shows whether its sender was turned away, and `screening status` counts what was ignored."""
+
+
+@click.command(epilog=EXAMPLES)
+@click.argument("study", required=False)
+@click.option("--problems", is_flag=True, help="List the studies with something held, failed, set aside or refused.")
+@click.option("--json", "as_json", is_flag=True, help="Print the counts as JSON.")
+def status(study: str | None, problems: bool, as_json: bool) -> None:
+    """Count by state, or say where one study has got to and why.
+
+    STUDY is an accession number, a patient ID, a study or instance UID, or the study's number in the log.
+    """
+    if sum((study is not None, problems, as_json)) > 1:
+        raise click.UsageError("Give only one of STUDY, --problems and --json.")
+
+    import msgspec
+
+    from screening.settings import load_settings
+    from screening.store.overview import NoDatabaseError, Overview, read_overview
+
+    settings = load_settings()
+    try:
+        overview = read_overview(settings)
+    except NoDatabaseError as error:
+        if study is not None or problems:
+            raise
+        click.echo(str(error), err=True)
+        overview = Overview({}, {}, {}, {}, {}, [], [])
+    if as_json:
+        click.echo(msgspec.json.encode(overview))
+    elif study is not None or problems:
+        click.echo("\n".join(_studies(settings, overview, study)))
+    else:
+        click.echo("\n".join(_counts(settings, overview)))
+
+
+def _counts(settings: "Settings", overview: "Overview") -> Iterator[str]:
+    rows = {
+        "Running": _listed(overview.running, "nothing"),
+        "Received": _listed(overview.received),
+        "Photographs": _listed(overview.photographs),
+        "Studies": _listed(overview.studies),
+        "Unread": _listed(overview.unread),
+        **{f"To {name}": _listed(counts) for name, counts in overview.deliveries.items()},
+        "Queued": ", ".join(_queued(lane) for lane in overview.lanes if lane.waiting) or "none",
+    }
+    width = max(map(len, rows)) + 2
+    yield from (f"{title:<{width}}{text}" for title, text in rows.items())
+    if warnings := list(_warnings(settings, overview)):
+        yield ""
+        yield from warnings
+
+
+def _warnings(settings: "Settings", overview: "Overview") -> Iterator[str]:
+    for lane in overview.lanes:
+        step = Step(lane.name.partition(".")[0])
+        if lane.outage and lane.outage_since:
+            yield f"{lane.name} is held up since {lane.outage_since.astimezone():%Y-%m-%d %H:%M}. {lane.outage}"
+        elif lane.waiting and not overview.running[step]:
+            yield f"No worker is running for {lane.name}. Start `screening serve` or `screening worker`."
+    stuck = overview.photographs.get("held", 0) + overview.photographs.get("failed", 0)
+    stuck += sum(counts.get("refused", 0) for counts in overview.deliveries.values())
+    if stuck := stuck + sum(lane.set_aside for lane in overview.lanes):
+        yield f"Held, failed, set aside or refused: {stuck}. `screening status --problems` lists them."
+    if not overview.deliveries and not settings.all_destinations:
+        yield "No destination is set here, so nothing is sent."
+
+
+def _listed(counts: Mapping[str, int], empty: str = "none") -> str:
+    return ", ".join(f"{count:,} {state}" for state, count in counts.items()) or empty
+
+
+def _queued(lane: "Lane") -> str:
+    seconds = (now() - (lane.oldest or now())).total_seconds()
+    age = f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:,.0f} min"
+    return f"{lane.waiting:,} {lane.name} (oldest {age})"
+
+
+def _studies(settings: "Settings", overview: "Overview", query: str | None) -> Iterator[str]:
+    from screening.pipeline.whereabouts import find_studies, troubled_studies, whereabouts
+    from screening.store.database import Store
+
+    with Store(settings) as store, store.read() as session:
+        studies = troubled_studies(session) if query is None else find_studies(session, query)
+        if not studies and query is not None:
+            raise ScreeningError(NOT_FOUND)
+        if not studies:
+            yield "Nothing is held, failed, set aside or refused."
+        for index, study in enumerate(studies):
+            yield from [""] * (index > 0)
+            yield _heading(study)
+            yield from (f"  {sentence}" for sentence in whereabouts(session, study, settings, overview))
+            if query is not None:
+                yield from _details(study)
+
+
+def _heading(study: "Study") -> str:
+    grade = f", {study.grade.label.lower()}" if study.grade else ""
+    names = f"patient {study.patient_id or 'without an ID'}, accession {study.accession_number or 'none'}"
+    return f"Study {study.id} ({names}): {study.state}{grade}"
+
+
+def _details(study: "Study") -> Iterator[str]:
+    from screening.pipeline.whereabouts import local
+
+    yield f"\n  Study UID {study.uid}"
+    for photograph in study.photographs:
+        eye = f"{photograph.eye.label} eye" if photograph.eye else "no eye named"
+        yield f"  Photograph {photograph.id}: {eye}, {photograph.state}, {photograph.uid}"
+    yield ""
+    for event in study.events:
+        yield f"  {local(event.at)}  {event.text}{f' By {event.actor}.' if event.actor else ''}"

@@ -1,0 +1,118 @@
+"""The second step: decode one photograph, assess it and record what was found."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from screening.eye import photograph as decoded
+from screening.eye.assessment import Assessment
+from screening.eye.terms import Grade, Spacing
+from screening.photographs import DeclinedError, read_photograph, same_picture
+from screening.pipeline.revisions import schedule_report
+from screening.reports.pictures import close_up
+from screening.settings import Settings
+from screening.store import jobs
+from screening.store.database import Store, lock_study
+from screening.store.history import record
+from screening.store.jobs import Claim
+from screening.store.tables import LEFT_OUT, Finding, Photograph
+from screening.store.terms import PhotographState, Step
+
+Assess = Callable[[decoded.Photograph], Assessment]
+
+
+def analyse(store: Store, claim: Claim, assess: Assess) -> str:
+    """Returns the outcome, for the metrics."""
+    with store.read() as session:
+        photograph = session.get_one(Photograph, claim.subject_id)
+        standing = photograph.finding
+    if photograph.state is not PhotographState.WAITING or photograph.file is None:
+        return _compare_copy(store, claim, photograph)
+
+    facts: dict[str, object] = {}
+    try:
+        picture = _calibrated(read_photograph(store.files.path(photograph.file)), photograph.camera, store.settings)
+    except DeclinedError as error:
+        assessment = Assessment(Grade.DECLINED, (str(error),), "", photograph.eye, unreadable=error.meant_as_photograph)
+    else:
+        assessment = assess(picture)
+        shown = standing.assessment if standing and standing.reader else assessment
+        facts = {"width": picture.width, "height": picture.height, "spacing": picture.spacing}
+        facts["close_up_file"] = store.files.write(close_up(picture, shown.nerve_head))
+
+    with store.write() as session:
+        study = lock_study(session, claim.study_id)
+        jobs.finish(session, claim)
+        current = next(each for each in study.photographs if each.id == photograph.id)
+        for name, value in facts.items():
+            setattr(current, name, value)
+        if current.state is PhotographState.WAITING:
+            _record_assessment(session, current, assessment)
+        schedule_report(session, study)
+    if facts:
+        store.files.remove([photograph.close_up_file])
+    return assessment.grade
+
+
+def set_aside(store: Store, claim: Claim) -> None:
+    """Give up on a photograph, so that its study is reported without it."""
+    cause = f"failed with {claim.error}" if claim.error else "crashed or hung its worker"
+    with store.write() as session:
+        study = lock_study(session, claim.study_id)
+        jobs.finish(session, claim)
+        photograph = session.get_one(Photograph, claim.subject_id)
+        if photograph.state is PhotographState.WAITING:
+            photograph.state = PhotographState.FAILED
+            photograph.reason = f"Set aside after {claim.attempts - 1} tries: its analysis {cause}."
+            # A failed re-run must not take away the result that it was meant to improve.
+            if photograph.finding is None:
+                reasons = ("The photograph could not be analysed. Retake it, or examine in person.",)
+                failed = Assessment(Grade.DECLINED, reasons, "", photograph.eye, unreadable=True)
+                photograph.findings.append(Finding.of(failed))
+            record(session, study.id, f"Photograph {photograph.id}. {photograph.reason}")
+        schedule_report(session, study)
+
+
+def _record_assessment(session: Session, photograph: Photograph, assessment: Assessment) -> None:
+    declined = assessment.grade is Grade.DECLINED
+    photograph.state = PhotographState.DECLINED if declined else PhotographState.ASSESSED
+    photograph.reason = " ".join(assessment.reasons) if declined else ""
+    before = [finding.assessment for finding in photograph.findings if not finding.reader]
+    if before[-1:] == [assessment]:
+        record(session, photograph.study_id, f"Photograph {photograph.id} analysed again, with the same result.")
+        return
+    photograph.findings.append(Finding.of(assessment))
+    model = f" by model {assessment.model_version}" if assessment.model_version else ""
+    text = f"Photograph {photograph.id} analysed{model}: {assessment.grade.label.lower()}. {photograph.reason}"
+    record(session, photograph.study_id, text.strip())
+
+
+def _calibrated(picture: decoded.Photograph, camera: str, settings: Settings) -> decoded.Photograph:
+    for known in settings.calibrated_cameras:
+        if (known.name, known.width) == (camera, picture.width):
+            return replace(picture, spacing=Spacing(known.millimetres_per_pixel, known.millimetres_per_pixel, True))
+    return picture
+
+
+def _compare_copy(store: Store, claim: Claim, copy: Photograph) -> str:
+    """Let go of a held photograph that turns out to be the first one in another encoding."""
+    with store.read() as session:
+        twin = (Photograph.study_id == copy.study_id) & (Photograph.uid == copy.uid) & Photograph.has_pixels
+        first = session.scalar(select(Photograph).where(twin, Photograph.state.not_in(LEFT_OUT)))
+    files = [store.files.path(each.file) for each in (first, copy) if each and each.file]
+    same = copy.state is PhotographState.HELD and len(files) == 2 and same_picture(*files)
+    with store.write() as session:
+        study = lock_study(session, claim.study_id)
+        jobs.finish(session, claim)
+        current = session.get_one(Photograph, copy.id)
+        if current.state is PhotographState.WAITING:
+            jobs.queue(session, Step.ANALYSE, current.id, study)
+        elif same and first and current.state is PhotographState.HELD and session.get_one(Photograph, first.id).counts:
+            current.state, current.file, current.has_pixels = PhotographState.DUPLICATE, None, False
+            current.reason = f"It is photograph {first.id} in another encoding."
+            record(session, study.id, f"Photograph {current.id} is no longer held. {current.reason}")
+    if current.file is None:
+        store.files.remove([copy.file])
+    return current.state

@@ -1,0 +1,47 @@
+"""What each step's worker does. A step's libraries are imported only in the process that runs it."""
+
+import os
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
+
+from screening.pipeline.worker import Duty
+from screening.settings import Settings
+from screening.store.jobs import delivery_lane
+from screening.store.terms import Step
+
+if TYPE_CHECKING:
+    from screening.pipeline.analyse import Assess
+
+Assessor = Callable[[Settings], "Assess"]
+
+# Past this, threads mostly wait for the interpreter's lock. More cores are for more workers.
+MOST_ANALYSIS_THREADS = 4
+THREADS_FOR_EACH_DESTINATION = 2
+
+
+def load_networks(settings: Settings) -> "Assess":
+    from screening.analysis.analyzer import Analyzer
+
+    return Analyzer(settings).assess
+
+
+def duty_of(step: Step, settings: Settings, assessor: Assessor = load_networks) -> Duty:
+    if step is Step.ANALYSE:
+        from screening.pipeline import analyse
+
+        threads = settings.workers or min(_cores(), MOST_ANALYSIS_THREADS)
+        return Duty((step,), threads, partial(analyse.analyse, assess=assessor(settings)), analyse.set_aside)
+    if step is Step.REPORT:
+        from screening.pipeline import report
+
+        return Duty((step,), 1, report.report, report.set_aside)
+
+    from screening.pipeline import deliver
+
+    lanes = tuple(delivery_lane(destination.name) for destination in settings.all_destinations)
+    return Duty(lanes, THREADS_FOR_EACH_DESTINATION, deliver.deliver)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,0 +1,145 @@
+"""Housekeeping: closing old low studies, removing old pixels, and sweeping away files that no row names."""
+
+import itertools
+import logging
+import threading
+from collections.abc import Iterable, Iterator
+from datetime import datetime, timedelta
+from io import BytesIO
+
+from pydicom import dcmwrite
+from pydicom.uid import ExplicitVRLittleEndian
+from sqlalchemy import ColumnElement, delete, exists, select, union
+from sqlalchemy.orm import Session
+
+from screening.dicom.files import read_dataset
+from screening.eye.terms import Grade
+from screening.settings import ResultKind
+from screening.store.database import Store, lock_study
+from screening.store.history import record
+from screening.store.tables import Delivery, Photograph, Result, Study
+from screening.store.terms import DeliveryState, PhotographState, StudyState, now
+from screening.store.work_tables import Heartbeat, Job
+
+# Far longer than any step takes between writing a file and committing its row.
+ORPHAN_GRACE = timedelta(hours=6)
+# An orphan is left by a crash or a lost claim, and this runs soon after either, so only recent folders can hold one.
+FOLDERS_SWEPT = 7
+BATCH = 500
+PICTURE_KINDS = (ResultKind.SUMMARY, ResultKind.PDF)
+
+log = logging.getLogger(__name__)
+
+
+def tidy(store: Store, stopping: threading.Event | None = None) -> None:
+    """Several workers may run this at once."""
+    settings, stopping = store.settings, stopping or threading.Event()
+    closed = stripped = 0
+    if settings.close_low_after_days is not None:
+        closable = _closable(now() - timedelta(days=settings.close_low_after_days))
+        closed = sum(_close(store, each, closable) for each in _studies(store, closable, stopping))
+    if settings.retention_days is not None:
+        expired = _expired(now() - timedelta(days=settings.retention_days))
+        stripped = sum(_remove_pixels(store, each, expired) for each in _studies(store, expired, stopping))
+    orphans = _remove_orphans(store)
+    with store.write() as session:
+        session.execute(delete(Heartbeat).where(Heartbeat.expires_at < now()))
+    if closed or stripped or orphans:
+        log.info("Tidied", extra={"closed": closed, "pixels_removed": stripped, "orphans": orphans})
+
+
+def _closable(before: datetime) -> ColumnElement[bool]:
+    low = Study.backfill.in_([False, True]) & (Study.state == StudyState.UNREAD) & (Study.rank == Grade.LOW.rank)
+    return low & Study.signed_at.is_(None) & _at_rest_since(before)
+
+
+def _expired(before: datetime) -> ColumnElement[bool]:
+    read = Study.state.in_([StudyState.SIGNED, StudyState.CLOSED, StudyState.DECLINED, StudyState.WITHDRAWN])
+    old = select(Photograph.study_id).where(Photograph.has_pixels, Photograph.received_at < before).correlate(None)
+    owed = exists().where(
+        Delivery.study_id == Study.id, Delivery.state.in_([DeliveryState.WAITING, DeliveryState.REFUSED])
+    )
+    return Study.id.in_(old) & read & _at_rest_since(before) & ~owed & ~exists().where(Job.study_id == Study.id)
+
+
+def _at_rest_since(before: datetime) -> ColumnElement[bool]:
+    undecided = Photograph.state.in_([PhotographState.WAITING, PhotographState.HELD])
+    unsettled = exists().where(Photograph.study_id == Study.id, undecided | (Photograph.received_at >= before))
+    return Study.due_at.is_(None) & ~unsettled
+
+
+def _studies(store: Store, condition: ColumnElement[bool], stopping: threading.Event) -> Iterable[int]:
+    with store.read() as session:
+        found = session.scalars(select(Study.id).where(condition)).all()
+    return itertools.takewhile(lambda _: not stopping.is_set(), found)
+
+
+def _lock_if(session: Session, study_id: int, condition: ColumnElement[bool]) -> Study | None:
+    """The study, if the condition still holds now that no one else can change it."""
+    study = lock_study(session, study_id)
+    return study if session.scalar(select(Study.id).where(Study.id == study_id, condition)) else None
+
+
+def _close(store: Store, study_id: int, closable: ColumnElement[bool]) -> bool:
+    with store.write() as session:
+        if study := _lock_if(session, study_id, closable):
+            study.state = StudyState.CLOSED
+            record(session, study.id, "Closed unread, as this site lets low-risk studies be.")
+    return study is not None
+
+
+def _remove_pixels(store: Store, study_id: int, expired: ColumnElement[bool]) -> bool:
+    """Headers stay, since a late photograph or a withdrawal still needs them for its objects."""
+    with store.read() as session:
+        query = select(Photograph.id, Photograph.file).where(Photograph.study_id == study_id, Photograph.has_pixels)
+        sources = {photograph_id: str(file) for photograph_id, file in session.execute(query)}
+    try:
+        headers = {each: store.files.write(_header_of(store.files.read(file))) for each, file in sources.items()}
+    except FileNotFoundError:
+        log.warning("A photograph's file is missing", extra={"study": study_id})
+        return False
+    unwanted: list[str | None] = list(headers.values())
+    with store.write() as session:
+        study = _lock_if(session, study_id, expired)
+        if study:
+            unwanted = []
+            for photograph in [each for each in study.photographs if each.id in headers]:
+                unwanted += [photograph.file, photograph.close_up_file]
+                photograph.file, photograph.close_up_file, photograph.has_pixels = headers[photograph.id], None, False
+            for result in [each for revision in study.revisions for each in revision.results]:
+                if result.kind in PICTURE_KINDS:
+                    unwanted.append(result.file)
+                    result.file = None
+            record(session, study.id, "Pixels removed at the end of the retention period.")
+    store.files.remove(unwanted)
+    return study is not None
+
+
+def _header_of(source: bytes) -> bytes:
+    dataset, encoded = read_dataset(source), BytesIO()
+    dataset.preamble = bytes(128)
+    dataset.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
+    dcmwrite(encoded, dataset, implicit_vr=False, little_endian=True, force_encoding=True)
+    return encoded.getvalue()
+
+
+def _remove_orphans(store: Store) -> int:
+    count, old = 0, _old_files(store)
+    while names := list(itertools.islice(old, BATCH)):
+        columns = (Photograph.file, Photograph.close_up_file, Result.file)
+        with store.read() as session:
+            named = set(session.scalars(union(*(select(column).where(column.in_(names)) for column in columns))))
+        store.files.remove(set(names) - named)
+        count += len(set(names) - named)
+    return count
+
+
+def _old_files(store: Store) -> Iterator[str]:
+    before = (now() - ORPHAN_GRACE).timestamp()
+    for folder in sorted(store.files.folder.glob("????-??-??"))[-FOLDERS_SWEPT:]:
+        for path in folder.iterdir():
+            try:
+                if path.stat().st_mtime < before:
+                    yield f"{folder.name}/{path.name}"
+            except FileNotFoundError:
+                continue

@@ -1,0 +1,127 @@
+"""The service at a glance, for `screening status`, the metrics and the operations page.
+
+It is plain SQL on the bare driver, because importing SQLAlchemy would take longer than all the rest of `status`.
+"""
+
+import sqlite3
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from screening.errors import ScreeningError, UnavailableError
+from screening.settings import Settings
+from screening.store.location import POSTGRESQL_OPTIONS, postgresql_url, sqlite_path
+from screening.store.terms import now
+
+Query = Callable[[str], list[Any]]
+
+
+class NoDatabaseError(ScreeningError):
+    """The service has never run with these settings."""
+
+
+@dataclass(frozen=True)
+class Lane:
+    """`waiting` includes what is in hand, and `oldest` is when the oldest of it was queued."""
+
+    name: str
+    waiting: int = 0
+    set_aside: int = 0
+    oldest: datetime | None = None
+    outage: str | None = None
+    outage_since: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Process:
+    role: str
+    host: str
+    pid: int
+
+
+@dataclass(frozen=True)
+class Overview:
+    """Counts by state, but `unread` is by grade, `deliveries` by destination first and `received` by outcome."""
+
+    studies: dict[str, int]
+    unread: dict[str, int]
+    photographs: dict[str, int]
+    deliveries: dict[str, dict[str, int]]
+    received: dict[str, int]
+    lanes: list[Lane]
+    processes: list[Process]
+
+    @property
+    def running(self) -> Counter[str]:
+        return Counter(process.role for process in self.processes)
+
+
+def read_overview(settings: Settings) -> Overview:
+    with _connect(settings) as query:
+        deliveries: dict[str, dict[str, int]] = {destination.name: {} for destination in settings.all_destinations}
+        for state, name, count in query("SELECT state, destination, count(*) FROM deliveries GROUP BY 1, 2"):
+            deliveries.setdefault(name, {})[state] = count
+        unread = "SELECT grade, count(*) FROM studies WHERE backfill IN (false, true) AND state = 'unread' GROUP BY 1"
+        received = "SELECT outcome, CAST(sum(count) AS bigint) FROM tallies WHERE step = 'receive' GROUP BY 1"
+        return Overview(
+            studies=dict(query("SELECT state, count(*) FROM studies GROUP BY 1")),
+            unread=dict(query(unread)),
+            photographs=dict(query("SELECT state, count(*) FROM photographs GROUP BY 1")),
+            deliveries=deliveries,
+            received=dict(query(received)),
+            lanes=_lanes(query, ["analyse", "report", *(f"deliver.{each.name}" for each in settings.all_destinations)]),
+            processes=_processes(query),
+        )
+
+
+def read_processes(settings: Settings) -> list[Process]:
+    with _connect(settings) as query:
+        return _processes(query)
+
+
+def _processes(query: Query) -> list[Process]:
+    beats = query("SELECT role, host, pid, expires_at FROM heartbeats ORDER BY 1, 2, 3")
+    return [Process(role, host, pid) for role, host, pid, expires_at in beats if _moment(expires_at) > now()]
+
+
+def _lanes(query: Query, expected: list[str]) -> list[Lane]:
+    lanes: dict[str, dict[str, Any]] = {name: {} for name in expected}
+    jobs = "SELECT lane, count(due_at), count(*), min(CASE WHEN due_at IS NOT NULL THEN queued_at END) FROM jobs"
+    for name, waiting, total, oldest in query(f"{jobs} GROUP BY 1"):
+        lanes[name] = {"waiting": waiting, "set_aside": total - waiting, "oldest": oldest and _moment(oldest)}
+    for name, reason, since in query("SELECT lane, reason, since FROM outages"):
+        if name in lanes:
+            lanes[name] |= {"outage": reason, "outage_since": _moment(since)}
+    return [Lane(name, **facts) for name, facts in lanes.items()]
+
+
+def _moment(stored: datetime | str) -> datetime:
+    return (datetime.fromisoformat(stored) if isinstance(stored, str) else stored).replace(tzinfo=UTC)
+
+
+@contextmanager
+def _connect(settings: Settings) -> Iterator[Query]:
+    if path := sqlite_path(settings):
+        if not path.exists():
+            raise NoDatabaseError(f"The service has not run with the data folder {settings.data_dir}.")
+        try:
+            with closing(sqlite3.connect(path, timeout=20)) as file:
+                if not file.execute("SELECT 1 FROM sqlite_master WHERE name = 'jobs'").fetchone():
+                    raise NoDatabaseError(f"The service has not run with the data folder {settings.data_dir}.")
+                yield lambda sql: file.execute(sql).fetchall()
+        except sqlite3.Error as error:
+            raise UnavailableError(f"The database {path} cannot be read: {error}.") from error
+        return
+
+    import psycopg
+
+    try:
+        with psycopg.connect(postgresql_url(settings), **POSTGRESQL_OPTIONS) as server:
+            yield lambda sql: server.execute(sql).fetchall()
+    except psycopg.errors.UndefinedTable as error:
+        raise NoDatabaseError("The database has no tables yet. Run `screening migrate`.") from error
+    except psycopg.Error as error:
+        raise UnavailableError(f"The database is not available: {str(error).partition(chr(10))[0]}") from error
