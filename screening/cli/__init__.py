@@ -3,6 +3,7 @@
 Each imports its heavy dependencies inside the function, so that `--help` stays quick.
 """
 
+import errno
 import os
 import pkgutil
 from importlib import import_module
@@ -20,6 +21,7 @@ EXTRA_OF_MODULE = {
     "redis": "distributed",
     "tritonclient": "distributed",
     "matplotlib": "training",
+    "scipy": "training",
     "sklearn": "training",
 }
 
@@ -49,6 +51,11 @@ class Commands(click.Group):
             return super().invoke(ctx)
         except ScreeningError as error:
             raise click.ClickException(str(error)) from error
+        except OSError as error:
+            if error.errno in (None, errno.EPIPE):
+                raise
+            place = f"{error.filename}: " if error.filename else ""
+            raise click.ClickException(f"{place}{error.strerror}.") from error
         except ModuleNotFoundError as error:
             extra = EXTRA_OF_MODULE.get((error.name or "").partition(".")[0])
             if extra is None:

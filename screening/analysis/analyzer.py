@@ -1,0 +1,63 @@
+"""From a photograph to its assessment."""
+
+from dataclasses import replace
+
+from screening.analysis.calibration import read_calibration
+from screening.analysis.examination import examine
+from screening.analysis.networks import Networks
+from screening.analysis.quality import NotGradedError
+from screening.eye.assessment import Assessment
+from screening.eye.grades import grade_photograph
+from screening.eye.measures import measure
+from screening.eye.photograph import Photograph
+from screening.eye.terms import EYE_IN_DOUBT, Eye, Grade
+from screening.settings import Settings
+
+NAMES_THE_EYE = 0.5
+OVERRULES_THE_FILE = 2.0
+"""Logits. It takes more to doubt a file than to fill in what it leaves out."""
+
+
+class Analyzer:
+    """Safe to share between threads. Build it after any fork."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._networks = Networks(settings)
+        self._calibration = read_calibration(settings.weights)
+        self._floors = settings.floors
+        chosen = {name: getattr(settings, name) for name in ("suspect_probability", "high_probability")}
+        self._thresholds = replace(
+            self._calibration.thresholds, **{name: value for name, value in chosen.items() if value is not None}
+        )
+        self.model_version = self._networks.version + ("" if settings.network == "fusion" else f"-{settings.network}")
+
+    def assess(self, photograph: Photograph) -> Assessment:
+        try:
+            evidence = examine(self._networks, photograph)
+        except NotGradedError as refusal:
+            # Its file offered it as a colour fundus photograph, so its eye counts as unexamined.
+            declined = refusal.grade is Grade.DECLINED
+            return Assessment(refusal.grade, (str(refusal),), self.model_version, photograph.eye, unreadable=declined)
+        eye, in_doubt = which_eye(photograph.eye, evidence.right_eye)
+        measures = measure(evidence.nerve_head, None if in_doubt else eye, photograph.spacing)
+        probability = self._calibration.probability(evidence, measures)
+        verdict = grade_photograph(measures, probability, evidence.disagreement, self._thresholds, self._floors)
+        return Assessment(
+            grade=verdict.grade,
+            reasons=(*verdict.reasons, EYE_IN_DOUBT) if in_doubt else verdict.reasons,
+            model_version=self.model_version,
+            eye=eye,
+            eye_in_doubt=in_doubt,
+            nerve_head=evidence.nerve_head,
+            measures=measures,
+            intervals=self._calibration.intervals(evidence, measures) if len(self._networks.outliners) > 1 else None,
+            glaucoma_probability=probability,
+        )
+
+
+def which_eye(named: Eye | None, right_eye: float) -> tuple[Eye | None, bool]:
+    """The eye, and whether it is in doubt, from the file's word and the picture's logit."""
+    seen = Eye.RIGHT if right_eye > 0 else Eye.LEFT
+    if named is None:
+        return (seen if abs(right_eye) >= NAMES_THE_EYE else None), False
+    return named, named is not seen and abs(right_eye) >= OVERRULES_THE_FILE

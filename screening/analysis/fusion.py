@@ -1,0 +1,73 @@
+"""One smooth outline from the networks' probabilities, and how far they differ."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from screening.analysis.networks import Shapes
+from screening.analysis.tracing import centre_of, radii_of
+from screening.eye.outline import NerveHead, Outline, Point
+
+DISC, CUP = 0, 1
+HARMONICS = 8
+LOST = 1.0
+"""The disagreement when one network finds a shape and the other does not."""
+
+
+@dataclass(frozen=True)
+class Fusion:
+    """Both figures are shares of the disc's radius, summed over disc and cup.
+
+    `disagreement` is the mean distance between the networks' outlines, and `softness` the width of their edges.
+    """
+
+    nerve_head: NerveHead
+    disagreement: float
+    softness: float
+
+
+def fuse(opinions: Sequence[Shapes]) -> Fusion | None:
+    """None if no network finds a disc."""
+    disc, cup = _fuse_one(opinions, DISC), _fuse_one(opinions, CUP)
+    if disc is None:
+        return None
+    if cup is None:
+        return Fusion(NerveHead(disc.outline, None), LOST, LOST)
+    radius = np.sqrt(disc.outline.area / np.pi)
+    disagreement = LOST if disc.lost or cup.lost else (disc.apart + cup.apart) / radius
+    nerve_head = NerveHead.nested(disc.outline, cup.outline)
+    return Fusion(nerve_head, float(disagreement), float((disc.edge + cup.edge) / radius))
+
+
+@dataclass(frozen=True)
+class _Shape:
+    outline: Outline
+    apart: float
+    edge: float
+    lost: bool
+
+
+def _fuse_one(opinions: Sequence[Shapes], shape: int) -> _Shape | None:
+    outlines, edges = [], []
+    for opinion in opinions:
+        probability, window = opinion.maps[shape], opinion.window
+        if (centre := centre_of(probability)) is None:
+            continue
+        scale, radii = window.side / len(probability), radii_of(probability, centre)
+        origin = window.left + centre[0] * scale, window.top + centre[1] * scale
+        outlines.append(Outline.from_radii(origin, np.maximum(radii, 1) * scale))
+        edges.append(scale * float((probability * (1 - probability)).sum() / (2 * np.pi * max(radii.mean(), 1))))
+    if not outlines:
+        return None
+    x, y = np.mean([outline.centroid for outline in outlines], 0).tolist()
+    each = np.array([outline.radii((x, y), len(outline.points)) for outline in outlines])
+    if not each.all():
+        return _Shape(outlines[0], 0, edges[0], lost=True)
+    apart = float(np.ptp(each, axis=0).mean())
+    return _Shape(_smooth((x, y), each.mean(0)), apart, float(np.mean(edges)), len(outlines) < len(opinions))
+
+
+def _smooth(centre: Point, radii: np.ndarray) -> Outline:
+    spectrum = np.fft.rfft(radii)[: HARMONICS + 1]
+    return Outline.from_radii(centre, np.maximum(np.fft.irfft(spectrum, len(radii)), radii.min() / 2))

@@ -1,0 +1,43 @@
+"""Networks from their sizes, and to and from half-precision safetensors."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from safetensors.torch import load_file, save
+
+from screening.models.classifier import Classifier
+from screening.models.mapnet import MapNet
+from screening.models.network import Network
+from screening.models.presets import Name, Sizes
+from screening.models.rcnn import Locator, RedRcnn
+from screening.models.weights import read_sizes
+
+CLASSES: dict[Name, Callable[[Any, bool], Network]] = {
+    "locator": Locator,
+    "mapnet": MapNet,
+    "red-rcnn": RedRcnn,
+    "classifier": Classifier,
+}
+
+
+def build(name: Name, sizes: Sizes, pretrained: bool = False) -> Network:
+    """With `pretrained`, the encoder's ImageNet weights are downloaded."""
+    return CLASSES[name](sizes, pretrained)
+
+
+def load(name: Name, path: Path) -> Network:
+    network = build(name, read_sizes(path, name))
+    network.load_state_dict(load_file(path))
+    return network.eval()
+
+
+def store(network: Network, path: Path) -> None:
+    tensors = {
+        key: (value.half() if value.is_floating_point() else value).contiguous()
+        for key, value in network.state_dict().items()
+    }
+    partial = path.with_suffix(".partial")
+    partial.write_bytes(save(tensors, {"sizes": msgspec.json.encode(network.sizes).decode()}))
+    partial.replace(path)

@@ -1,0 +1,56 @@
+"""What the networks share: square RGB pictures in, and a backbone that may run in low precision."""
+
+from typing import Any
+
+import timm
+import torch
+from torch import Tensor, nn
+
+from screening.models.hardware import has_bfloat16
+from screening.models.presets import Sizes
+
+BLACK = 10
+
+
+class Network(nn.Module):
+    """Takes uint8 pictures, batch by rows by columns by 3, and returns float32 tensors of fixed shapes."""
+
+    backbone: nn.Module
+
+    def __init__(self, sizes: Sizes) -> None:
+        super().__init__()
+        self.sizes = sizes
+
+    def features(self, pictures: Tensor) -> list[Tensor]:
+        """Only the backbone runs in low precision: boxes and outlines need all of float32."""
+        precision = next(self.backbone.parameters()).dtype
+        mixed = self.training and has_bfloat16(pictures.device.type)
+        with torch.autocast(pictures.device.type, torch.bfloat16, enabled=mixed):
+            return [level.float() for level in self.backbone(normalise(pictures).to(precision))]
+
+
+def normalise(pictures: Tensor) -> Tensor:
+    """Each channel of each picture gets mean 0 and deviation 1 over its lit pixels, which removes the camera's cast."""
+    channels = pictures.permute(0, 3, 1, 2).float()
+    sample = channels[:, :, ::2, ::2].contiguous()
+    lit = (sample.amax(1, keepdim=True) / BLACK - 0.5).clamp(1e-4, 1)
+    lit = lit / lit.sum((2, 3), keepdim=True)
+    mean = (sample * lit).sum((2, 3), keepdim=True)
+    deviation = ((sample - mean).square() * lit).sum((2, 3), keepdim=True).sqrt() + 2
+    return ((channels - mean) / deviation).clamp(-4, 6)
+
+
+def encoder(sizes: Sizes, pretrained: bool) -> tuple[nn.Module, list[int]]:
+    """The encoder up to its last stage in use, and the channels of each such stage."""
+    model: Any = timm.create_model(sizes.encoder, pretrained, features_only=True, out_indices=sizes.stages)
+    return model, model.feature_info.channels()
+
+
+def convolution(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
+    return nn.Sequential(
+        nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False), nn.BatchNorm2d(outputs), nn.ReLU(True)
+    )
+
+
+def resized(maps: Tensor, side: int) -> Tensor:
+    return nn.functional.interpolate(maps, size=(side, side), mode="bilinear")

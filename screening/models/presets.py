@@ -1,0 +1,86 @@
+"""The networks' sizes: as shipped, and as published. A weights file carries its own."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Name = Literal["locator", "mapnet", "red-rcnn", "classifier"]
+NAMES: tuple[Name, ...] = ("locator", "mapnet", "red-rcnn", "classifier")
+
+Skip = Literal["T1", "T2", "T3"]
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """`stages` are the encoder's feature levels in use, where level n has a stride of 2 ** (n + 1)."""
+
+    encoder: str
+    stages: tuple[int, ...]
+    pixels: int
+    whole_photograph: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class MapNetSizes(Sizes):
+    """With `shared`, one network gives disc and cup. With `top_down`, each block also sees the deeper one."""
+
+    width: int
+    pool_width: int
+    pools: tuple[int, ...] = (2, 4, 8)
+    shared: bool
+    transposed: bool
+    top_down: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class RcnnSizes(Sizes):
+    """`anchors` has the sides for each stage. Without a `skip` type, the mask branch is Mask R-CNN's own."""
+
+    width: int
+    anchors: tuple[tuple[int, ...], ...]
+    ratios: tuple[float, ...]
+    proposals: int
+    box_width: int
+    mask_width: int
+    mask_pixels: int
+    skip: Skip | None
+    threshold: float
+
+
+SIZES_OF: dict[Name, type[Sizes]] = {
+    "locator": RcnnSizes,
+    "mapnet": MapNetSizes,
+    "red-rcnn": RcnnSizes,
+    "classifier": Sizes,
+}
+
+SHIPPED: dict[Name, Sizes] = {
+    "locator": RcnnSizes(
+        "resnet18.a1_in1k", (2, 3), 224, whole_photograph=True, width=64, anchors=((18, 26, 38), (56, 90, 144)),
+        ratios=(1.0,), proposals=8, box_width=128, mask_width=16, mask_pixels=28, skip=None, threshold=0.5,
+    ),
+    "mapnet": MapNetSizes(
+        "densenet121.ra_in1k", (1, 2, 3), 160, width=48, pool_width=16, shared=True, transposed=False, top_down=True
+    ),
+    "red-rcnn": RcnnSizes(
+        "resnet18.a1_in1k", (1, 2, 3), 192, width=48, anchors=((28,), (56,), (96,)), ratios=(1.0,), proposals=6,
+        box_width=128, mask_width=48, mask_pixels=56, skip="T3", threshold=0.5,
+    ),
+    "classifier": Sizes("efficientnet_b0.ra_in1k", (4,), 160),
+}  # fmt: skip
+
+PAPER: dict[Name, Sizes] = {
+    "locator": RcnnSizes(
+        "resnet101", (1, 2, 3, 4), 1200, whole_photograph=True, width=256, anchors=((128,), (192,), (256,), (512,)),
+        ratios=(0.5, 1.0, 2.0), proposals=32, box_width=1024, mask_width=256, mask_pixels=28, skip=None, threshold=0.5,
+    ),
+    "mapnet": MapNetSizes(
+        "densenet121.ra_in1k", (1, 2, 3), 512, width=128, pool_width=128, shared=False, transposed=True, top_down=False
+    ),
+    "red-rcnn": RcnnSizes(
+        "resnet101", (1, 2, 3, 4), 1024, whole_photograph=True, width=256, anchors=((32,), (64,), (128,), (256,)),
+        ratios=(0.5, 1.0, 2.0), proposals=32, box_width=1024, mask_width=256, mask_pixels=32, skip="T3", threshold=0.9,
+    ),
+    "classifier": SHIPPED["classifier"],
+}  # fmt: skip
+
+PRESETS = {"shipped": SHIPPED, "paper": PAPER}

@@ -1,0 +1,159 @@
+"""Mask R-CNN from torchvision's parts, for a scene with one instance of each class: the locator and RED-RCNN.
+
+With one instance there is nothing to suppress, so shapes are fixed and a batch needs no loop. Every proposal on the
+nerve head gives a box for every class; otherwise a large cup, whose box is nearly the disc's, would go unfound.
+"""
+
+import torch
+from torch import Tensor, nn
+from torchvision.models.detection._utils import BoxCoder
+from torchvision.models.detection.anchor_utils import AnchorGenerator
+from torchvision.models.detection.faster_rcnn import FastRCNNPredictor, TwoMLPHead
+from torchvision.models.detection.image_list import ImageList
+from torchvision.models.detection.mask_rcnn import MaskRCNNHeads, MaskRCNNPredictor
+from torchvision.models.detection.rpn import RegionProposalNetwork, RPNHead
+from torchvision.ops import FeaturePyramidNetwork, roi_align
+
+from screening.models.network import Network, encoder
+from screening.models.presets import RcnnSizes
+from screening.models.rednet import RedNet
+
+BOX_PIXELS = 7
+MASK_MARGIN = 1.4
+"""A mask covers this many times its box, so that an error in the box does not cut the outline."""
+
+
+class Pyramid(nn.Module):
+    def __init__(self, sizes: RcnnSizes, pretrained: bool) -> None:
+        super().__init__()
+        self.encoder, channels = encoder(sizes, pretrained)
+        self.pyramid = FeaturePyramidNetwork(channels, sizes.width, norm_layer=nn.BatchNorm2d)
+
+    def forward(self, pictures: Tensor) -> list[Tensor]:
+        return list(self.pyramid({str(index): level for index, level in enumerate(self.encoder(pictures))}).values())
+
+
+class MaskRcnn(Network):
+    """Boxes are left, top, right and bottom in the picture's pixels."""
+
+    sizes: RcnnSizes
+    anchors: Tensor
+    classes: int
+
+    def __init__(self, sizes: RcnnSizes, pretrained: bool = False) -> None:
+        super().__init__(sizes)
+        self.backbone = Pyramid(sizes, pretrained)
+        anchors = AnchorGenerator(sizes.anchors, (sizes.ratios,) * len(sizes.anchors))
+        self.rpn = RegionProposalNetwork(
+            anchors,
+            RPNHead(sizes.width, anchors.num_anchors_per_location()[0]),
+            fg_iou_thresh=0.55,
+            bg_iou_thresh=0.3,
+            batch_size_per_image=256,
+            positive_fraction=0.5,
+            pre_nms_top_n={"training": 64},
+            post_nms_top_n={"training": sizes.proposals},
+            nms_thresh=0.6,
+        )
+        self.coder = BoxCoder((10.0, 10.0, 5.0, 5.0))
+        self.box_head = nn.Sequential(
+            TwoMLPHead(sizes.width * BOX_PIXELS**2, sizes.box_width), FastRCNNPredictor(sizes.box_width, self.classes)
+        )
+        self.mask_head = nn.Sequential(
+            RedNet(sizes.width, sizes.mask_width, sizes.skip)
+            if sizes.skip
+            else MaskRCNNHeads(sizes.width, [sizes.mask_width] * 4, 1, nn.BatchNorm2d),
+            MaskRCNNPredictor(sizes.mask_width, sizes.mask_width // 2, self.classes),
+        )
+        grids = [torch.empty(1, 1, *2 * [-(-sizes.pixels // (2 << stage))]) for stage in sizes.stages]
+        self.register_buffer("anchors", anchors(self.image_list(1), grids)[0], persistent=False)
+
+    def image_list(self, count: int) -> ImageList:
+        side = self.sizes.pixels
+        return ImageList(torch.empty(count, 0, side, side), [(side, side)] * count)
+
+    def propose(self, levels: list[Tensor]) -> Tensor:
+        objectness, offsets = (
+            torch.cat([level.permute(0, 2, 3, 1).flatten(1) for level in head], 1) for head in self.rpn.head(levels)
+        )
+        best = objectness.topk(self.sizes.proposals).indices
+        offsets = offsets.unflatten(1, (-1, 4)).gather(1, best[..., None].expand(-1, -1, 4))
+        boxes: Tensor = self.rpn.box_coder.decode_single(offsets.flatten(0, 1), self.anchors[best.flatten()])
+        return boxes.view(-1, self.sizes.proposals, 4)
+
+    def judge(self, levels: list[Tensor], proposals: Tensor) -> tuple[Tensor, Tensor]:
+        """For each proposal in the batch, a logit and four box offsets for each class."""
+        logits, offsets = self.box_head(self._pool(levels, with_margin(proposals), BOX_PIXELS, samples=2))
+        return logits, offsets
+
+    def detect(self, levels: list[Tensor]) -> tuple[Tensor, Tensor]:
+        """Each class's best score, and the mean box of the proposals that agree with the best one."""
+        proposals = self.propose(levels)
+        logits, offsets = self.judge(levels, proposals)
+        boxes = self.coder.decode_single(offsets, proposals.flatten(0, 1))
+        boxes = boxes.view(-1, self.sizes.proposals, self.classes, 4)
+        scores = logits.view(-1, self.sizes.proposals, self.classes, 1).sigmoid()
+        score, best = scores.max(1, keepdim=True)
+        leader = boxes.gather(1, best.expand(-1, -1, -1, 4))
+        apart = (boxes - leader).abs().amax(3, keepdim=True) / (leader[..., 2:3] - leader[..., :1])
+        votes = (scores + 1e-6) * (1 - 2 * apart).clamp(min=0)
+        return score.flatten(1), (boxes * votes).sum(1) / votes.sum(1)
+
+    def mask_logits(self, levels: list[Tensor], windows: Tensor) -> Tensor:
+        """From one window for each class, that class's mask over it."""
+        side = self.sizes.mask_pixels
+        logits: Tensor = self.mask_head(self._pool(levels, windows, side // 2, samples=1))
+        logits = logits.reshape(-1, self.classes * self.classes, side, side)
+        return logits[:, :: self.classes + 1]
+
+    def _pool(self, levels: list[Tensor], boxes: Tensor, side: int, samples: int) -> Tensor:
+        scale = 1 / (2 << self.sizes.stages[0])
+        pooled: Tensor = roi_align(levels[0], numbered(boxes), side, scale, samples, aligned=True)
+        return pooled.contiguous(memory_format=torch.channels_last)
+
+
+class Locator(MaskRcnn):
+    """Finds the disc. Its masks only sharpen the features in training."""
+
+    classes = 1
+
+    def forward(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
+        """The disc's score and box."""
+        scores, boxes = self.detect(self.features(pictures))
+        return scores, boxes[:, 0]
+
+
+class RedRcnn(MaskRcnn):
+    classes = 2
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        """The probability of disc and of cup at each pixel: none anywhere for a class that scores under threshold."""
+        levels = self.features(pictures)
+        scores, boxes = self.detect(levels)
+        windows = with_margin(boxes)
+        masks = pasted(self.mask_logits(levels, windows).sigmoid(), windows, self.sizes.pixels)
+        return masks * (scores >= self.sizes.threshold)[..., None, None]
+
+
+def with_margin(boxes: Tensor) -> Tensor:
+    margin = (boxes[..., 2:] - boxes[..., :2]) * ((MASK_MARGIN - 1) / 2)
+    return torch.cat([boxes[..., :2] - margin, boxes[..., 2:] + margin], -1)
+
+
+def numbered(boxes: Tensor) -> Tensor:
+    """Each picture's boxes as rows that start with the picture's number, with no constant tied to a device."""
+    return torch.cat([torch.ones_like(boxes[..., :1]).cumsum(0) - 1, boxes], -1).flatten(0, 1)
+
+
+def pasted(masks: Tensor, windows: Tensor, side: int) -> Tensor:
+    """Masks on the picture's grid, by bilinear weights along each axis. torchvision's pasting shifts them 0.4 px."""
+    count = masks.shape[-1]
+    pixels = windows.new_ones(side).cumsum(0) - 0.5
+    cells = torch.ones_like(masks[0, 0, 0]).cumsum(0) - 0.5
+
+    def weights(start: Tensor, end: Tensor) -> Tensor:
+        position = (pixels - start) / (end - start) * count
+        return (1 - (position[..., None] - cells).abs()).clamp(min=0)
+
+    left, top, right, bottom = windows.split(1, -1)  # type: ignore[no-untyped-call]
+    return weights(top, bottom) @ masks @ weights(left, right).transpose(2, 3)

@@ -1,0 +1,146 @@
+"""Training examples: labelled photographs kept small in memory, drawn at random and augmented."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import cv2
+import numpy as np
+import torch
+from numpy.random import Generator
+
+from screening.analysis.window import REGION_IN_DISCS, Box, Window, lit_field
+from screening.errors import ScreeningError
+from screening.eye.outline import CUP_LEVEL, RIM_LEVEL
+from screening.eye.photograph import Pixels
+from screening.eye.terms import Eye
+from screening.models.presets import Name, Sizes
+from screening.photographs import read_photograph
+from screening.training.augment import Framing, atrophied, degraded, recoloured, reframed
+from screening.training.decoys import decoy
+from screening.training.losses import Batch
+from screening.training.manifest import Manifest, Row
+from screening.training.truth import median_outlines, read_masks
+
+SURROUND_IN_DISCS = 3.0
+CACHE_BYTES = 4 << 30
+ATROPHY_CHANCE = {"locator": 0.25, "mapnet": 0.1, "red-rcnn": 0.1, "classifier": 0}
+
+
+@dataclass(frozen=True)
+class Views:
+    """A photograph around its disc and, where needed, whole. Each has five channels: RGB, disc and cup."""
+
+    surround: Pixels
+    whole: Pixels | None
+    vertical_cdr: float
+
+
+@dataclass(frozen=True)
+class Example:
+    picture: Pixels
+    masks: Pixels
+    known: tuple[bool, bool]
+    labels: tuple[float, float, float, float]
+
+
+class Examples:
+    """Each manifest gets its share of the draws. For the classifier, each diagnosis gets half of a manifest's."""
+
+    def __init__(self, name: Name, sizes: Sizes, manifests: list[Manifest], shares: list[float] | None = None) -> None:
+        self.name, self.sizes = name, sizes
+        self.rows: list[Row] = []
+        chances: list[float] = []
+        for index, manifest in enumerate(manifests):
+            rows = [row for row in manifest.rows if row.masks]
+            groups = [row.glaucoma if name == "classifier" else None for row in rows]
+            counts = Counter(groups)
+            if len(counts) == 3:
+                counts[None] = len(rows)
+            weights = np.array([1 / counts[group] for group in groups])
+            chances += list(weights / weights.sum() * (shares[index] if shares else len(rows) ** 0.5))
+            self.rows += rows
+        if not self.rows:
+            raise ScreeningError(
+                "No row of the 'train' split has masks. Training needs the disc's place: `screening label` adds it."
+            )
+        self.chances = np.array(chances) / sum(chances)
+        self.views = lru_cache(CACHE_BYTES // (25 * sizes.pixels**2))(self._read)
+
+    def batch(self, count: int, rng: Generator, device: str) -> Batch:
+        examples = [self.draw(rng) for _ in range(count)]
+
+        def stacked(field: str) -> Any:
+            return torch.from_numpy(np.array([getattr(example, field) for example in examples])).to(device)
+
+        masks = stacked("masks").permute(0, 3, 1, 2).contiguous() / 255
+        return Batch(stacked("picture"), masks, stacked("known"), stacked("labels").float())
+
+    def draw(self, rng: Generator) -> Example:
+        row = self.rows[rng.choice(len(self.rows), p=self.chances)]
+        views, side = self.views(row), self.sizes.pixels
+        strength = 1.0 if self.name == "locator" or rng.random() < 0.6 else 0.35
+        if self.name in ("locator", "classifier") and rng.random() < 0.08:
+            picture = degraded(recoloured(self._no_disc(views, rng), rng, strength), rng, strength)
+            return Example(picture, np.zeros((side, side, 2), np.uint8), (True, True), (np.nan, np.nan, 0, np.nan))
+        source, framing = self._framed(views, rng)
+        grid = framing.grid(side)
+        picture, masks = (cv2.remap(part, grid, None, cv2.INTER_LINEAR) for part in (source[..., :3], source[..., 3:]))
+        if rng.random() < ATROPHY_CHANCE[self.name]:
+            picture = atrophied(picture, masks[..., 0], rng)
+        picture = degraded(recoloured(picture, rng, strength), rng, strength)
+        labels = (
+            np.nan if row.glaucoma is None else row.glaucoma,
+            np.nan if row.eye is None else (row.eye == Eye.RIGHT) != framing.mirrored,
+            1.0,
+            views.vertical_cdr if row.has_cup else np.nan,
+        )
+        return Example(
+            picture if views.whole is not None else reframed(picture, rng), masks, (True, row.has_cup), labels
+        )
+
+    def _framed(self, views: Views, rng: Generator) -> tuple[Pixels, Framing]:
+        mirrored, degrees, aspect = rng.random() < 0.5, rng.normal(0, 9), np.exp(rng.normal(0, 0.03))
+        if views.whole is not None and rng.random() < 0.8:
+            source, side = views.whole, len(views.whole) * np.exp(rng.uniform(-0.35, 0.3))
+            shift = rng.normal(0, 0.06 * len(source), 2)
+        else:
+            source, disc = views.surround, len(views.surround) / SURROUND_IN_DISCS
+            close_up = views.whole is not None
+            side = disc * (rng.uniform(1.2, 3.2) if close_up else REGION_IN_DISCS * np.exp(rng.normal(0, 0.08)))
+            shift = rng.normal(0, (0.1 * (side - disc)) if close_up else 0.045 * disc, 2)
+        outlining = self.name in ("mapnet", "red-rcnn") and views.whole is None
+        swell = rng.uniform(-0.25, 0.35) if outlining and rng.random() < 0.4 else 0
+        x, y = len(source) / 2 + shift
+        return source, Framing((float(x), float(y)), float(side), mirrored, degrees, float(aspect), swell)
+
+    def _no_disc(self, views: Views, rng: Generator) -> Pixels:
+        """A decoy, or retina from beside the disc."""
+        side = self.sizes.pixels
+        source = views.surround if views.whole is None else views.whole
+        for _ in range(8 if rng.random() < 0.4 else 0):
+            extent = int(len(source) * rng.uniform(0.25, 0.35 if views.whole is None else 0.75))
+            left, top = rng.integers(0, len(source) - extent, 2)
+            if not source[top : top + extent, left : left + extent, 3].any():
+                return Window(left, top, extent).cut(source[..., :3], side)
+        return decoy(side, rng)
+
+    def _read(self, row: Row) -> Views:
+        photograph = read_photograph(row.image, reduce=False)
+        masks = read_masks(row, photograph.width, photograph.height)
+        mask = masks[0] if len(masks) == 1 else median_outlines(masks).mask(photograph.width, photograph.height)
+        disc, cup = (cv2.inRange(mask, np.array(level), np.array(CUP_LEVEL)) for level in (RIM_LEVEL, CUP_LEVEL))
+        left, top, width, height = cv2.boundingRect(disc)
+        layers = cv2.merge([disc, cup]).astype(np.uint8, copy=False)
+
+        def view(box: Box, times: float, side: float) -> Pixels:
+            window = Window.around(box, times)
+            return np.dstack([window.cut(photograph.pixels, round(side)), window.cut(layers, round(side))])
+
+        pixels = self.sizes.pixels
+        return Views(
+            view((left, top, left + width, top + height), SURROUND_IN_DISCS, 1.7 * pixels),
+            view(lit_field(photograph.pixels), 1, 1.3 * pixels) if self.sizes.whole_photograph else None,
+            cv2.boundingRect(cup)[3] / height,
+        )

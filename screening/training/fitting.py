@@ -1,0 +1,80 @@
+"""The training loop: seeded, resumable, and the same for every network."""
+
+import math
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
+from tqdm import tqdm
+
+from screening.errors import ScreeningError
+from screening.models.building import store
+from screening.models.network import Network
+from screening.training.examples import Examples
+from screening.training.losses import loss
+
+CHECKPOINT_EVERY = 200
+AVERAGE_EVERY = 8
+
+
+@dataclass(frozen=True)
+class Schedule:
+    steps: int
+    batch: int = 8
+    rate: float = 1e-3
+    seed: int = 0
+
+    def rate_at(self, step: int) -> float:
+        """Up over the first twentieth, then down a cosine."""
+        progress = (step + 0.5) / self.steps
+        return self.rate * min(20 * progress, 1) * (0.51 + 0.49 * math.cos(math.pi * progress))
+
+
+def fit(network: Network, examples: Examples, schedule: Schedule, out: Path) -> None:
+    """Writes the running average of the weights to `out`, and resumes from the checkpoint beside it."""
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+    optimizer = torch.optim.AdamW(network.parameters(), weight_decay=0.05, fused=True)
+    decay = max(1 - AVERAGE_EVERY / (0.06 * schedule.steps), 0)
+    average = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(decay), use_buffers=True)
+    parts = {"network": network, "optimizer": optimizer, "average": average}
+    checkpoint = out.with_suffix(".checkpoint")
+    recipe = repr((asdict(schedule), network.sizes, len(examples.rows)))
+    start = _resume(checkpoint, recipe, parts)
+
+    recent = 0.0
+    with tqdm(range(start, schedule.steps), out.stem, schedule.steps, initial=start, mininterval=2) as steps:
+        for step in steps:
+            rng = np.random.default_rng([schedule.seed, step])
+            torch.manual_seed(rng.integers(2**32))
+            optimizer.param_groups[0]["lr"] = schedule.rate_at(step)
+            error = loss(network, examples.batch(schedule.batch, rng, device), step / schedule.steps)
+            optimizer.zero_grad()
+            error.backward()  # type: ignore[no-untyped-call]
+            torch.nn.utils.clip_grad_norm_(network.parameters(), 5.0, error_if_nonfinite=True, foreach=True)
+            optimizer.step()
+            recent += (error.item() - recent) / min(step - start + 1, 100)
+            steps.set_postfix(loss=f"{recent:.3f}", refresh=False)
+            done = step + 1
+            if done % AVERAGE_EVERY == 0 or done == schedule.steps:
+                average.update_parameters(network)
+            if done % CHECKPOINT_EVERY == 0 or done == schedule.steps:
+                store(average.module, out)  # type: ignore[arg-type]
+                state = {key: part.state_dict() for key, part in parts.items()} | {"recipe": recipe, "step": done}
+                torch.save(state, partial := out.with_suffix(".partial"))
+                partial.replace(checkpoint)
+
+
+def _resume(checkpoint: Path, recipe: str, parts: dict[str, torch.nn.Module | torch.optim.Optimizer]) -> int:
+    if not checkpoint.exists():
+        return 0
+    state = torch.load(checkpoint, "cpu")
+    if state["recipe"] != recipe:
+        raise ScreeningError(
+            f"{checkpoint} is from a run with other options or rows. Choose another --out, or delete it."
+        )
+    for key, part in parts.items():
+        part.load_state_dict(state[key])
+    return int(state["step"])

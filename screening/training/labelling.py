@@ -1,0 +1,81 @@
+"""Model-labelled outlines for photographs that no expert outlined, kept where the networks are sure."""
+
+import csv
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from screening.analysis.fusion import fuse
+from screening.analysis.networks import Networks, Shapes
+from screening.analysis.window import Box, Window, lit_field
+from screening.eye.outline import NerveHead
+from screening.eye.photograph import Pixels
+from screening.photographs import DeclinedError, read_photograph
+from screening.training.manifest import COLUMNS, Row
+
+SURE_OF_PLACE = 0.25
+SURE_OF_DISC = 0.3
+SURE_OF_CUP = 0.18
+
+
+def label(networks: Networks, rows: Iterable[Row], out: Path) -> int:
+    """Writes masks and a manifest of the rows that have one, and returns their number. Experts' masks are kept."""
+    (out / "masks").mkdir(parents=True, exist_ok=True)
+    table = []
+    for number, row in enumerate(rows):
+        masks, has_cup = row.masks, row.has_cup
+        if not masks and (found := _model_mask(networks, row.image)):
+            masks, has_cup = (out / "masks" / f"{number}-{row.image.stem}.png",), found[1]
+            Image.fromarray(found[0]).save(masks[0], compress_level=1)
+        if masks:
+            image, *paths = (os.path.relpath(path, out) for path in (row.image, *masks))
+            glaucoma = "" if row.glaucoma is None else int(row.glaucoma)
+            outlines, source = "disc+cup" if has_cup else "disc", "given" if row.masks else "model-labelled"
+            table.append([image, ";".join(paths), outlines, glaucoma, row.eye, row.patient, row.split, source])
+    with (out / "manifest.csv").open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([(*COLUMNS, "masks_from"), *table])
+    return len(table)
+
+
+def _model_mask(networks: Networks, image: Path) -> tuple[Pixels, bool] | None:
+    """The fusion of both networks, straight and mirrored, and whether its cup is sure too."""
+    try:
+        pixels = read_photograph(image, reduce=False).pixels
+    except DeclinedError:
+        return None
+    field = Window.around(lit_field(pixels), 1)
+    if (box := _agreed_box(networks, pixels, field)) is None:
+        return None
+    width, flipped, region = pixels.shape[1], pixels[:, ::-1], Window.around(box)
+    mirrored = networks.outline(flipped, field.mirrored(width), region.mirrored(width))
+    opinions = networks.outline(pixels, field, region)
+    opinions += [Shapes(np.ascontiguousarray(one.maps[..., ::-1]), one.window.mirrored(width)) for one in mirrored]
+    fusion = fuse(opinions)
+    if fusion is None or fusion.disagreement > 2 * SURE_OF_DISC:
+        return None
+    has_cup = fusion.disagreement < SURE_OF_CUP
+    head = fusion.nerve_head if has_cup else NerveHead(fusion.nerve_head.disc, None)
+    return head.mask(width, len(pixels)), has_cup
+
+
+def _agreed_box(networks: Networks, pixels: Pixels, field: Window) -> Box | None:
+    """A hard photograph gets a second and a third look, mirrored and with more contrast, and they must agree."""
+    sightings = [networks.locate(pixels, field)]
+    if sightings[0].score < 0.95:
+        width = pixels.shape[1]
+        equalised = cv2.merge([cv2.createCLAHE(2, (4, 4)).apply(channel) for channel in cv2.split(pixels)])
+        score, (left, top, right, bottom) = networks.locate(pixels[:, ::-1], field.mirrored(width))
+        sightings.append(sightings[0]._replace(score=score, box=(width - right, top, width - left, bottom)))
+        sightings.append(networks.locate(equalised.astype(np.uint8), field))
+    best = max(sightings)
+    near = [
+        one.box for one in sightings if np.abs(np.subtract(one.box, best.box)).max() < 0.4 * (best.box[2] - best.box[0])
+    ]
+    if best.score < SURE_OF_PLACE or 2 * len(near) <= len(sightings):
+        return None
+    left, top, right, bottom = np.mean(near, 0).tolist()
+    return left, top, right, bottom

@@ -1,0 +1,58 @@
+"""The experts' masks, and their fusion into one outline."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from screening.analysis.tracing import centre_of, radii_of
+from screening.errors import ScreeningError
+from screening.eye.outline import CUP_LEVEL, RIM_LEVEL, NerveHead, Outline
+from screening.eye.photograph import Pixels
+from screening.training.manifest import Row
+
+
+def read_masks(row: Row, width: int, height: int) -> list[Pixels]:
+    return [_read_mask(path, width, height) for path in row.masks]
+
+
+def _read_mask(path: Path, width: int, height: int) -> Pixels:
+    try:
+        with Image.open(path) as picture:
+            mask = np.asarray(picture.convert("L"))
+    except OSError as error:
+        raise ScreeningError(f"The mask {path} is not a readable picture.") from error
+    if mask.shape != (height, width):
+        raise ScreeningError(f"The mask {path} is not the size of its photograph, {width} x {height}.")
+    counts = cv2.calcHist([mask], [0], None, [256], [0, 256]).ravel()
+    if not set(np.flatnonzero(counts)) <= {0, RIM_LEVEL, CUP_LEVEL} or mask[0, 0] or not counts[1:].any():
+        raise ScreeningError(f"The mask {path} must show a disc, with 0 for background, 128 for rim and 255 for cup.")
+    return mask
+
+
+def majority(masks: list[Pixels]) -> Pixels:
+    """What at least half of the experts outlined."""
+    votes = [sum((mask >= level).view(np.uint8) for mask in masks) for level in (RIM_LEVEL, CUP_LEVEL)]
+    disc, cup = (2 * np.asarray(count) >= len(masks) for count in votes)
+    return disc * np.uint8(RIM_LEVEL) + cup * np.uint8(CUP_LEVEL - RIM_LEVEL)
+
+
+def median_outlines(masks: list[Pixels]) -> NerveHead:
+    """RED-RCNN, section III: at each polar angle, the median of the experts' outlines."""
+
+    def fused(level: int) -> Outline | None:
+        left, top, width, height = cv2.boundingRect((np.maximum.reduce(masks) >= level).view(np.uint8))
+        if not width:
+            return None
+        shapes = [(mask[top : top + height, left : left + width] >= level).astype(np.float32) for mask in masks]
+        centre = centre_of(np.mean(shapes, 0))
+        if centre is None:
+            return None
+        radii = np.median([radii_of(shape, centre) for shape in shapes], 0)
+        return Outline.from_radii((centre[0] + left, centre[1] + top), radii)
+
+    disc = fused(RIM_LEVEL)
+    if disc is None:
+        raise ScreeningError("The masks of one photograph outline different places.")
+    return NerveHead(disc, fused(CUP_LEVEL))
