@@ -26,7 +26,7 @@ def build_reports(result: StudyResult, kinds: Collection[ResultKind], *, deflate
     if ResultKind.SUMMARY in kinds:
         reports.append(_file(ResultKind.SUMMARY, summary(result)))
     if ResultKind.PDF in kinds:
-        # The PDF library takes a third of a second to import, and by default no destination wants one.
+        # The PDF library is slow to import, and by default no destination wants one.
         from screening.reports.pdf import encapsulated_pdf
 
         reports.append(_file(ResultKind.PDF, encapsulated_pdf(result)))
@@ -48,7 +48,7 @@ def build_withdrawal(withdrawal: Withdrawal, kinds: Collection[ResultKind]) -> l
 def _segmentations(result: StudyResult, deflate: bool) -> Iterator[Report]:
     for photograph in result.photographs:
         if nerve_head := photograph.assessment.nerve_head:
-            seg = segmentation(photograph, nerve_head, result.revision, result.created_at)
+            seg = segmentation(result, photograph, nerve_head)
             if deflate:
                 seg.file_meta.TransferSyntaxUID = uid.DeflatedExplicitVRLittleEndian
             yield _file(ResultKind.SEG, seg, photograph.uid)

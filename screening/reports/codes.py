@@ -1,6 +1,6 @@
 """Coded concepts. Those that no standard has are in one private scheme."""
 
-from pydicom.sr.coding import Code
+from highdicom.sr import CodedConcept
 
 from screening.eye.terms import Action, Eye, Grade
 
@@ -8,28 +8,28 @@ SCHEME = "99GLAUCOMA"
 SCHEME_NAME = "Glaucoma Screening codes"
 
 
-def _private(value: str, meaning: str) -> Code:
-    return Code(value, SCHEME, meaning)
+def _private(value: str, meaning: str) -> CodedConcept:
+    return CodedConcept(value, SCHEME, meaning)
 
 
-EYE = Code("81745001", "SCT", "Eye")
-LATERALITY = {Eye.RIGHT: Code("24028007", "SCT", "Right"), Eye.LEFT: Code("7771000", "SCT", "Left")}
-ANATOMICAL_STRUCTURE = Code("91723000", "SCT", "Anatomical Structure")
-DISC = Code("81016008", "SCT", "Optic nerve head")
+EYE = CodedConcept("81745001", "SCT", "Eye")
+LATERALITY = {Eye.RIGHT: CodedConcept("24028007", "SCT", "Right"), Eye.LEFT: CodedConcept("7771000", "SCT", "Left")}
+ANATOMICAL_STRUCTURE = CodedConcept("91723000", "SCT", "Anatomical Structure")
+DISC = CodedConcept("81016008", "SCT", "Optic nerve head")
 CUP = _private("CUP", "Optic cup")
 
 PROCEDURE = _private("SCREENING", "Glaucoma screening from fundus photographs")
-DISC_MEASUREMENTS = Code("131241", "DCM", "Optic Disc Key Measurements")
-QUALITATIVE_EVALUATIONS = Code("C0034375", "UMLS", "Qualitative Evaluations")
-IMAGING_REPORT = Code("18748-4", "LN", "Diagnostic Imaging Report")
-STUDY = Code("113014", "DCM", "Study")
+DISC_MEASUREMENTS = CodedConcept("131241", "DCM", "Optic Disc Key Measurements")
+QUALITATIVE_EVALUATIONS = CodedConcept("C0034375", "UMLS", "Qualitative Evaluations")
+IMAGING_REPORT = CodedConcept("18748-4", "LN", "Diagnostic Imaging Report")
+STUDY = CodedConcept("113014", "DCM", "Study")
 
-AREA_RATIO = Code("131256", "DCM", "Cup to disc area ratio")
-VERTICAL_CDR = Code("131257", "DCM", "Cup to disc ratio vertical")
-HORIZONTAL_CDR = Code("131258", "DCM", "Cup to disc ratio horizontal")
-RIM_AREA = Code("131259", "DCM", "Neuroretinal rim area")
-CUP_AREA = Code("131261", "DCM", "Optic cup area")
-DISC_AREA = Code("131262", "DCM", "Optic disc area")
+AREA_RATIO = CodedConcept("131256", "DCM", "Cup to disc area ratio")
+VERTICAL_CDR = CodedConcept("131257", "DCM", "Cup to disc ratio vertical")
+HORIZONTAL_CDR = CodedConcept("131258", "DCM", "Cup to disc ratio horizontal")
+RIM_AREA = CodedConcept("131259", "DCM", "Neuroretinal rim area")
+CUP_AREA = CodedConcept("131261", "DCM", "Optic cup area")
+DISC_AREA = CodedConcept("131262", "DCM", "Optic disc area")
 DISC_DIAMETER = _private("DISC_DIAMETER", "Vertical disc diameter")
 RIM_AREA_RATIO = _private("RIM_AREA_RATIO", "Rim to disc area ratio")
 NARROWEST_RIM = _private("NARROWEST_RIM", "Narrowest rim to disc ratio")
@@ -55,7 +55,7 @@ ACTION = _private("ACTION", "Action")
 GRADES = {grade: _private(grade.upper(), grade.label) for grade in Grade}
 ACTIONS = {action: _private(action.upper(), action.label) for action in Action}
 
-RATIO = Code("{ratio}", "UCUM", "ratio")
-NO_UNITS = Code("1", "UCUM", "no units")
-MILLIMETRE = Code("mm", "UCUM", "mm")
-SQUARE_MILLIMETRE = Code("mm2", "UCUM", "mm2")
+RATIO = CodedConcept("{ratio}", "UCUM", "ratio")
+NO_UNITS = CodedConcept("1", "UCUM", "no units")
+MILLIMETRE = CodedConcept("mm", "UCUM", "mm")
+SQUARE_MILLIMETRE = CodedConcept("mm2", "UCUM", "mm2")

@@ -157,11 +157,9 @@ def _study_time(spelling: str) -> str:
 def _keep_character_set(dataset: Dataset, names: list[str]) -> None:
     """The source's, unless some text, such as a reader's name, cannot be written in it."""
     written = (str(element.value) for element in dataset.iterall() if element.VR in CUSTOMIZABLE_CHARSET_VR)
-    beyond_ascii = {character for value in written if not value.isascii() for character in value}
+    characters = {character for value in written if not value.isascii() for character in value}
     encodings = convert_encodings(names) if any(names) else []
-    if not all(
-        any(_encodes(character, encoding) for encoding in encodings) for character in beyond_ascii if character > "\x7f"
-    ):
+    if not all(each.isascii() or any(_encodes(each, encoding) for encoding in encodings) for each in characters):
         dataset.SpecificCharacterSet = UTF_8
     elif any(names):
         dataset.SpecificCharacterSet = names

@@ -6,8 +6,8 @@ from datetime import datetime
 from typing import NamedTuple
 
 import hl7
+from highdicom.sr import CodedConcept
 from pydicom import Dataset
-from pydicom.sr.coding import Code
 
 from screening.dicom.files import text
 from screening.dicom.identity import MODEL_NAME
@@ -83,8 +83,7 @@ def _eye_observations(result: StudyResult, eye: EyeVerdict) -> Iterator[Fields]:
 
 def _report_lines(result: StudyResult) -> Iterator[str]:
     yield from (f"{wording.headline(result.verdict.grade)}.", f"{wording.review(result)}.", *result.verdict.reasons)
-    if result.signature and result.signature.note.strip():
-        yield from f"Reader's note: {result.signature.note.strip()}".splitlines()
+    yield from wording.note(result).splitlines()
     yield f"{wording.revision(result)}. Model {result.model_version}. {NOT_A_DEVICE}"
 
 
@@ -92,7 +91,7 @@ def _study(header: Dataset) -> Fields:
     return {2: "ST", 3: _coded(codes.STUDY), 5: text(header, "StudyInstanceUID")}
 
 
-def _grade(concept: Code, grade: Grade, result: StudyResult) -> Fields:
+def _grade(concept: CodedConcept, grade: Grade, result: StudyResult) -> Fields:
     return {2: "CE", 3: _coded(concept), 5: _coded(codes.GRADES[grade]), 8: _flag(grade, result)}
 
 
@@ -103,11 +102,11 @@ def _flag(grade: Grade, result: StudyResult) -> str:
     return "N" if grade is Grade.LOW and result.signature else ""
 
 
-def _number(concept: Code, value: float, unit: Code) -> Fields:
+def _number(concept: CodedConcept, value: float, unit: CodedConcept) -> Fields:
     return {2: "NM", 3: _coded(concept), 5: f"{decimal(value):g}", 6: _coded(unit)}
 
 
-def _coded(code: Code) -> tuple[str, ...]:
+def _coded(code: CodedConcept) -> tuple[str, ...]:
     return code.value, code.meaning, code.scheme_designator
 
 

@@ -24,6 +24,7 @@ class Page(FPDF):
         self.add_font("text", "B", fonts.BOLD)
         self.set_font("text")
         self.set_auto_page_break(False)
+        self.alias_nb_pages("")
         self.c_margin = 0
         self.add_page()
 

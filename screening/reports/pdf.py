@@ -28,10 +28,11 @@ from screening.reports.pictures import CUP_COLOUR, DISC_COLOUR, Region
 from screening.reports.result import PhotographResult, StudyResult
 from screening.settings import ResultKind
 
-LEFT, WIDTH, GUTTER = 15, 180, 5
+LEFT, WIDTH, GUTTER = 15, 180, 8
 NAMES_WIDTH = 44
-FINDINGS_TOP, EYES_TOP_AT_MOST, FOOTER_TOP = 68, 112, 274
-PICTURE_SIDE, PROFILE_HEIGHT, ROW = 63, 22, 5
+FINDINGS_TOP, FINDINGS_HEIGHT, TABLE_TOP_AT_MOST, FOOTER_TOP = 68, 60, 216, 274
+PROFILE_HEIGHT, ROW = 22, 5
+AROUND_PICTURE = PROFILE_HEIGHT + 20
 
 RULE, WASH, RIM_FILL = (205, 210, 218), (244, 246, 249), (208, 226, 240)
 GRADE_COLOURS = {Grade.HIGH: (176, 32, 32), Grade.SUSPECT: (150, 92, 0), Grade.LOW: (22, 110, 66)}
@@ -52,7 +53,7 @@ def encapsulated_pdf(result: StudyResult) -> Dataset:
     )
     document.ConversionType, document.BurnedInAnnotation, document.AcquisitionDateTime = "WSD", "YES", None
     document.DocumentTitle = f"{wording.TITLE} report. {wording.revision(result)}"
-    document.ConceptNameCodeSequence = [hd.sr.CodedConcept.from_code(codes.IMAGING_REPORT)]
+    document.ConceptNameCodeSequence = [codes.IMAGING_REPORT]
     document.VerificationFlag = "VERIFIED" if result.signature else "UNVERIFIED"
     document.SourceInstanceSequence = [sop_reference(source_stand_in(each)) for each in result.sources]
     if earlier := [earlier_stand_in(header, each) for each in result.supersedes if each.kind is ResultKind.PDF]:
@@ -74,11 +75,12 @@ def draw_report(result: StudyResult) -> bytes:
     eyes = result.verdict.eyes
     width = (WIDTH - NAMES_WIDTH - GUTTER * (len(eyes) - 1)) / len(eyes)
     lefts = [LEFT + NAMES_WIDTH + index * (width + GUTTER) for index in range(len(eyes))]
-    side = min(width, PICTURE_SIDE)
+    side = min(width, TABLE_TOP_AT_MOST - top - AROUND_PICTURE)
     for left, eye in zip(lefts, eyes, strict=True):
         _eye(page, left, top, side, eye, result.photograph_of(eye))
-    _legend(page, top + 7, side)
-    _table(page, lefts, top + side + PROFILE_HEIGHT + 20, width, result)
+    if any(eye.grade.graded for eye in eyes):
+        _legend(page, top + 7, side)
+    _table(page, lefts, top + side + AROUND_PICTURE, width, result)
     _footer(page, result)
     return bytes(page.output())
 
@@ -127,10 +129,11 @@ def _findings(page: Page, result: StudyResult) -> float:
     page.label(LEFT + 5, 58.5, WIDTH - 10, wording.review(result))
     if signature and signature.action:
         page.label(LEFT + 135, 52.3, 40, f"Action: {signature.action.label}", 10, bold=True, align=Align.R)
-    lines = [f"•  {reason}" for reason in result.verdict.reasons]
-    if signature and signature.note.strip():
-        lines.append(f"Reader's note: {wording.printable(signature.note)}")
-    return page.paragraphs(LEFT, FINDINGS_TOP, WIDTH, EYES_TOP_AT_MOST - FINDINGS_TOP - 8, "\n".join(lines))
+    reasons = "\n".join(f"•  {reason}" for reason in result.verdict.reasons)
+    if not (note := wording.note(result)):
+        return page.paragraphs(LEFT, FINDINGS_TOP, WIDTH, FINDINGS_HEIGHT, reasons)
+    top = page.paragraphs(LEFT, FINDINGS_TOP, WIDTH, FINDINGS_HEIGHT * 2 / 3, reasons) + 2
+    return page.paragraphs(LEFT, top, WIDTH, FINDINGS_TOP + FINDINGS_HEIGHT - top, wording.printable(note))
 
 
 def _eye(page: Page, x: float, y: float, side: float, eye: EyeVerdict, photograph: PhotographResult | None) -> None:
@@ -150,7 +153,7 @@ def _eye(page: Page, x: float, y: float, side: float, eye: EyeVerdict, photograp
             for outline, ink in ((nerve_head.disc, DISC_COLOUR), (nerve_head.cup, CUP_COLOUR)):
                 if outline:
                     _pen(page, ink, 0.25)
-                    page.polygon((region.place(outline, side) + (x, y)).tolist())
+                    page.polygon(np.add(region.place(outline, side), (x, y)).tolist())
     if assessment.measures:
         _profile(page, x, y + side + 5, side, assessment.measures, None if assessment.eye_in_doubt else eye.eye)
 
@@ -180,7 +183,7 @@ def _legend(page: Page, top: float, side: float) -> None:
         _pen(page, colour, 0.6)
         page.line(LEFT, top + index * ROW + 2.2, LEFT + 6, top + index * ROW + 2.2)
         page.label(LEFT + 8, top + index * ROW, 20, name, 8.5, MUTED)
-    page.paragraphs(LEFT, top + side + 4, 32, PROFILE_HEIGHT, "Rim width around the clock", 8.5, MUTED)
+    page.paragraphs(LEFT, top + side + 4, 32, PROFILE_HEIGHT, "Rim width\naround the clock", 8.5, MUTED)
 
 
 def _table(page: Page, lefts: list[float], top: float, width: float, result: StudyResult) -> None:

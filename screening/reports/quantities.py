@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from pydicom.sr.coding import Code
+from highdicom.sr import CodedConcept
 
 from screening.eye.assessment import Assessment, Interval
 from screening.eye.measures import Sizes
@@ -14,11 +14,11 @@ from screening.reports import codes
 class Quantity:
     """`scale` says where millimetres came from."""
 
-    concept: Code
+    concept: CodedConcept
     value: float
-    unit: Code = codes.RATIO
+    unit: CodedConcept = codes.RATIO
     interval: Interval | None = None
-    scale: Code | None = None
+    scale: CodedConcept | None = None
 
 
 def quantities(assessment: Assessment) -> Iterator[Quantity]:

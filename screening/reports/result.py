@@ -50,9 +50,8 @@ class PhotographResult:
         return self._named("SOPClassUID")
 
     def _named(self, keyword: str) -> str:
-        return text(self.header, keyword) or text(
-            getattr(self.header, "file_meta", self.header), f"MediaStorage{keyword}"
-        )
+        meta = getattr(self.header, "file_meta", Dataset())
+        return text(self.header, keyword) or text(meta, f"MediaStorage{keyword}")
 
 
 @dataclass(frozen=True)

@@ -1,27 +1,26 @@
 """The SEG of one photograph: its disc, and the cup inside it."""
 
-from datetime import datetime
-
 import highdicom as hd
 import msgspec
 import numpy as np
-from pydicom import Dataset
+from pydicom import Dataset, uid
 from pydicom.sr.codedict import codes as standard
 
 from screening.dicom.files import number
 from screening.dicom.identity import MODEL_NAME
+from screening.dicom.instance import count_frames
 from screening.eye.outline import CUP_LEVEL, NerveHead
 from screening.photographs.instances import usable_spacing
 from screening.reports import codes
 from screening.reports.identity import placement, private_scheme, source_stand_in, stamp
 from screening.reports.pictures import CUP_COLOUR, DISC_COLOUR
-from screening.reports.result import PhotographResult
+from screening.reports.result import PhotographResult, StudyResult
 from screening.settings import ResultKind
 
 PLACEHOLDER_SIDE = 8
 
 
-def segmentation(photograph: PhotographResult, nerve_head: NerveHead, revision: int, created_at: datetime) -> Dataset:
+def segmentation(result: StudyResult, photograph: PhotographResult, nerve_head: NerveHead) -> Dataset:
     """highdicom lays the object out around a tiny mask, since checking a full-size one costs more than the networks."""
     header, assessment = photograph.header, photograph.assessment
     width, height = number(header, "Columns"), number(header, "Rows")
@@ -29,6 +28,7 @@ def segmentation(photograph: PhotographResult, nerve_head: NerveHead, revision: 
     findings = msgspec.json.encode(
         (photograph.uid, nerve_head, assessment.model_version, assessment.corrected, assessment.eye)
     )
+    instance_number = 100 * (result.revision - 1) + result.photographs.index(photograph) + 1
     seg = hd.seg.Segmentation(
         source_images=[_tiny_source(photograph)],
         pixel_array=np.ones((1, PLACEHOLDER_SIDE, PLACEHOLDER_SIDE, 2), dtype=np.uint8),
@@ -36,9 +36,9 @@ def segmentation(photograph: PhotographResult, nerve_head: NerveHead, revision: 
         segment_descriptions=_segments(photograph),
         device_serial_number="1",
         content_label="DISC_AND_CUP",
-        content_description=_description(photograph, revision),
+        content_description=_description(photograph, result.revision),
         coding_schemes=[private_scheme()],
-        **placement(header, ResultKind.SEG, findings.decode(), revision),
+        **placement(header, ResultKind.SEG, findings.decode(), instance_number),
     )
     seg.Rows, seg.Columns, seg.PixelData = height, width, _packed(nerve_head, width, height)
     seg.PatientOrientation = ["L", "F"]
@@ -50,20 +50,29 @@ def segmentation(photograph: PhotographResult, nerve_head: NerveHead, revision: 
         shared.PixelMeasuresSequence[0].PixelSpacing = [f"{spacing.y:.8g}", f"{spacing.x:.8g}"]
     else:
         del shared.PixelMeasuresSequence
-    return stamp(seg, header, created_at)
+    _refer_to(photograph, seg)
+    return stamp(seg, header, result.created_at)
 
 
 def _tiny_source(photograph: PhotographResult) -> Dataset:
+    """Always of one class, since highdicom asks others for geometry that a photograph does not have."""
     source = source_stand_in(photograph)
+    source.SOPClassUID = uid.VLPhotographicImageStorage
     source.Rows = source.Columns = PLACEHOLDER_SIDE
-    source.NumberOfFrames = 1
     source.PixelSpacing, source.SliceThickness = [1, 1], 1
-    shared = Dataset()
-    shared.PixelMeasuresSequence = hd.PixelMeasuresSequence((1, 1), slice_thickness=1)
-    source.SharedFunctionalGroupsSequence = [shared]
     if photograph.header.get("LossyImageCompression") == "01":
         source.LossyImageCompression = "01"
     return source
+
+
+def _refer_to(photograph: PhotographResult, seg: Dataset) -> None:
+    """Put the true class back, and name the frame that was graded."""
+    frames = [frame.DerivationImageSequence[0].SourceImageSequence[0] for frame in seg.PerFrameFunctionalGroupsSequence]
+    for item in (*frames, *seg.SourceImageSequence, *seg.ReferencedSeriesSequence[0].ReferencedInstanceSequence):
+        item.ReferencedSOPClassUID = photograph.class_uid
+    if count_frames(photograph.header) > 1:
+        for item in frames:
+            item.ReferencedFrameNumber = 1
 
 
 def _description(photograph: PhotographResult, revision: int) -> str:

@@ -70,6 +70,8 @@ def _content(result: StudyResult) -> Dataset:
     )
     root: Dataset = report[0]
     measurements = root.ContentSequence[-1]
+    for container in (root, measurements, *measurements.ContentSequence):
+        container.ContinuityOfContent = "SEPARATE"
     for item in reversed(sr.AlgorithmIdentification(MODEL_NAME, result.model_version)):
         measurements.ContentSequence.insert(0, item)
     evaluations = sr.ContainerContentItem(codes.QUALITATIVE_EVALUATIONS, False, relationship_type=CONTAINS)
@@ -121,7 +123,7 @@ def _groups(result: StudyResult, eye: EyeVerdict) -> Iterator[sr.MeasurementsAnd
                 )
 
 
-def _remarks(eye: EyeVerdict, photograph: PhotographResult | None) -> Iterator[tuple[Code, str]]:
+def _remarks(eye: EyeVerdict, photograph: PhotographResult | None) -> Iterator[tuple[Code | sr.CodedConcept, str]]:
     if photograph and (measures := photograph.assessment.measures):
         yield codes.RIM_RULES, wording.rim_rules(measures)
         yield codes.NOTCH, wording.notches(measures)

@@ -78,8 +78,9 @@ def draw_summary(result: StudyResult) -> Image.Image:
     for index, line in enumerate(reasons):
         _write(canvas, MARGIN, REASONS_TOP + index * LINE, line, INK)
     _write(canvas, MARGIN, footer, f"{NOT_A_DEVICE}  Model {result.model_version}.", MUTED, 14)
-    _write(canvas, canvas.width - MARGIN - 84, footer, "Disc", DISC_COLOUR, 14, bold=True)
-    _write(canvas, canvas.width - MARGIN - 30, footer, "Cup", CUP_COLOUR, 14, bold=True)
+    for left, name, colour in ((canvas.width - 160, "Disc", DISC_COLOUR), (canvas.width - 80, "Cup", CUP_COLOUR)):
+        canvas.paste(colour, (left, footer + 9, left + 22, footer + 12))
+        _write(canvas, left + 28, footer, name, MUTED, 14)
     return canvas
 
 

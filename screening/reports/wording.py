@@ -5,7 +5,7 @@ from datetime import datetime
 
 from screening.eye.assessment import Assessment, Interval
 from screening.eye.grades import EyeVerdict
-from screening.eye.measures import Measures, Quadrants
+from screening.eye.measures import Measures, Quadrants, Sizes
 from screening.eye.terms import Grade
 from screening.reports.result import StudyResult
 
@@ -39,6 +39,11 @@ def review(result: StudyResult) -> str:
     return f"Signed by {signature.reader}, {moment(signature.signed_at)}" if signature else UNVERIFIED
 
 
+def note(result: StudyResult) -> str:
+    typed = result.signature.note.strip() if result.signature else ""
+    return typed and f"Reader's note: {typed}"
+
+
 def moment(when: datetime) -> str:
     return f"{when.astimezone():%Y-%m-%d %H:%M %Z}"
 
@@ -65,9 +70,7 @@ def figures(assessment: Assessment) -> dict[str, str]:
     measures, intervals, risk = assessment.measures, assessment.intervals, assessment.glaucoma_probability
     if measures is None:
         return {}
-    sizes = measures.sizes
-    calibrated = sizes is not None and sizes.calibrated
-    scale = "" if calibrated else ", nominal"
+    calibrated = measures.sizes is not None and measures.sizes.calibrated
     return {
         VERTICAL_CDR: _ratio(measures.vertical_cdr, intervals.vertical_cdr if intervals else None),
         "Horizontal cup-to-disc ratio": _ratio(
@@ -80,15 +83,19 @@ def figures(assessment: Assessment) -> dict[str, str]:
         "Order of rim widths": rim_rules(measures),
         "Notch": notches(measures) or "None found",
         DDLS: str(measures.ddls) if calibrated else f"{measures.ddls}, for an average disc",
-        "Disc diameter and area": f"{sizes.disc_diameter:.1f} mm, {sizes.disc_area:.1f} mm²{scale}"
-        if sizes
-        else ABSENT,
+        "Disc diameter and area": _size(measures.sizes),
         RISK: ABSENT if risk is None else "Under 1%" if risk < 0.005 else f"{min(risk, 0.99):.0%}",
     }
 
 
 def _ratio(value: float, interval: Interval | None) -> str:
     return f"{value:.2f}  ({interval.low:.2f}–{interval.high:.2f})" if interval else f"{value:.2f}"
+
+
+def _size(sizes: Sizes | None) -> str:
+    if sizes is None:
+        return ABSENT
+    return f"{sizes.disc_diameter:.1f} mm, {sizes.disc_area:.1f} mm²{'' if sizes.calibrated else ', nominal'}"
 
 
 def _quadrants(quadrants: Quadrants) -> str:

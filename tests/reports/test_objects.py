@@ -1,0 +1,192 @@
+"""What holds for every DICOM object: it conforms, it is filed under its source, and its UIDs are stable."""
+
+import logging
+from dataclasses import replace
+from datetime import timedelta
+from io import BytesIO
+
+import pytest
+from pydicom import Dataset, dcmread, uid
+
+from screening.dicom.header import Kind
+from screening.dicom.instance import read_instance
+from screening.eye.terms import Action
+from screening.reports.build import build_reports, build_withdrawal
+from screening.reports.result import PhotographResult, Reference, Signature, Withdrawal
+from screening.settings import ResultKind
+from tests.support.assessments import assessment
+from tests.support.dicom import as_jpeg, photograph, sample_pixels
+from tests.support.reports import NOW, conformance_errors, photograph_result, result_of, study_result
+
+OBJECTS = (ResultKind.SEG, ResultKind.SR, ResultKind.SUMMARY, ResultKind.PDF)
+UIDS = {"StudyInstanceUID": "1.2.3", "SeriesInstanceUID": "1.2.3.4", "SOPInstanceUID": "1.2.3.4.5"}
+TYPE_2 = ["PatientName", "PatientID", "PatientBirthDate", "PatientSex", "AccessionNumber", "StudyID", "StudyDate"]
+
+
+def one_eye(grade="low", **attributes):
+    return result_of([photograph_result(as_jpeg(sample_pixels(240), **UIDS | attributes), grade)])
+
+
+def references(reports):
+    return tuple(Reference(report.kind, report.uid) for report in reports)
+
+
+def every_object(result):
+    reports = build_reports(result, OBJECTS)
+    return reports + build_withdrawal(Withdrawal(result.header, references(reports), 2, NOW), [ResultKind.REJECTION])
+
+
+def read(report):
+    return dcmread(BytesIO(report.content))
+
+
+def errors_in(reports):
+    return [(report.kind, error) for report in reports for error in conformance_errors(report.content)]
+
+
+@pytest.mark.parametrize(
+    "attributes",
+    [
+        {},
+        {"SOPClassUID": uid.VLPhotographicImageStorage, "Modality": "XC", "NumberOfFrames": None},
+        {"SOPClassUID": uid.SecondaryCaptureImageStorage, "NumberOfFrames": None, "PixelSpacing": None},
+        {"SOPClassUID": uid.MultiFrameTrueColorSecondaryCaptureImageStorage, "PixelSpacing": [0.05, 0.05]},
+        {"SOPClassUID": uid.WideFieldOphthalmicPhotography3DCoordinatesImageStorage},
+        {"PixelSpacing": [0, 0], "ImageLaterality": None, "SeriesInstanceUID": None},
+        dict.fromkeys([*TYPE_2, "StudyTime", "ReferringPhysicianName", "Manufacturer", "SeriesNumber"]),
+        {"PatientBirthDate": "00000000", "PatientSex": "U", "StudyDate": "2026.03.10", "StudyTime": "09:30:00"},
+        {"PatientName": "Søndergård^Zoé"},
+        {"PatientName": "O'Neil<b>&|~^=SUM(A1)", "PatientID": "../P|1"},
+    ],
+    ids=str,
+)
+def test_objects_conform_whatever_the_camera_wrote(attributes):
+    assert errors_in(every_object(one_eye(**attributes))) == []
+
+
+def test_objects_of_a_multi_frame_photograph_refer_to_the_frame_that_was_graded():
+    pixels = sample_pixels(240)
+    reports = every_object(
+        result_of([photograph_result(photograph(pixels, NumberOfFrames=2, PixelData=pixels.tobytes() * 2))])
+    )
+    assert errors_in(reports) == []
+    for report in reports[:2]:
+        assert {element.value for element in read(report).iterall() if element.keyword == "ReferencedFrameNumber"} == {
+            1
+        }
+
+
+def test_a_signed_revision_conforms_and_names_what_it_supersedes():
+    first = study_result()
+    earlier = build_reports(first, OBJECTS)
+    signature = Signature("Reader \\ Sample=" + "x" * 80, NOW, Action.REFER, "One\ttwo\x00\nthree \\ four")
+    later = build_reports(replace(first, revision=2, supersedes=references(earlier), signature=signature), OBJECTS)
+    assert errors_in(later) == []
+    for before, after in zip(earlier, later, strict=True):
+        if after.kind in (ResultKind.SR, ResultKind.PDF):
+            (series,) = read(after).PredecessorDocumentsSequence[0].ReferencedSeriesSequence
+            assert series.SeriesInstanceUID == read(before).SeriesInstanceUID
+            assert [item.ReferencedSOPInstanceUID for item in series.ReferencedSOPSequence] == [before.uid]
+        assert (before.uid == after.uid) == (after.kind is ResultKind.SEG)
+        assert read(before).SeriesInstanceUID == read(after).SeriesInstanceUID
+
+
+def test_an_ungradable_study_gets_every_object_but_a_seg():
+    blurred = one_eye("ungradable").photographs[0]
+    unreadable = PhotographResult(blurred.header, assessment("declined", "R", unreadable=True))
+    bare = Dataset()
+    bare.SOPInstanceUID = "1.2.3.4.6"
+    angiogram = PhotographResult(bare, assessment("declined", None))
+    reports = build_reports(result_of([blurred, unreadable, angiogram]), OBJECTS)
+    assert [report.kind for report in reports] == [ResultKind.SR, ResultKind.SUMMARY, ResultKind.PDF]
+    assert errors_in(reports) == []
+
+
+@pytest.mark.parametrize(
+    ("character_set", "name"),
+    [
+        (None, "Sample^Patient"),
+        ("ISO_IR 100", "Søndergård^Zoé"),
+        ("ISO_IR 144", "Образец^Пациент"),
+        ("ISO_IR 192", "عينة^مريض"),
+        ("GB18030", "Yang^Ben=样^本"),
+        (["", "ISO 2022 IR 87"], "Mihon^Hana=見本^花=みほん^はな"),
+        (["ISO 2022 IR 13", "ISO 2022 IR 87"], "ﾐﾎﾝ^ﾊﾅ=見本^花"),
+        (["", "ISO 2022 IR 149"], "Gyeon^Bon=견^본"),
+    ],
+)
+def test_objects_keep_the_patient_the_study_and_the_character_set(character_set, name):
+    other = Dataset()
+    other.update({"PatientID": "OTHER-1", "TypeOfPatientID": "TEXT"})
+    kept = {
+        "PatientName": name,
+        "IssuerOfPatientID": "CLINIC",
+        "StudyDescription": "Fundus",
+        "StudyTime": "093000.25",
+        "OtherPatientIDsSequence": [other],
+    }
+    result = one_eye(SpecificCharacterSet=character_set, **kept)
+    for dataset in map(read, every_object(result)):
+        assert dataset.get("SpecificCharacterSet") == character_set
+        for keyword in [*TYPE_2, *kept, "StudyInstanceUID"]:
+            assert dataset[keyword].value == result.header[keyword].value
+
+
+def test_a_reader_whom_the_character_set_cannot_spell_moves_the_report_to_utf_8():
+    result = one_eye(SpecificCharacterSet="ISO_IR 100", PatientName="Søndergård^Zoé")
+    (report,) = build_reports(replace(result, signature=Signature("見本 花", NOW)), [ResultKind.SR])
+    document = read(report)
+    assert document.SpecificCharacterSet == "ISO_IR 192"
+    assert document.PatientName == "Søndergård^Zoé"
+    assert document.VerifyingObserverSequence[0].VerifyingObserverName == "見本 花"
+
+
+def test_identifiers_too_long_for_the_standard_are_kept_whole():
+    result = one_eye(AccessionNumber="A" * 24, PatientID="P" * 70, StudyInstanceUID="1.02.3")
+    for dataset in map(read, every_object(result)):
+        assert (dataset.AccessionNumber, dataset.PatientID, dataset.StudyInstanceUID) == ("A" * 24, "P" * 70, "1.02.3")
+
+
+def test_the_same_findings_have_the_same_uids_and_any_others_have_new_ones():
+    def uids(result):
+        return {report.uid for report in build_reports(result, [*OBJECTS, ResultKind.HL7])}
+
+    first = uids(one_eye())
+    assert len(first) == 5
+    assert uids(replace(one_eye(), created_at=NOW + timedelta(days=1))) == first
+    for other in (
+        one_eye("high"),
+        one_eye(PatientID="SAMPLE-2"),
+        one_eye(IssuerOfPatientID="ELSEWHERE"),
+        one_eye(PatientName="Sample^Corrected"),
+    ):
+        assert not uids(other) & first
+
+
+def test_each_kind_has_one_series_of_its_own():
+    series = {(report.kind, read(report).SeriesInstanceUID) for report in every_object(study_result())}
+    assert len(series) == len({series_uid for _, series_uid in series}) == 5
+
+
+def test_objects_routed_back_are_known_as_our_own():
+    assert {read_instance(report.content).header.kind for report in every_object(one_eye())} == {Kind.OWN_RESULT}
+
+
+def test_building_tells_no_log_or_warning_who_the_patient_is(caplog, recwarn):
+    result = one_eye(PatientName="Mononym", PatientID="SECRET-7")
+    with caplog.at_level(logging.DEBUG):
+        every_object(result)
+    said = caplog.text + "".join(str(warning.message) for warning in recwarn)
+    assert "Mononym" not in said
+    assert "SECRET-7" not in said
+
+
+def test_a_rejection_note_lists_every_withdrawn_object_in_its_own_series():
+    *objects, note = map(read, every_object(study_result()))
+    assert note.ConceptNameCodeSequence[0].CodeValue == "113037"
+    listed = {
+        (series.SeriesInstanceUID, item.ReferencedSOPClassUID, item.ReferencedSOPInstanceUID)
+        for series in note.CurrentRequestedProcedureEvidenceSequence[0].ReferencedSeriesSequence
+        for item in series.ReferencedSOPSequence
+    }
+    assert listed == {(each.SeriesInstanceUID, each.SOPClassUID, each.SOPInstanceUID) for each in objects}

@@ -1,0 +1,68 @@
+from dataclasses import replace
+from io import BytesIO
+
+import highdicom as hd
+import numpy as np
+import pytest
+from pydicom import dcmread
+
+from screening.reports.build import build_reports
+from screening.settings import ResultKind
+from tests.support.dicom import photograph, sample_pixels
+from tests.support.reports import conformance_errors, photograph_result, result_of, study_result
+
+
+def segmentations(result, **options):
+    return build_reports(result, [ResultKind.SEG], **options)
+
+
+@pytest.mark.parametrize(("width", "height"), [(320, 240), (301, 243), (255, 257)])
+def test_the_frames_are_the_outlines_at_the_sources_size(width, height):
+    source = photograph_result(photograph(sample_pixels(320)[:height, :width].copy()))
+    (report,) = segmentations(result_of([source]))
+    seg = hd.seg.segread(BytesIO(report.content))
+    mask = source.assessment.nerve_head.mask(width, height)
+    assert [segment.SegmentLabel for segment in seg.SegmentSequence] == ["Optic disc", "Optic cup"]
+    assert np.array_equal(seg.pixel_array, [mask > 0, mask == 255])
+    assert seg.pixel_array[1].any()
+    assert conformance_errors(report.content) == []
+
+
+def test_a_disc_without_a_cup_has_an_empty_second_frame():
+    (report,) = segmentations(result_of([photograph_result(photograph(sample_pixels(240)), cdr=0)]))
+    disc, cup = dcmread(BytesIO(report.content)).pixel_array
+    assert disc.any()
+    assert not cup.any()
+
+
+def test_each_refers_to_its_own_photograph():
+    result = study_result()
+    for source, report in zip(result.photographs, segmentations(result), strict=True):
+        seg = hd.seg.segread(BytesIO(report.content))
+        assert [uids[2] for uids in seg.get_source_image_uids()] == [source.uid] == [report.photograph_uid]
+        assert {each.value for each in seg.iterall() if each.keyword == "ReferencedSOPClassUID"} == {source.class_uid}
+
+
+@pytest.mark.parametrize(("given", "written"), [([0.04, 0.05], [0.04, 0.05]), ([0, 0], None), (None, None)])
+def test_a_scale_is_never_invented(given, written):
+    (report,) = segmentations(result_of([photograph_result(photograph(sample_pixels(240), PixelSpacing=given))]))
+    spacings = [each.value for each in dcmread(BytesIO(report.content)).iterall() if each.keyword == "PixelSpacing"]
+    assert spacings == ([written] if written else [])
+
+
+def test_a_corrected_outline_makes_a_new_seg_that_says_so():
+    first = study_result()
+    right, left = first.photographs
+    corrected = replace(right, assessment=replace(right.assessment, corrected=True))
+    before, after = segmentations(first), segmentations(result_of([corrected, left], revision=2))
+    assert (before[0].uid != after[0].uid, before[1].uid == after[1].uid) == (True, True)
+    seg = dcmread(BytesIO(after[0].content))
+    assert seg.SegmentSequence[0].SegmentAlgorithmType == "SEMIAUTOMATIC"
+    assert "corrected in revision 2" in seg.ContentDescription
+
+
+def test_deflating_changes_only_the_size():
+    result = study_result(["low"])
+    (small,), (plain,) = segmentations(result), segmentations(result, deflate=False)
+    assert len(small.content) < len(plain.content) / 10
+    assert dcmread(BytesIO(small.content)).PixelData == dcmread(BytesIO(plain.content)).PixelData

@@ -1,0 +1,98 @@
+import subprocess
+from dataclasses import replace
+from io import BytesIO
+
+import highdicom as hd
+import numpy as np
+
+from screening.eye.terms import LOW_CAVEAT, NOT_A_DEVICE, Action, Eye
+from screening.reports import codes
+from screening.reports.build import build_reports
+from screening.reports.result import Signature
+from screening.settings import ResultKind
+from tests.support.dicom import as_jpeg, sample_pixels
+from tests.support.programs import require_program
+from tests.support.reports import NOW, content_items, photograph_result, result_of, study_result
+
+
+def report_of(result):
+    return hd.sr.srread(BytesIO(build_reports(result, [ResultKind.SR])[0].content))
+
+
+def texts(report):
+    return [element.value for element in report.iterall() if element.keyword == "TextValue"]
+
+
+def test_each_eye_has_its_measures_intervals_and_grade():
+    result = study_result(("high", "low"))
+    groups = report_of(result).content.get_image_measurement_groups(finding_type=codes.DISC_MEASUREMENTS)
+    for group, source in zip(groups, result.photographs, strict=True):
+        found = source.assessment
+        assert group.finding_sites[0].laterality == codes.LATERALITY[found.eye]
+        assert group.source_images[0].referenced_sop_instance_uid == source.uid
+        assert group.get_qualitative_evaluations(codes.EYE_GRADE)[0].value == codes.GRADES[found.grade]
+        values = {measurement.name.value: measurement.value for measurement in group.get_measurements()}
+        assert values["131257"] == found.measures.vertical_cdr
+        assert values["131256"] == found.measures.cup_area_ratio
+        assert values["RIM_WIDTH_N"] == found.measures.rim_width.nasal
+        assert values["DDLS"] == found.measures.ddls
+        bounds = [item.value for item in content_items(group[0], "131257")[0].ContentSequence]
+        assert np.allclose(bounds, [found.intervals.vertical_cdr.low, found.intervals.vertical_cdr.high])
+
+
+def test_outlines_are_closed_and_lie_on_their_photograph():
+    result = study_result()
+    groups = report_of(result).content.get_planar_roi_measurement_groups(finding_type=codes.CUP)
+    for group, source in zip(groups, result.photographs, strict=True):
+        points = source.assessment.nerve_head.cup.array
+        assert np.allclose(group.roi.value, [*points, points[0]], atol=1e-3)
+        assert group.roi.ContentSequence[0].referenced_sop_instance_uid == source.uid
+
+
+def test_the_machines_report_is_unverified_and_names_its_model():
+    result = study_result(("low", "low"))
+    report = report_of(result)
+    assert (report.VerificationFlag, report.PreliminaryFlag) == ("UNVERIFIED", "PRELIMINARY")
+    assert report.ContentTemplateSequence[0].TemplateIdentifier == "1500"
+    assert report.CodingSchemeIdentificationSequence[0].CodingSchemeDesignator == codes.SCHEME
+    assert content_items(report, "GRADE")[0].ConceptCodeSequence[0].CodeValue == "LOW"
+    assert {"test-1", LOW_CAVEAT, f"Revision 1. {NOT_A_DEVICE}", *result.verdict.reasons} <= set(texts(report))
+    assert {uids[2] for uids in report.get_evidence(True)} == {source.uid for source in result.photographs}
+
+
+def test_a_signed_report_is_verified_and_names_the_reader():
+    signature = Signature("Sample Reader", NOW, Action.REFER, "Thin rim.\nCheck the fields.")
+    report = report_of(replace(study_result(), signature=signature, institution="Sample Clinic"))
+    (observer,) = report.VerifyingObserverSequence
+    assert (report.VerificationFlag, report.PreliminaryFlag, report.CompletionFlag) == ("VERIFIED", "FINAL", "COMPLETE")
+    assert (observer.VerifyingObserverName, observer.VerifyingOrganization) == ("Sample Reader", "Sample Clinic")
+    assert content_items(report, "ACTION")[0].ConceptCodeSequence[0].CodeValue == "REFER"
+    assert "Thin rim.\r\nCheck the fields." in texts(report)
+
+
+def test_a_missing_eye_is_reported_as_ungradable():
+    report = report_of(study_result(["low"]))
+    right, left = report.content.get_image_measurement_groups(finding_type=codes.DISC_MEASUREMENTS)
+    assert right.get_measurements()
+    assert left.finding_sites[0].laterality == codes.LATERALITY[Eye.LEFT]
+    assert not left.get_measurements()
+    assert content_items(report, "GRADE")[0].ConceptCodeSequence[0].CodeValue == "UNGRADABLE"
+
+
+def test_an_eye_in_doubt_has_no_nasal_or_temporal_measure():
+    report = report_of(result_of([photograph_result(as_jpeg(sample_pixels(240)), in_doubt=True)]))
+    assert content_items(report, "RIM_WIDTH_I")
+    assert not any(content_items(report, f"RIM_{what}_{side}") for what in ("WIDTH", "AREA") for side in "NT")
+
+
+def test_millimetres_are_marked_nominal_and_need_a_spacing():
+    (area,) = content_items(report_of(study_result(["low"], PixelSpacing=[0.025, 0.025])), "131262")
+    assert area.ContentSequence[0].ConceptCodeSequence[0].CodeValue == "NOMINAL_SCALE"
+    assert not content_items(report_of(study_result(["low"], PixelSpacing=None)), "131262")
+
+
+def test_dcmtk_reads_the_content_tree(tmp_path):
+    (path := tmp_path / "sr.dcm").write_bytes(build_reports(study_result(), [ResultKind.SR])[0].content)
+    dumped = subprocess.run([require_program("dsrdump", "dcmtk"), path], capture_output=True, text=True, check=True)
+    assert '"Cup to disc ratio vertical")="0.82"' in dumped.stdout
+    assert "E: " not in dumped.stderr
