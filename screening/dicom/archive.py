@@ -5,23 +5,26 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
 from http import HTTPStatus
+from io import BytesIO
 from typing import Any
 from urllib.parse import quote
 
 import httpx
-from pydicom import Dataset
-from pynetdicom.association import Association
-from pynetdicom.presentation import build_context
+from pydicom import Dataset, uid
+from pynetdicom.dsutils import decode, encode
 
-from screening.dicom import dicomweb, dimse, multipart
+from screening.dicom import dicomweb, link, multipart
 from screening.dicom.files import MALFORMED, UnreadableError, text
 from screening.dicom.instance import parse_time
 from screening.dicom.peer import Peer
+from screening.dicom.requestor import Association, associate
 from screening.dicom.statuses import SUCCESS
 from screening.errors import ScreeningError, UnavailableError
 from screening.settings import Settings
 
-FIND, MOVE = "1.2.840.10008.5.1.4.1.2.2.1", "1.2.840.10008.5.1.4.1.2.2.2"
+FIND = "1.2.840.10008.5.1.4.1.2.2.1", uid.ImplicitVRLittleEndian
+MOVE = "1.2.840.10008.5.1.4.1.2.2.2", uid.ImplicitVRLittleEndian
+LOW_PRIORITY = 2
 DESTINATION_UNKNOWN = 0xA801
 STUDY_UID, SERIES_UID, MODALITY = "0020000D", "0020000E", "00080060"
 MINUTES_A_DAY = 24 * 60
@@ -67,23 +70,20 @@ class DimseArchive:
             if not complete:
                 raise FetchError(f"{self.peer} did not list the study's series.")
             series = {text(each, "SeriesInstanceUID") for each in answers if text(each, "Modality") in modalities}
-            association.dimse_timeout = MOVE_PATIENCE * self.settings.send_timeout_seconds
+            association.line.connection.settimeout(MOVE_PATIENCE * self.settings.send_timeout_seconds)
             for series_uid in filter(None, series):
                 self._move(association, _query("SERIES", StudyInstanceUID=study_uid, SeriesInstanceUID=series_uid))
         return len(series)
 
     @contextmanager
     def associate(self) -> Iterator[Association]:
-        with dimse.associate(self.peer, [build_context(FIND), build_context(MOVE)], self.settings) as association:
-            if len(association.accepted_contexts) < 2:
+        with associate(self.peer, [FIND, MOVE], self.settings) as association:
+            if len(association.accepted) < 2:
                 raise ScreeningError(
                     f"{self.peer} does not offer Study Root C-FIND and C-MOVE to {self.settings.ae_title}. "
                     "Allow it to query and retrieve, or set archive to the AE title that does."
                 )
-            try:
-                yield association
-            except RuntimeError as error:
-                raise dimse.broken_off(self.peer) from error
+            yield association
 
     def _find_between(
         self, association: Association, day: date, modality: str, first: int, last: int, wider: set[str]
@@ -105,23 +105,30 @@ class DimseArchive:
         halves = (first, middle), (middle + 1, last)
         return found.union(*(self._find_between(association, day, modality, *half, found) for half in halves))
 
-    def _find(self, association: Association, query: Dataset) -> tuple[list[Dataset], bool]:
-        responses = list(association.send_c_find(query, FIND))
-        if "Status" not in responses[-1][0]:
+    def _find(self, association: Association, query: bytes) -> tuple[list[Dataset], bool]:
+        """The answers, and whether the archive says that they are all."""
+        try:
+            final, answers = association.request(
+                FIND, {link.OPERATION: link.C_FIND, link.PRIORITY: LOW_PRIORITY}, query
+            )
+        except ConnectionError as error:
             raise UnavailableError(
                 f"{self.peer} broke off a query. Check that it allows {self.settings.ae_title} to query and retrieve."
-            )
-        return [answer for _, answer in responses if answer], responses[-1][0].Status == SUCCESS
+            ) from error
+        try:
+            return [decode(BytesIO(answer), True, True) for answer in answers], final.number(link.STATUS) == SUCCESS
+        except MALFORMED as error:
+            raise link.ProtocolError("an answer is malformed") from error
 
-    def _move(self, association: Association, series: Dataset) -> None:
-        *_, (response, _) = association.send_c_move(series, self.settings.ae_title, MOVE)
-        if "Status" not in response:
-            raise dimse.broken_off(self.peer)
+    def _move(self, association: Association, series: bytes) -> None:
+        command: dict[int, int | str] = {link.OPERATION: link.C_MOVE, link.PRIORITY: LOW_PRIORITY}
+        final, _ = association.request(MOVE, command | {link.DESTINATION: self.settings.ae_title}, series)
+        status = final.number(link.STATUS)
         cure = f"It must know {self.settings.ae_title} at the listener's address and port, and the listener must be up."
-        if response.Status == DESTINATION_UNKNOWN:
+        if status == DESTINATION_UNKNOWN:
             raise ScreeningError(f"{self.peer} does not know where to send. {cure}")
-        if response.Status != SUCCESS or response.get("NumberOfFailedSuboperations"):
-            raise FetchError(f"{self.peer} did not send the whole study (status {response.Status:04X}). {cure}")
+        if status != SUCCESS or any(final.elements.get(link.FAILURES, b"")):
+            raise FetchError(f"{self.peer} did not send the whole study (status {status:04X}). {cure}")
 
 
 @dataclass(frozen=True)
@@ -138,7 +145,7 @@ class WebArchive:
     def fetch(self, study_uid: str, modalities: Collection[str]) -> int:
         """Retrieve the study's series of those modalities, and return how many there were."""
         path = f"studies/{_segment(study_uid)}/series"
-        series = [uid for uid, each in self._search(path, SERIES_UID).items() if _first(each, MODALITY) in modalities]
+        series = [key for key, each in self._search(path, SERIES_UID).items() if _first(each, MODALITY) in modalities]
         for series_uid in series:
             self._retrieve(f"{path}/{_segment(series_uid)}")
         return len(series)
@@ -153,7 +160,7 @@ class WebArchive:
                 raise UnavailableError(fault) if key == STUDY_UID else FetchError(fault)
             try:
                 page = response.json() if response.status_code != HTTPStatus.NO_CONTENT and response.content else []
-                fresh = {uid: each for each in page if (uid := _first(each, key)) and uid not in found}
+                fresh = {name: each for each in page if (name := _first(each, key)) and name not in found}
             except MALFORMED as error:
                 raise ScreeningError(f"{self.peer} does not answer a search in DICOM JSON.") from error
             if not fresh:
@@ -182,10 +189,10 @@ class WebArchive:
             raise FetchError(f"{self.peer} did not send the whole study. {faults[0]}")
 
 
-def _query(level: str, **keys: str) -> Dataset:
+def _query(level: str, **keys: str) -> bytes:
     query = Dataset()
     query.update({"QueryRetrieveLevel": level, **keys})
-    return query
+    return encode(query, is_implicit_vr=True, is_little_endian=True) or b""
 
 
 def _minute(time: str) -> int | None:
@@ -196,7 +203,7 @@ def _first(attributes: dict[str, Any], tag: str) -> str:
     return str((attributes.get(tag, {}).get("Value") or [""])[0])
 
 
-def _segment(uid: str) -> str:
-    if not uid.strip("."):
+def _segment(name: str) -> str:
+    if not name.strip("."):
         raise FetchError("The archive lists a UID that is not one.")
-    return quote(uid, safe="")
+    return quote(name, safe="")

@@ -9,6 +9,7 @@ import httpx
 from pydicom import dcmread, uid
 
 from screening.dicom import multipart, tls
+from screening.dicom.connections import unavailable
 from screening.dicom.files import split_meta
 from screening.dicom.peer import Peer
 from screening.dicom.statuses import TAKEN, Outcome, State, outcome_of
@@ -39,12 +40,10 @@ def connect(peer: Peer, settings: Settings) -> Iterator[httpx.Client]:
             trust_env=False,
         ) as client:
             yield client
-    except (httpx.ConnectError, httpx.ConnectTimeout) as error:
-        raise UnavailableError(f"Cannot connect to {peer}. `screening doctor` says why.") from error
     except (httpx.LocalProtocolError, httpx.InvalidURL, UnicodeError):
         raise UnavailableError(f"The URL or token of {peer} has a character that HTTP does not allow.") from None
     except httpx.HTTPError as error:
-        raise UnavailableError(f"{peer} dropped the connection or did not answer in time.") from error
+        raise unavailable(peer, error) from error
 
 
 def explain(response: httpx.Response, peer: Peer) -> str | None:

@@ -189,8 +189,8 @@ def _parse(data: bytes) -> DicomFile:
     dataset = filereader.read_dataset(stream, implicit, little, stop_when=_from(AFTER_IMAGE_DESCRIPTION))
     implicit = bool(dataset.original_encoding[0])
     sop_class_uid = text(dataset, "SOPClassUID") or text(meta, "MediaStorageSOPClassUID")
-    if not sop_class_uid:
-        raise ValueError("no SOP Class UID")
+    if not sop_class_uid or (stream.tell() == len(data) and not text(dataset, "StudyInstanceUID")):
+        raise EOFError
     _respell_character_set(dataset)
     dataset.file_meta = meta
     if sop_class_uid not in PICTURE_CLASSES:

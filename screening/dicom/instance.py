@@ -55,7 +55,7 @@ def read_header(file: DicomFile) -> Header:
     return Header(
         kind=kind,
         sop_class_uid=file.sop_class_uid[:64],
-        sop_instance_uid=text(dataset, "SOPInstanceUID") or text(dataset.file_meta, "MediaStorageSOPInstanceUID"),
+        sop_instance_uid=instance_uid(file),
         series_uid=text(dataset, "SeriesInstanceUID")[:64],
         study_uid=text(dataset, "StudyInstanceUID"),
         patient_id=text(dataset, "PatientID"),
@@ -69,6 +69,10 @@ def read_header(file: DicomFile) -> Header:
         eye=named_eye(dataset),
         reason=reason,
     )
+
+
+def instance_uid(file: DicomFile) -> str:
+    return text(file.dataset, "SOPInstanceUID") or text(file.dataset.file_meta, "MediaStorageSOPInstanceUID")
 
 
 def named_eye(dataset: Dataset) -> Eye | None:

@@ -12,12 +12,14 @@ from io import BytesIO
 from ipaddress import ip_address
 from typing import Any, Generic, Self, TypeVar
 
-from screening.dicom import statuses, tls
-from screening.dicom.acceptor import C_ECHO, C_STORE, TOO_BUSY, UNKNOWN_SENDER, Acceptor, ProtocolError, Request
+from pynetdicom.pdu import A_RELEASE_RP
+
+from screening.dicom import acceptor, link, statuses, tls
 from screening.dicom.admission import AllowedSender
 from screening.dicom.files import PICTURE_CLASSES
 from screening.dicom.instance import Instance, read_instance
 from screening.dicom.limits import MAX_INSTANCE_BYTES, MEBIBYTE
+from screening.dicom.link import Command, Link, ProtocolError
 from screening.dicom.peer import Peer
 from screening.errors import ScreeningError
 from screening.settings import Settings
@@ -35,6 +37,7 @@ MAX_DISCARDED_BYTES = 4096 * MEBIBYTE
 SPARE_CONNECTIONS = 64
 PROPOSAL_SECONDS = 10
 GRACE_SECONDS = 3
+LAST_ANSWER_SECONDS = 20
 
 
 class Listener(Generic[T]):
@@ -54,7 +57,6 @@ class Listener(Generic[T]):
         self._associations = threading.Semaphore(settings.max_associations)
         self._large = threading.Semaphore(LARGE_AT_ONCE)
         self._server: _Server | None = None
-        self._stopping = False
 
     @property
     def port(self) -> int:
@@ -70,9 +72,8 @@ class Listener(Generic[T]):
         return self
 
     def stop(self) -> None:
-        """Associations get a moment to end. An instance that is being stored is always finished and answered."""
-        if self._server and not self._stopping:
-            self._stopping = True
+        """Associations get a moment to end. An instance that is being stored is finished and answered."""
+        if self._server:
             self._server.drain()
 
     def __enter__(self) -> Self:
@@ -82,7 +83,6 @@ class Listener(Generic[T]):
         self.stop()
 
     def _serve(self, connection: socket.socket, address: str) -> None:
-        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
         connection.settimeout(min(PROPOSAL_SECONDS, self._settings.idle_seconds))
         try:
             with ExitStack() as stack:
@@ -90,65 +90,62 @@ class Listener(Generic[T]):
                     # Wrapping detaches a socket, and the server needs this one to end the association.
                     duplicate = stack.enter_context(connection.dup())
                     connection = stack.enter_context(self._tls.wrap_socket(duplicate, server_side=True))
-                acceptor = stack.enter_context(closing(Acceptor(connection)))
-                self._negotiate(acceptor, connection, address)
+                self._negotiate(stack.enter_context(closing(Link(connection))), address)
         except ssl.SSLError as error:
             if not isinstance(error, ssl.SSLEOFError):
                 log.warning("TLS with %s failed: %s", address, error.reason)
         except OSError as error:
             log.debug("The connection from %s ended: %s", address, type(error).__name__)
 
-    def _negotiate(self, acceptor: Acceptor, connection: socket.socket, address: str) -> None:
+    def _negotiate(self, line: Link, address: str) -> None:
         try:
-            proposal = acceptor.read_proposal()
+            proposal = line.read_negotiation(link.PROPOSAL)
             title = proposal.calling_ae_title.strip()
             if self._allowed and not any(allowed.admits(title, address) for allowed in self._allowed):
                 log.warning("Turned away %s@%s, which is not in allowed_senders", title, address)
-                acceptor.reject(UNKNOWN_SENDER)
+                acceptor.reject(line, acceptor.UNKNOWN_SENDER)
             elif not self._associations.acquire(blocking=False):
                 log.warning("Asked %s to try again: max_associations are open", title)
-                acceptor.reject(TOO_BUSY)
+                acceptor.reject(line, acceptor.TOO_BUSY)
             else:
                 try:
-                    acceptor.accept(proposal)
-                    connection.settimeout(self._settings.idle_seconds)
-                    self._answer_requests(acceptor, title)
+                    line.connection.settimeout(self._settings.idle_seconds)
+                    self._answer_requests(line, acceptor.accept(line, proposal), title)
                 finally:
                     self._associations.release()
-                acceptor.confirm_release()
+                line.send(A_RELEASE_RP())
         except ProtocolError as error:
             log.warning("Dropped the connection from %s: %s", address, error)
-            acceptor.abort()
+            line.abort()
         except TimeoutError:
-            acceptor.abort()
+            line.abort()
 
-    def _answer_requests(self, acceptor: Acceptor, title: str) -> None:
+    def _answer_requests(self, line: Link, syntaxes: dict[int | None, str], title: str) -> None:
         results: list[T] = []
-        while request := acceptor.read_request():
-            if self._stopping:
-                raise TimeoutError
-            if request.operation == C_STORE:
-                acceptor.respond(request, *self._store(acceptor, request, title, results))
-            elif request.operation == C_ECHO and not request.has_data_set:
-                acceptor.respond(request, statuses.SUCCESS)
+        while request := line.read_command():
+            operation, syntax = request.number(link.OPERATION), syntaxes.get(request.context_id)
+            if syntax and operation == link.C_STORE:
+                acceptor.respond(line, request, *self._store(line, request, syntax, title, results))
+            elif syntax and operation == link.C_ECHO:
+                acceptor.respond(line, request, statuses.SUCCESS)
             else:
-                raise ProtocolError("it asked for something other than C-ECHO or C-STORE")
+                raise ProtocolError("it asked for something that was not agreed")
         try:
             self._on_release(results)
         except Exception:
             log.exception("Could not note that %s released; its studies wait out their quiet period", title)
 
-    def _store(self, acceptor: Acceptor, request: Request, title: str, results: list[T]) -> tuple[int, str]:
+    def _store(self, line: Link, request: Command, syntax: str, title: str, results: list[T]) -> tuple[int, str]:
         with ExitStack() as held:
-            data = self._read_file(acceptor, request, held)
+            data = self._read_file(line, request, syntax, held)
             return statuses.attempt_store(lambda: self._on_instance(read_instance(data), title), results, title)
 
-    def _read_file(self, acceptor: Acceptor, request: Request, held: ExitStack) -> bytes:
+    def _read_file(self, line: Link, request: Command, syntax: str, held: ExitStack) -> bytes:
         """Past what is kept the rest is read and dropped, so that the sender gets a status and not a broken line."""
-        keep = MAX_INSTANCE_BYTES if request.sop_class_uid.decode("latin-1") in PICTURE_CLASSES else HEADER_BYTES
+        keep = MAX_INSTANCE_BYTES if request.uid(link.SOP_CLASS) in PICTURE_CLASSES else HEADER_BYTES
         file = BytesIO()
-        size = file.write(request.file_meta())
-        for fragment in acceptor.read_data_set(request):
+        size = file.write(acceptor.file_meta(request, syntax))
+        for fragment in line.read_data_set(request):
             if size <= keep:
                 if size <= LARGE_BYTES < size + len(fragment):
                     if not self._large.acquire(timeout=self._settings.idle_seconds):
@@ -228,11 +225,13 @@ class _Server(socketserver.ThreadingTCPServer):
         log.exception("The association with %s failed", client_address[0])
 
     def drain(self) -> None:
+        """Linux goes on delivering to a socket shut for reading, so a sender that keeps on is cut off in the end."""
         self.shutdown()
         self.socket.close()
         with self._changed:
-            self._changed.wait_for(lambda: not self._open, GRACE_SECONDS)
-            for connection in self._open:
-                with suppress(OSError):
-                    connection.shutdown(socket.SHUT_RD)
+            for seconds, how in ((GRACE_SECONDS, socket.SHUT_RD), (LAST_ANSWER_SECONDS, socket.SHUT_RDWR)):
+                self._changed.wait_for(lambda: not self._open, seconds)
+                for connection in self._open:
+                    with suppress(OSError):
+                        connection.shutdown(how)
         self.server_close()

@@ -7,6 +7,7 @@ import hl7
 from hl7.mllp import InvalidBlockError, open_hl7_connection
 
 from screening.dicom import tls
+from screening.dicom.connections import unavailable
 from screening.dicom.peer import Peer
 from screening.dicom.statuses import TAKEN, Outcome, State
 from screening.errors import UnavailableError
@@ -21,10 +22,10 @@ def store(peer: Peer, payloads: Sequence[bytes], settings: Settings) -> Iterator
     for message in payloads:
         try:
             reply = asyncio.run(_exchange(peer, message, settings))
-        except ConnectionRefusedError as error:
-            raise UnavailableError(f"Cannot connect to {peer}. `screening doctor` says why.") from error
-        except (OSError, EOFError, ValueError, InvalidBlockError) as error:
-            raise UnavailableError(f"{peer} cannot be reached, or did not acknowledge the message.") from error
+        except (OSError, EOFError) as error:
+            raise unavailable(peer, error) from error
+        except (ValueError, InvalidBlockError) as error:
+            raise UnavailableError(f"{peer} does not answer in MLLP. Check its port.") from error
         yield _judge(message, reply, peer)
 
 

@@ -8,13 +8,16 @@ from io import BytesIO
 from typing import Self
 
 from pydicom import Dataset, dcmread, uid
-from pynetdicom import AE, evt
+from pynetdicom import AE, _config, evt
 from pynetdicom.presentation import build_context
 
-from screening.dicom.acceptor import VERIFICATION
 from screening.dicom.files import PICTURE_CLASSES
 from screening.dicom.limits import MAX_PDU_BYTES
+from screening.dicom.link import VERIFICATION
 from screening.dicom.statuses import SUCCESS
+
+# Otherwise pynetdicom formats every message for the log.
+_config.LOG_HANDLER_LEVEL = "none"
 
 AE_TITLE = "PACS"
 RESULT_CLASSES = (

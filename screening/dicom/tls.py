@@ -3,15 +3,20 @@
 import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Literal
 
 from screening.errors import ScreeningError
 from screening.settings import Settings
 
 
-def server_context(settings: Settings) -> ssl.SSLContext:
-    with _loading("dicom_client_ca"):
-        context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=settings.dicom_client_ca)
-    context.verify_mode = ssl.CERT_REQUIRED if settings.dicom_client_ca else ssl.CERT_NONE
+def server_context(
+    settings: Settings, client_ca: Literal["dicom_client_ca", "web_client_ca"] = "dicom_client_ca"
+) -> ssl.SSLContext:
+    """Requires a client certificate if the setting that `client_ca` names has a value."""
+    authorities = getattr(settings, client_ca)
+    with _loading(client_ca):
+        context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=authorities)
+    context.verify_mode = ssl.CERT_REQUIRED if authorities else ssl.CERT_NONE
     return _with_own_certificate(context, settings)
 
 

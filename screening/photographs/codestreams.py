@@ -1,5 +1,6 @@
 """Decoding the JPEG family. A stream is known by its own markers, since transfer syntaxes get mislabelled."""
 
+import re
 import struct
 from dataclasses import dataclass
 from io import BytesIO
@@ -22,12 +23,12 @@ FRAME_MARKERS = (*DCT, 0xC3, 0xCB, JPEG_LS)
 MAX_SEGMENTS = 4096
 
 # libjpeg's warnings about streams whose pixels are whole.
-HARMLESS = ("extraneous bytes", "Invalid SOS parameters", "JFIF", "Adobe")
+HARMLESS = ("extraneous bytes", "Invalid SOS parameters", "JFIF", "Adobe", "subsampling")
 
 
 @dataclass(frozen=True)
 class Codestream:
-    """`marker` names the coding process. `plain` means no subsampling, so that the components might be RGB."""
+    """`marker` names the coding process. `model_unstated` means that the components might be RGB or YCbCr."""
 
     data: bytes
     marker: int
@@ -35,7 +36,7 @@ class Codestream:
     height: int
     components: int
     depth: int
-    plain: bool = True
+    model_unstated: bool = False
 
     @property
     def is_ordinary_jpeg(self) -> bool:
@@ -62,19 +63,14 @@ def decode_jpeg(stream: Codestream, reduction: int) -> Pixels:
     except ValueError as error:
         if "premature end" in str(error).lower():
             raise cut_short() from error
-        if not any(warning in str(error) for warning in (*HARMLESS, "subsampling")):
+        if not _is_harmless(str(error), stream):
             raise damaged() from error
-    return decode_jpeg_leniently(stream, reduction, "RGB")
+    return _decode_leniently(stream, reduction, "RGB")
 
 
-def decode_jpeg_leniently(stream: Codestream, reduction: int, mode: str) -> Pixels:
-    """Mode "YCbCr" leaves the components of a stream that is taken for YCbCr unconverted."""
-    try:
-        with Image.open(BytesIO(stream.data), formats=["JPEG"]) as picture:
-            picture.draft(mode, (stream.width // reduction, stream.height // reduction))
-            return np.array(picture)
-    except (OSError, SyntaxError, ValueError) as error:
-        raise (cut_short() if "truncated" in str(error) else damaged()) from error
+def decode_components(stream: Codestream, reduction: int) -> Pixels:
+    """The components as they were encoded, with no colour conversion."""
+    return _decode_leniently(stream, reduction, "YCbCr")
 
 
 def decode_samples(stream: Codestream) -> Samples:
@@ -90,22 +86,48 @@ def decode_samples(stream: Codestream) -> Samples:
         samples = cast(Samples, imagecodecs.jpeg8_decode(stream.data, colorspace=space, outcolorspace=space))
     except (RuntimeError, ValueError) as error:
         raise damaged() from error
-    # Where the data ran out, libjpeg has filled in with mid grey.
-    if (samples[-1] == 1 << stream.depth - 1).all():
-        raise cut_short()
+    _check_last_row(samples, stream.depth)
     return samples
 
 
+def _is_harmless(warning: str, stream: Codestream) -> bool:
+    """Bytes left over after a scan mean that the decoder lost its place in it, unless they are plain padding."""
+    if left_over := re.search(r"(\d+) extraneous bytes before marker 0xd[0-79]", warning):
+        return bytes(int(left_over[1])) + END_OF_IMAGE in stream.data
+    return any(harmless in warning for harmless in HARMLESS)
+
+
+def _decode_leniently(stream: Codestream, reduction: int, mode: str) -> Pixels:
+    try:
+        with Image.open(BytesIO(stream.data), formats=["JPEG"]) as picture:
+            if picture.size != (stream.width, stream.height):
+                raise damaged()
+            picture.draft(mode, (stream.width // reduction, stream.height // reduction))
+            pixels = np.array(picture)
+    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+        raise (cut_short() if "truncated" in str(error) else damaged()) from error
+    _check_last_row(pixels, stream.depth)
+    return pixels
+
+
+def _check_last_row(samples: Samples, depth: int) -> None:
+    """Where the data ran out, libjpeg has filled in with mid grey."""
+    if (samples[-1] == 1 << (depth - 1)).all():
+        raise cut_short()
+
+
 def _describe_jpeg(data: bytes) -> Codestream:
-    """ITU-T T.81 B.2.2."""
-    position = len(START_OF_IMAGE)
+    """ITU-T T.81 B.2.2. The colour model is stated by a segment, by the components' names, or by subsampling."""
+    position, stated = len(START_OF_IMAGE), False
     for _ in range(MAX_SEGMENTS):
         position = data.find(b"\xff", position) % (len(data) + 1)
         marker = data[position + 1]
         if marker in FRAME_MARKERS:
             depth, height, width, components = struct.unpack_from(">BHHB", data, position + 4)
-            sampling = set(data[position + 11 : position + 10 + 3 * components : 3])
-            return Codestream(data, marker, width, height, components, depth, plain=len(sampling) == 1)
+            each = data[position + 10 : position + 10 + 3 * components]
+            stated |= each[::3] == b"RGB" or len(set(each[1::3])) > 1
+            return Codestream(data, marker, width, height, components, depth, model_unstated=not stated)
+        stated |= data.startswith((b"JFIF", b"Exif", b"Adobe"), position + 4)
         position += 1 if marker in (0x00, 0xFF) else 2 + struct.unpack_from(">H", data, position + 2)[0]
     raise damaged()
 

@@ -1,9 +1,9 @@
 """A photograph from a DICOM instance."""
 
-from itertools import islice, takewhile
+from collections.abc import Container
+from itertools import takewhile
 from typing import cast
 
-import numpy as np
 from pydicom import Dataset, uid
 from pydicom.pixels import apply_color_lut, get_decoder
 
@@ -76,7 +76,7 @@ def _unpack(file: DicomFile, width: int, height: int, label: str) -> tuple[Sampl
     dataset, data = file.dataset, file.pixel_data
     components = number(dataset, "SamplesPerPixel", 1 if label == "PALETTECOLOR" else 3)
     allocated = number(dataset, "BitsAllocated", 8)
-    _check_layout(components, allocated)
+    _check_layout(components, allocated, depths=(8, 16))
     depth = min(max(number(dataset, "BitsStored", allocated), number(dataset, "HighBit") + 1, 8), allocated)
     plane = width * height * allocated // 8
     ybr: bool | None = _labelled_ybr(label)
@@ -116,8 +116,8 @@ def _unpack(file: DicomFile, width: int, height: int, label: str) -> tuple[Sampl
     return samples, depth, ybr
 
 
-def _check_layout(components: int, depth: int) -> None:
-    if components not in (1, 3) or depth not in range(8, 17):
+def _check_layout(components: int, depth: int, depths: Container[int]) -> None:
+    if components not in (1, 3) or depth not in depths:
         raise DeclinedError(
             f"Pixels of {components} samples and {depth} bits cannot be read. Send the photograph as 8 or 16-bit RGB."
         )
@@ -149,25 +149,20 @@ def _first_frame(file: DicomFile, width: int, height: int) -> codestreams.Codest
         raise DeclinedError(
             f"The transfer syntax {file.transfer_syntax.name[:64]} cannot be decoded. Send JPEG or uncompressed."
         )
-    rest = islice(parts, 1, None)
     if count_frames(file.dataset) > 1:
-        rest = islice(takewhile(lambda part: not codestreams.is_codestream(bytes(part[:8])), rest), None)
-    stream = codestreams.describe(b"".join([parts[0], *rest]))
+        parts[1:] = takewhile(lambda part: not codestreams.is_codestream(bytes(part[:8])), parts[1:])
+    stream = codestreams.describe(b"".join(parts))
     if (stream.width, stream.height) != (width, height):
         raise _wrong_size()
-    _check_layout(stream.components, stream.depth)
+    _check_layout(stream.components, stream.depth, depths=range(8, 17))
     return stream
 
 
 def _decode_jpeg(stream: codestreams.Codestream, label: str, reduction: int) -> Pixels:
     """A stream's own markers outrank the label. Without them, libjpeg takes even RGB components for YCbCr."""
     pixels = codestreams.decode_jpeg(stream, reduction)
-    if stream.plain and label == "RGB":
-        components = codestreams.decode_jpeg_leniently(stream, reduction, "YCbCr")
-        if not np.array_equal(components, pixels):
-            return _as_rgb(
-                components, labelled_ybr=any(mark in stream.data[:64] for mark in (b"JFIF", b"Exif", b"Adobe"))
-            )
+    if stream.model_unstated and label == "RGB":
+        return _as_rgb(codestreams.decode_components(stream, reduction), labelled_ybr=False)
     return pixels
 
 

@@ -9,8 +9,10 @@ from screening.eye.photograph import Photograph
 from screening.photographs.declined import DeclinedError
 from screening.photographs.instances import read_dicom
 from screening.photographs.pictures import read_picture
+from screening.photographs.samples import reduced
 
-THUMBNAIL = (128, 128)
+# Compression moves the mean of a block this wide by no more than this many levels.
+BLOCK = 8
 TRANSCODING_ERROR = 6
 
 
@@ -38,5 +40,5 @@ def same_picture(first: Path | bytes, second: Path | bytes) -> bool:
     if (a.width, a.height) != (b.width, b.height):
         return False
     rows, columns = a.height // a.reduction, a.width // a.reduction
-    thumbnails = [cv2.resize(each.pixels[:rows, :columns], THUMBNAIL, interpolation=cv2.INTER_AREA) for each in (a, b)]
-    return bool(cv2.absdiff(*thumbnails).max() <= TRANSCODING_ERROR)
+    means = [reduced(each.pixels[:rows, :columns], BLOCK) for each in (a, b)]
+    return bool(cv2.absdiff(*means).max() <= TRANSCODING_ERROR)

@@ -1,0 +1,202 @@
+"""Messages over one association (PS3.7, PS3.8), in either direction, on a blocking socket.
+
+pynetdicom supplies the association's PDUs, but not its reactor. That polls in two threads for each association, takes
+a PDU or a message of any length into memory, and under load can lose a response to a race between its threads.
+"""
+
+import socket
+import struct
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from io import BytesIO
+
+from pydicom.filereader import data_element_generator
+from pydicom.uid import UID
+from pynetdicom.pdu import A_ABORT_RQ, A_ASSOCIATE_AC, A_ASSOCIATE_RJ, A_ASSOCIATE_RQ, PDU
+from pynetdicom.pdu_primitives import (
+    A_ASSOCIATE,
+    ImplementationClassUIDNotification,
+    ImplementationVersionNameNotification,
+    MaximumLengthNotification,
+)
+
+from screening.dicom.files import MALFORMED
+from screening.dicom.identity import IMPLEMENTATION_UID, IMPLEMENTATION_VERSION
+from screening.dicom.limits import MAX_PDU_BYTES
+
+VERIFICATION = "1.2.840.10008.1.1"
+
+# PDU types, and the flags of a fragment.
+PROPOSAL, ACCEPTANCE, REJECTION, DATA, RELEASE, RELEASED, ABORT = range(1, 8)
+TLS_RECORDS = (0x15, 0x16)
+COMMAND, LAST = 1, 2
+
+# Elements of a command (PS3.7 E.1), and some of their values.
+SOP_CLASS, OPERATION, MESSAGE_ID, ANSWERED_ID, DESTINATION, PRIORITY = 0x2, 0x100, 0x110, 0x120, 0x600, 0x700
+DATA_SET, STATUS, COMMENT, SOP_INSTANCE, FAILURES = 0x800, 0x900, 0x902, 0x1000, 0x1022
+C_STORE, C_FIND, C_MOVE, C_ECHO, RESPONSE = 0x0001, 0x0020, 0x0021, 0x0030, 0x8000
+NO_DATA_SET = 0x0101
+MAX_COMMAND_BYTES = 4096
+
+
+class ProtocolError(Exception):
+    """The peer broke the protocol or a limit. The message quotes nothing that it sent."""
+
+
+@dataclass(frozen=True)
+class Command:
+    context_id: int
+    elements: Mapping[int, bytes]
+
+    @property
+    def has_data_set(self) -> bool:
+        return self.number(DATA_SET) != NO_DATA_SET
+
+    def number(self, element: int) -> int:
+        if len(value := self.elements.get(element, b"")) != 2:
+            raise ProtocolError("its command is incomplete")
+        return int.from_bytes(value, "little")
+
+    def uid(self, element: int) -> str:
+        return self.elements.get(element, b"").rstrip(b"\0 ").decode("latin-1")
+
+
+class Link:
+    """Each method raises ProtocolError, or OSError if the peer aborts, goes away or stays silent."""
+
+    def __init__(self, connection: socket.socket) -> None:
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+        self.connection = connection
+        self._stream = connection.makefile("rb", buffering=2**16)
+        self._left_in_pdu = 0
+        self._fragment_bytes = MAX_PDU_BYTES - 6
+
+    def close(self) -> None:
+        self._stream.close()
+
+    def send(self, pdu: PDU) -> None:
+        self.connection.sendall(pdu.encode())
+
+    def abort(self) -> None:
+        pdu = A_ABORT_RQ()
+        pdu.source = pdu.reason_diagnostic = 0
+        with suppress(OSError):
+            self.connection.settimeout(0)
+            self.send(pdu)
+
+    def read_negotiation(self, *expected: int) -> A_ASSOCIATE:
+        """A proposal, an acceptance or a rejection."""
+        kind, length = self._read_pdu_header(*expected)
+        pdu = (A_ASSOCIATE_RQ, A_ASSOCIATE_AC, A_ASSOCIATE_RJ)[kind - PROPOSAL]()
+        encoded = struct.pack(">BxL", kind, length) + self._read(length)
+        try:
+            pdu.decode(encoded)
+            negotiation: A_ASSOCIATE = pdu.to_primitive()
+        except (*MALFORMED, AssertionError) as error:
+            raise ProtocolError("its negotiation is malformed") from error
+        longest = min(negotiation.maximum_length_received or MAX_PDU_BYTES, MAX_PDU_BYTES)
+        self._fragment_bytes = max(longest - 6 - longest % 2, 2)
+        return negotiation
+
+    def await_release(self) -> None:
+        self._read(self._read_pdu_header(RELEASED)[1])
+
+    def write_message(
+        self, context_id: int, elements: Mapping[int, int | str], data_set: bytes | memoryview = b""
+    ) -> None:
+        """A command, in Implicit VR Little Endian, and any data set. Empty elements are left out."""
+        present = {**elements, DATA_SET: 1 if data_set else NO_DATA_SET}
+        values = ((element, _encode(element, value)) for element, value in sorted(present.items()))
+        command = b"".join(struct.pack("<HHL", 0, element, len(value)) + value for element, value in values if value)
+        for flags, part in ((COMMAND, struct.pack("<HHLL", 0, 0, 4, len(command)) + command), (0, data_set)):
+            starts = range(0, len(part), self._fragment_bytes)
+            for start in starts:
+                fragment = part[start : start + self._fragment_bytes]
+                last = LAST if start == starts[-1] else 0
+                header = struct.pack(">BxLLBB", DATA, len(fragment) + 6, len(fragment) + 2, context_id, flags | last)
+                self.connection.sendall(header + fragment)
+
+    def read_command(self) -> Command | None:
+        """None if the peer asks to release."""
+        if not self._left_in_pdu:
+            kind, self._left_in_pdu = self._read_pdu_header(DATA, RELEASE)
+            if kind == RELEASE:
+                self._read(self._left_in_pdu)
+                return None
+        encoded = b""
+        for _ in range(MAX_COMMAND_BYTES):
+            context_id, flags, fragment = self._read_fragment()
+            encoded += fragment
+            if not flags & COMMAND or len(encoded) > MAX_COMMAND_BYTES:
+                break
+            if flags & LAST:
+                return Command(context_id, _decode(encoded))
+        raise ProtocolError("it sent something other than a command")
+
+    def read_data_set(self, command: Command) -> Iterator[bytes]:
+        flags = 0 if command.has_data_set else LAST
+        while not flags & LAST:
+            context_id, flags, fragment = self._read_fragment()
+            if flags & COMMAND or context_id != command.context_id or not (fragment or flags & LAST):
+                raise ProtocolError("it broke off a data set")
+            yield fragment
+
+    def _read_fragment(self) -> tuple[int, int, bytes]:
+        if not self._left_in_pdu:
+            _, self._left_in_pdu = self._read_pdu_header(DATA)
+        length, context_id, flags = struct.unpack(">LBB", self._read(6))
+        self._left_in_pdu -= 4 + length
+        if length < 2 or self._left_in_pdu < 0:
+            raise ProtocolError("a fragment overruns its PDU")
+        return context_id, flags, self._read(length - 2)
+
+    def _read_pdu_header(self, *expected: int) -> tuple[int, int]:
+        kind, length = struct.unpack(">BxL", self._read(6))
+        if kind == ABORT:
+            raise ConnectionAbortedError
+        if kind in TLS_RECORDS:
+            raise ProtocolError("it speaks TLS and we do not (see dicom_tls and dicoms://)")
+        if kind not in expected:
+            raise ProtocolError("it sent a PDU out of turn" if PROPOSAL <= kind < ABORT else "it does not speak DICOM")
+        if length > 2 * MAX_PDU_BYTES:
+            raise ProtocolError("a PDU is far longer than was agreed")
+        return kind, length
+
+    def _read(self, count: int) -> bytes:
+        if len(data := self._stream.read(count)) < count:
+            raise ConnectionResetError
+        return data
+
+
+def our_negotiation(calling: str, called: str) -> A_ASSOCIATE:
+    """What a proposal and an acceptance have in common."""
+    negotiation = A_ASSOCIATE()
+    negotiation.application_context_name = UID("1.2.840.10008.3.1.1.1")
+    negotiation.calling_ae_title, negotiation.called_ae_title = calling, called
+    length, implementation = MaximumLengthNotification(), ImplementationClassUIDNotification()
+    version = ImplementationVersionNameNotification()
+    length.maximum_length_received = MAX_PDU_BYTES
+    implementation.implementation_class_uid = UID(IMPLEMENTATION_UID)
+    version.implementation_version_name = IMPLEMENTATION_VERSION
+    negotiation.user_information = [length, implementation, version]
+    return negotiation
+
+
+def even(value: str, padding: bytes = b"\0") -> bytes:
+    encoded = value.encode("latin-1", "replace")
+    return encoded + padding * (len(encoded) % 2)
+
+
+def _encode(element: int, value: int | str) -> bytes:
+    if isinstance(value, int):
+        return value.to_bytes(2, "little")
+    return even(value, b"\0" if element in (SOP_CLASS, SOP_INSTANCE) else b" ")
+
+
+def _decode(command: bytes) -> dict[int, bytes]:
+    try:
+        elements = data_element_generator(BytesIO(command), is_implicit_VR=True, is_little_endian=True)
+        return {int(element.tag): element.value for element in elements if isinstance(element.value, bytes)}
+    except MALFORMED as error:
+        raise ProtocolError("its command is malformed") from error
