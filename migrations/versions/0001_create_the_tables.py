@@ -11,28 +11,19 @@ INTEGER = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
 def upgrade() -> None:
     op.create_table(
-        "attempts",
-        sa.Column("id", INTEGER, nullable=False),
-        sa.Column("key", sa.Text(), nullable=False),
-        sa.Column("at", sa.DateTime(), nullable=False),
-        sa.PrimaryKeyConstraint("id", name="pk_attempts"),
-    )
-    op.create_index("ix_attempts_key_at", "attempts", ["key", "at"])
-
-    op.create_table(
         "audit",
         sa.Column("id", INTEGER, nullable=False),
         sa.Column("at", sa.DateTime(), nullable=False),
         sa.Column("user_name", sa.Text(), nullable=False),
         sa.Column("address", sa.Text(), nullable=False),
-        sa.Column("verb", sa.Text(), nullable=False),
+        sa.Column("action", sa.Text(), nullable=False),
         sa.Column("study_id", INTEGER, nullable=True),
         sa.Column("detail", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("id", name="pk_audit"),
     )
     op.create_index("ix_audit_at", "audit", ["at"])
     op.create_index("ix_audit_study_id", "audit", ["study_id"])
-    op.create_index("ix_audit_user_name_id", "audit", ["user_name", "id"])
+    op.create_index("ix_audit_user_name_at", "audit", ["user_name", "at"])
 
     op.create_table(
         "backfills",
@@ -41,6 +32,14 @@ def upgrade() -> None:
         sa.Column("requested_at", sa.DateTime(), nullable=False),
         sa.Column("fetched_at", sa.DateTime(), nullable=True),
         sa.PrimaryKeyConstraint("study_uid", name="pk_backfills"),
+    )
+    op.create_table(
+        "failed_sign_ins",
+        sa.Column("id", INTEGER, nullable=False),
+        sa.Column("name_hash", sa.Text(), nullable=False),
+        sa.Column("address", sa.Text(), nullable=False),
+        sa.Column("at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_failed_sign_ins"),
     )
     op.create_table(
         "heartbeats",
@@ -148,16 +147,15 @@ def upgrade() -> None:
     op.create_table(
         "credentials",
         sa.Column("id", INTEGER, nullable=False),
-        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("secret_hash", sa.Text(), nullable=False),
         sa.Column("user_id", INTEGER, nullable=False),
         sa.Column("kind", sa.String(16), nullable=False),
         sa.Column("label", sa.Text(), nullable=False),
         sa.Column("created_at", sa.DateTime(), nullable=False),
-        sa.Column("used_at", sa.DateTime(), nullable=True),
         sa.Column("expires_at", sa.DateTime(), nullable=True),
         sa.ForeignKeyConstraint(["user_id"], ["users.id"], name="fk_credentials_user_id"),
         sa.PrimaryKeyConstraint("id", name="pk_credentials"),
-        sa.UniqueConstraint("digest", name="uq_credentials_digest"),
+        sa.UniqueConstraint("secret_hash", name="uq_credentials_secret_hash"),
     )
     op.create_index("ix_credentials_user_id", "credentials", ["user_id"])
 

@@ -43,3 +43,8 @@ class Assessment:
     glaucoma_probability: float | None = None
     unreadable: bool = False
     corrected: bool = False
+
+    @property
+    def meant_as_photograph(self) -> bool:
+        """False for an angiogram, say, which has no bearing on its study's grade."""
+        return self.grade is not Grade.DECLINED or self.unreadable

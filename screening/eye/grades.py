@@ -98,7 +98,7 @@ def _floor_findings(measures: "Measures", floors: Floors) -> Iterator[Finding]:
 
 def grade_study(assessments: Sequence["Assessment"], floors: Floors, only_eye: Eye | None = None) -> StudyVerdict:
     """`only_eye` is the eye of a patient who is recorded as having one."""
-    meant = {i: found for i, found in enumerate(assessments) if found.grade is not Grade.DECLINED or found.unreadable}
+    meant = {i: found for i, found in enumerate(assessments) if found.meant_as_photograph}
     eyes = [_grade_eye(eye, meant) for eye in (*Eye, None) if eye or any(not found.eye for found in meant.values())]
     if not meant:
         reasons = dict.fromkeys(reason for found in assessments for reason in found.reasons)

@@ -3,7 +3,7 @@
 from datetime import datetime
 from enum import StrEnum
 
-from sqlalchemy import ForeignKey, Index, Index
+from sqlalchemy import ForeignKey, Index
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from screening.store.columns import Flag, Key, Stamp, Table, Words
@@ -33,37 +33,33 @@ class Credential(Table):
     __tablename__ = "credentials"
 
     id: Mapped[Key]
-    digest: Mapped[str] = mapped_column(unique=True)
+    secret_hash: Mapped[str] = mapped_column(unique=True)
     user_id: Mapped[int] = mapped_column(ForeignKey("users.id"), index=True)
     kind: Mapped[CredentialKind]
     label: Mapped[Words]
     created_at: Mapped[Stamp]
-    used_at: Mapped[datetime | None]
     expires_at: Mapped[datetime | None]
 
     user: Mapped[User] = relationship(lazy="joined", innerjoin=True)
 
 
-class Attempt(Table):
-    """A try at signing in, counted against `key`."""
-
-    __tablename__ = "attempts"
-    __table_args__ = (Index(None, "key", "at"),)
+class FailedSignIn(Table):
+    __tablename__ = "failed_sign_ins"
 
     id: Mapped[Key]
-    key: Mapped[str]
+    name_hash: Mapped[str]  # hashed because people type passwords into the wrong box
+    address: Mapped[str]
     at: Mapped[Stamp]
 
 
 class AuditEntry(Table):
     __tablename__ = "audit"
     __table_args__ = (Index(None, "user_name", "at"),)
-    __table_args__ = (Index(None, "user_name", "id"),)
 
     id: Mapped[Key]
     at: Mapped[Stamp] = mapped_column(index=True)
-    user_name: Mapped[str]
+    user: Mapped[str] = mapped_column("user_name")
     address: Mapped[Words]
-    verb: Mapped[str]
+    action: Mapped[str]
     study_id: Mapped[int | None] = mapped_column(index=True)
     detail: Mapped[Words]

@@ -1,0 +1,110 @@
+"""The site: its routes, the headers on every response, and how errors are answered."""
+
+import logging
+from importlib.metadata import version
+from urllib.parse import urlencode
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse, RedirectResponse
+from fastapi.staticfiles import StaticFiles
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.exceptions import HTTPException
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from screening.dicom.stow import MAX_BODY_BYTES
+from screening.errors import ScreeningError, UnavailableError
+from screening.eye.terms import NOT_A_DEVICE
+from screening.pipeline.revisions import StaleRevisionError
+from screening.store.database import Store
+from screening.web.rendering import render
+from screening.web.routes import actions, api, monitoring, operations, pictures, sign_in, stow, study, worklist
+from screening.web.visitor import SAFE_METHODS
+
+log = logging.getLogger(__name__)
+
+MOST_FORM_BYTES = 1 << 20
+HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+def create_app(store: Store) -> FastAPI:
+    app = FastAPI(
+        title="Glaucoma screening",
+        summary=NOT_A_DEVICE,
+        version=version("glaucoma-screening"),
+        openapi_url="/api/openapi.json",
+        # FastAPI's own pages load their scripts from the internet.
+        docs_url=None,
+        redoc_url=None,
+        # A trace would carry the URL of a search, and so a patient's name.
+        telemetry={"tracing": False, "logs": False, "metrics": False},
+    )
+    app.state.store = store
+    for pages in (sign_in, worklist, study, actions, operations, monitoring, stow):
+        app.include_router(pages.router, include_in_schema=False)
+    app.include_router(api.router)
+    app.include_router(pictures.router)
+    app.mount("/static", StaticFiles(packages=[("screening.web", "static")]))
+    for kind in (HTTPException, RequestValidationError, ScreeningError, Exception):
+        app.add_exception_handler(kind, _answer)
+    app.add_middleware(_Guard)
+    return app
+
+
+class _Guard:
+    """Refuses large bodies and other sites' forms, and keeps patients' details out of the browser's cache."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self.app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                caching = "no-cache" if scope["path"].startswith("/static/") else "no-store"
+                MutableHeaders(scope=message).update(HEADERS | {"Cache-Control": caching})
+            await send(message)
+
+        most = MAX_BODY_BYTES if scope["path"].startswith(stow.router.prefix) else MOST_FORM_BYTES
+        app: ASGIApp = RequestBodyLimitMiddleware(self.app, most)
+        if scope["type"] == "http" and scope["method"] not in SAFE_METHODS and _is_foreign(Headers(scope=scope)):
+            app = JSONResponse({"detail": "The request came from another site."}, 403)
+        await app(scope, receive, send_with_headers)
+
+
+def _is_foreign(headers: Headers) -> bool:
+    """Browsers send Sec-Fetch-Site only over TLS and to loopback, and Origin with every POST."""
+    if site := headers.get("Sec-Fetch-Site"):
+        return site not in ("same-origin", "none")
+    return "Origin" in headers and headers["Origin"].partition("://")[2] != headers.get("Host")
+
+
+def _answer(request: Request, error: Exception) -> Response:
+    status, message = _explain(error)
+    for_program = request.url.path.startswith(("/api", "/dicom-web")) or "X-CSRF-Token" in request.headers
+    if for_program:
+        return JSONResponse({"detail": message}, status, getattr(error, "headers", None))
+    if status == 401:
+        here = f"{request.url.path}?{request.url.query}".rstrip("?") if request.method == "GET" else "/"
+        return RedirectResponse("/sign-in" if here == "/" else f"/sign-in?{urlencode({'then': here})}", 303)
+    return render(request, "error.html", status, code=status, message=message)
+
+
+def _explain(error: Exception) -> tuple[int, str]:
+    if isinstance(error, HTTPException):
+        return error.status_code, error.detail
+    if isinstance(error, RequestValidationError):
+        faults = (
+            f"{'.'.join(map(str, fault['loc'][1:] or fault['loc']))}: {fault['msg']}." for fault in error.errors()[:3]
+        )
+        return 422, " ".join(faults)
+    if isinstance(error, UnavailableError):
+        log.warning("A request could not be served: %s", error)
+        return 503, "The service cannot reach its database. Try again in a moment."
+    if isinstance(error, ScreeningError):
+        return 409 if isinstance(error, StaleRevisionError) else 422, str(error)
+    return 500, "Something went wrong. The service's log says what."

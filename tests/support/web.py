@@ -1,0 +1,103 @@
+"""The site on a real port, with clients and a real browser to use it."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from tests.support.programs import require_program
+
+AXE = Path(__file__).parents[2] / ".tools/axe/axe.min.js"
+LAPTOP, TABLET = {"width": 1366, "height": 768}, {"width": 820, "height": 1180}
+
+
+def _user(session, name, role):
+    from sqlalchemy import select
+
+    from screening.store.access_tables import User
+    from screening.store.terms import Role
+    from screening.web.accounts import add_user
+
+    known = session.scalar(select(User).filter_by(name=name))
+    return known or add_user(session, name, f"Sample {name.capitalize()}", Role(role))
+
+
+def token_for(store, name="reader", role="reader", kind="token"):
+    from screening.store.access_tables import CredentialKind
+    from screening.web import credentials
+
+    with store.write() as session:
+        return credentials.issue(session, _user(session, name, role), CredentialKind(kind), None)
+
+
+def link_for(site, name="reader", role="reader"):
+    from screening.web import credentials
+
+    with site.store.write() as session:
+        return site.url + credentials.issue_link(session, _user(session, name, role))
+
+
+def stranger(site, **options):
+    """An HTTP client with no credentials."""
+    import httpx
+
+    return httpx.Client(base_url=site.url, timeout=60, trust_env=False, **{"verify": False} | options)
+
+
+def signed_in(site, name="reader", role="reader"):
+    """An HTTP client with a browser's cookie. Its `csrf` is the token that a page would send."""
+    client = stranger(site)
+    client.get(link_for(site, name, role))
+    client.csrf = re.search(r'name="csrf" value="(\w+)"', client.get("/account").text)[1]
+    return client
+
+
+def serving(clinic):
+    from screening.web.server import Site
+
+    clinic.configure(web_port=0)
+    return Site(clinic.store)
+
+
+@pytest.fixture
+def site(clinic):
+    with serving(clinic) as site:
+        yield site
+
+
+@pytest.fixture
+def either_site(either_clinic):
+    with serving(either_clinic) as site:
+        yield site
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    from playwright.sync_api import sync_playwright
+
+    program = require_program("chromium")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program, chromium_sandbox=False)
+        yield browser
+        browser.close()
+
+
+@pytest.fixture
+def page(chromium, site):
+    """A laptop's browser tab. The test fails on a script's error, or on a request to anywhere but the site."""
+    context = chromium.new_context(base_url=site.url, viewport=LAPTOP)
+    page, faults = context.new_page(), []
+    page.on("pageerror", lambda error: faults.append(error.stack))
+    page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
+    page.on("request", lambda request: request.url.startswith(site.url) or faults.append(request.url))
+    yield page
+    context.close()
+    assert not faults
+
+
+def accessibility_faults(page):
+    if not AXE.exists():
+        pytest.skip("axe-core is missing. `make test` fetches it, if npm is installed.")
+    page.evaluate(AXE.read_text())
+    found = page.evaluate("axe.run({preload: false, resultTypes: ['violations']})")["violations"]
+    return [(fault["id"], fault["impact"], fault["nodes"][0]["html"]) for fault in found]
