@@ -47,7 +47,7 @@ class ResultKind(StrEnum):
 
 
 class Destination(Struct, frozen=True, kw_only=True):
-    """Where results go. The name is what the database knows it by, so the URL can change without losing what is owed."""
+    """Where results go. The database knows it by name, so the URL can change without losing what is owed."""
 
     name: str
     url: str

@@ -7,6 +7,7 @@ import pytest
 
 from screening.settings import PREFIX
 
+pytest.register_assert_rewrite("tests.support")
 pytest_plugins = [f"tests.support.{path.stem}" for path in sorted(Path(__file__).parent.glob("support/[!_]*.py"))]
 
 

@@ -25,5 +25,6 @@ def serve() -> None:
 
             announce_listener(store, listener)
             announce_destinations(store)
-            with Site(store):
+            with Site(store) as site:
+                click.echo(site.welcome())
                 stopping.wait()

@@ -63,6 +63,8 @@ def conflicts_of(new: Filed, neighbours: Iterable[Filed]) -> list[Filed]:
 
 
 def describe(new: Filed, other: Filed) -> str:
+    if other.state is PhotographState.WITHDRAWN:
+        return f"Its instance UID was withdrawn from this study before, as photograph {other.id}."
     if other.uid != new.uid:
         return f"Its study UID was received before under another patient, as study {other.study_id}."
     if other.patient_key != new.patient_key:

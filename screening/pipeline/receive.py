@@ -90,17 +90,20 @@ def _keep(store: Store, instance: Instance, sender: str) -> Receipt:
     if problem := disk_problem(store):
         raise UnavailableError(problem)
     header = instance.header
-    # If the commit is in doubt the file stays, and goes later as an orphan.
     file = store.files.write(instance.data) if header.kind is Kind.PHOTOGRAPH else None
     new = Filed(
         header.sop_instance_uid, header.study_uid, patient_key(header), instance.fingerprint, header.eye, file=file
     )
     due_at = now() + timedelta(seconds=store.settings.study_quiet_seconds)
-    with store.write() as session:
-        lock_names(session, new.uid, new.study_uid)
-        receipt = _file(session, new, header, sender, due_at)
-    if receipt.outcome is Outcome.DUPLICATE:
-        store.files.remove([file])
+    receipt = None
+    try:
+        with store.write() as session:
+            lock_names(session, new.uid, new.study_uid)
+            receipt = _file(session, new, header, sender, due_at)
+    finally:
+        # A commit that fails may have gone through all the same, so that file is left to the sweep for orphans.
+        if receipt is None or receipt.outcome is Outcome.DUPLICATE:
+            store.files.remove([file])
     return receipt
 
 
@@ -113,7 +116,10 @@ def _file(session: Session, new: Filed, header: Header, sender: str, due_at: dat
     facts |= {"sender": sender, "camera": header.camera}
     if new.file is None:
         return _decline(session, study.id, facts, header.reason or "It is not a colour fundus photograph.", due_at)
-    if conflicts := conflicts_of(new, neighbours):
+    withdrawn = [
+        other for other in neighbours if other.state is PhotographState.WITHDRAWN and new.is_labelled_as(other)
+    ]
+    if conflicts := conflicts_of(new, neighbours) or withdrawn:
         return _hold(session, study.id, facts, new, conflicts[0])
 
     photograph_id = session.connection().execute(_ADD_PHOTOGRAPH, facts | {"study_id": study.id}).scalar_one()
@@ -164,7 +170,7 @@ def _hold(session: Session, study_id: int, facts: dict[str, Any], new: Filed, ot
     session.flush()
     if not any(each.counts for each in study.photographs):
         study.state = StudyState.HELD
-    if new.is_labelled_as(other):
+    if new.is_labelled_as(other) and other.state is not PhotographState.WITHDRAWN:
         # A PACS may have re-encoded it. Telling takes a decoder, and a decoder can crash, so a worker does it.
         jobs.queue(session, Step.ANALYSE, photograph.id, study)
     record(session, study.id, f"Photograph {photograph.id} from {photograph.sender} held. {photograph.reason}")

@@ -127,7 +127,7 @@ def _findings(study: Study) -> list[Finding]:
 
 def _meant(findings: Sequence[Finding]) -> list[Finding]:
     """An angiogram that joins a study is no part of its result."""
-    return [finding for finding in findings if finding.grade is not Grade.DECLINED or finding.assessment.unreadable]
+    return [finding for finding in findings if finding.assessment.meant_as_photograph]
 
 
 def _has_every_eye(study: Study) -> bool:

@@ -40,6 +40,10 @@ class Store:
             self.files = self._prepare()
         except OSError as error:
             raise ScreeningError(f"The data folder {settings.data_dir} cannot be used: {error.strerror}.") from error
+        except exc.DatabaseError as error:
+            cause = str(error.orig).partition("\n")[0]
+            cure = " If it is damaged, `screening restore` a backup into a new data folder." if self.is_sqlite else ""
+            raise ScreeningError(f"The database cannot be used: {cause}.{cure}") from error
 
     @property
     def is_sqlite(self) -> bool:

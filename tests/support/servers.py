@@ -9,6 +9,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import pytest
 
 from tests.support.programs import free_port, is_listening, require_program, wait_until
@@ -65,14 +66,19 @@ class Postgresql(Server):
     def __init__(self, durable=False):
         debian = os.pathsep.join(map(str, sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)))
         self.programs = Path(require_program("initdb", "postgresql", debian)).resolve().parent
-        # PostgreSQL refuses to run as root, and its own user cannot enter pytest's folders.
-        as_user = {"user": "postgres"} if os.geteuid() == 0 else {}
+        # PostgreSQL refuses to run as root, and its own user cannot enter pytest's folders. A user namespace may have
+        # no user but root, and then a further namespace gives that user another number.
+        root = os.geteuid() == 0
+        only_user = root and Path("/proc/self/uid_map").read_text().split()[2] == "1"
+        as_user = {"user": "postgres"} if root and not only_user else {}
+        prefix = ["unshare", "--map-user=1000", "--map-group=1000"] if only_user else []
         super().__init__(tempfile.mkdtemp(prefix="screening-postgresql-"), **as_user)
         if as_user:
             shutil.chown(self.folder, **as_user)
-        initdb = [self.programs / "initdb", "-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-sync"]
+        initdb = [*prefix, self.programs / "initdb", "-D", "data", "-U", "postgres", "-A", "trust", "--no-sync"]
         subprocess.run([*initdb, "--locale=C.UTF-8"], cwd=self.folder, check=True, capture_output=True, **as_user)
-        self.command = [self.programs / "postgres", "-D", "data", "-h", "127.0.0.1", "-p", str(self.port), "-k", ""]
+        self.command = [*prefix, self.programs / "postgres", "-D", "data", "-h", "127.0.0.1", "-p", str(self.port)]
+        self.command += ["-k", ""]
         self.command += [] if durable else ["-F"]
         self.numbers = itertools.count()
 
@@ -119,21 +125,15 @@ class Redis(Server):
         return redis.Redis.from_url(self.url)
 
 
-def _status_of(pid):
-    """The fields of /proc/PID/stat from the state on."""
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    except OSError:
-        return ["X", "0"]
-
-
 def is_running(pid):
-    return _status_of(pid)[0] not in "XZ"
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 def children_of(pid):
-    everyone = [int(entry.name) for entry in Path("/proc").iterdir() if entry.name.isdigit()]
-    return [other for other in everyone if _status_of(other)[1] == str(pid)]
+    return [child.pid for child in psutil.Process(pid).children()]
 
 
 @pytest.fixture(scope="session")
