@@ -1,0 +1,1 @@
+"""`screening demo`: a camera, the service and a PACS on one machine."""
