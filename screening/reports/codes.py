@@ -13,11 +13,13 @@ def _private(value: str, meaning: str) -> CodedConcept:
 
 
 EYE = CodedConcept("81745001", "SCT", "Eye")
+SIDE = CodedConcept("272741003", "SCT", "Laterality")
 LATERALITY = {Eye.RIGHT: CodedConcept("24028007", "SCT", "Right"), Eye.LEFT: CodedConcept("7771000", "SCT", "Left")}
 ANATOMICAL_STRUCTURE = CodedConcept("91723000", "SCT", "Anatomical Structure")
 DISC = CodedConcept("81016008", "SCT", "Optic nerve head")
 CUP = _private("CUP", "Optic cup")
 
+ENGLISH = CodedConcept("en", "RFC5646", "English")
 PROCEDURE = _private("SCREENING", "Glaucoma screening from fundus photographs")
 DISC_MEASUREMENTS = CodedConcept("131241", "DCM", "Optic Disc Key Measurements")
 QUALITATIVE_EVALUATIONS = CodedConcept("C0034375", "UMLS", "Qualitative Evaluations")

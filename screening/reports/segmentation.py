@@ -46,10 +46,10 @@ def segmentation(result: StudyResult, photograph: PhotographResult, nerve_head: 
     shared = seg.SharedFunctionalGroupsSequence[0]
     # A photograph has no patient geometry, but OHIF waits for ever on a SEG without an orientation.
     shared.PlaneOrientationSequence = hd.PlaneOrientationSequence("PATIENT", [1, 0, 0, 0, 1, 0])
+    # It also fails without pixel measures, so they stay even when there is no spacing to give.
+    del shared.PixelMeasuresSequence[0].PixelSpacing
     if spacing:
         shared.PixelMeasuresSequence[0].PixelSpacing = [f"{spacing.y:.8g}", f"{spacing.x:.8g}"]
-    else:
-        del shared.PixelMeasuresSequence
     _refer_to(photograph, seg)
     return stamp(seg, header, result.created_at)
 

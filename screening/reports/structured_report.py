@@ -1,6 +1,6 @@
-"""The SR of a study (TID 1500): a measurement group for each eye, and one for each outline."""
+"""The SR of a study (TID 1500): measurement groups for each graded eye, and then the grades and reasons."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import highdicom as hd
 import numpy as np
@@ -12,7 +12,9 @@ from pydicom.sr.coding import Code
 from screening.dicom.files import text
 from screening.dicom.identity import IMPLEMENTATION_UID, MANUFACTURER, MODEL_NAME
 from screening.dicom.instance import count_frames
+from screening.eye.assessment import Assessment
 from screening.eye.grades import EyeVerdict
+from screening.eye.outline import Outline
 from screening.eye.terms import NOT_A_DEVICE
 from screening.reports import codes, wording
 from screening.reports.identity import (
@@ -27,7 +29,11 @@ from screening.reports.quantities import Quantity, decimal, quantities
 from screening.reports.result import PhotographResult, Signature, StudyResult
 from screening.settings import ResultKind
 
+Concept = Code | sr.CodedConcept
+Group = sr.PlanarROIMeasurementsAndQualitativeEvaluations
+
 CONTAINS = sr.RelationshipTypeValues.CONTAINS
+HAS_CONCEPT_MOD = sr.RelationshipTypeValues.HAS_CONCEPT_MOD
 HAS_PROPERTIES = sr.RelationshipTypeValues.HAS_PROPERTIES
 
 
@@ -51,38 +57,45 @@ def structured_report(result: StudyResult) -> Dataset:
 
 
 def _outline_of_content(sources: list[Dataset]) -> sr.ContainerContentItem:
-    """Enough for highdicom to list the evidence. It would copy and parse the real content, tripling the cost."""
+    """Enough for highdicom to list the evidence. It would copy and parse the real content, which is slow."""
     root = sr.ContainerContentItem(standard.DCM.ImagingMeasurementReport)
     root.ContentSequence = [
-        sr.SourceImageForMeasurementGroup(each.SOPClassUID, each.SOPInstanceUID) for each in sources
+        sr.SourceImageForMeasurementGroup(source.SOPClassUID, source.SOPInstanceUID) for source in sources
     ]
     return root
 
 
-def _content(result: StudyResult) -> Dataset:
+def _content(result: StudyResult) -> sr.ContainerContentItem:
+    """Row by row, since highdicom's own template insists on measurements, which an ungradable study lacks."""
     device = sr.DeviceObserverIdentifyingAttributes(IMPLEMENTATION_UID, name=MANUFACTURER)
-    report = sr.MeasurementReport(
-        observation_context=sr.ObservationContext(
-            observer_device_context=sr.ObserverContext(standard.DCM.Device, device)
-        ),
-        procedure_reported=codes.PROCEDURE,
-        imaging_measurements=[group for eye in result.verdict.eyes for group in _groups(result, eye)],
-    )
-    root: Dataset = report[0]
-    measurements = root.ContentSequence[-1]
-    for container in (root, measurements, *measurements.ContentSequence):
-        container.ContinuityOfContent = "SEPARATE"
-    for item in reversed(sr.AlgorithmIdentification(MODEL_NAME, result.model_version)):
-        measurements.ContentSequence.insert(0, item)
-    evaluations = sr.ContainerContentItem(codes.QUALITATIVE_EVALUATIONS, False, relationship_type=CONTAINS)
-    evaluations.ContentSequence = list(_study_evaluations(result))
-    root.ContentSequence.append(evaluations)
+    groups = [group[0] for eye in result.verdict.eyes for group in _groups(result, eye)]
+    for group in groups:
+        group.ContinuityOfContent = "SEPARATE"
+    root = sr.ContainerContentItem(standard.DCM.ImagingMeasurementReport, False, template_id="1500")
+    root.ContentSequence = [
+        *sr.LanguageOfContentItemAndDescendants(codes.ENGLISH),
+        *sr.ObserverContext(standard.DCM.Device, device),
+        sr.CodeContentItem(standard.DCM.ProcedureReported, codes.PROCEDURE, HAS_CONCEPT_MOD),
+        *([_section(standard.DCM.ImagingMeasurements, groups, result)] if groups else []),
+        _section(codes.QUALITATIVE_EVALUATIONS, _evaluations(result), result),
+    ]
     return root
 
 
-def _study_evaluations(result: StudyResult) -> Iterator[sr.ContentItem]:
+def _section(name: Concept, items: Iterable[Dataset], result: StudyResult) -> sr.ContainerContentItem:
+    section = sr.ContainerContentItem(name, False, relationship_type=CONTAINS)
+    section.ContentSequence = [*sr.AlgorithmIdentification(MODEL_NAME, result.model_version), *items]
+    return section
+
+
+def _evaluations(result: StudyResult) -> Iterator[sr.ContentItem]:
     verdict, signature = result.verdict, result.signature
     yield sr.CodeContentItem(codes.STUDY_GRADE, codes.GRADES[verdict.grade], CONTAINS)
+    for eye in verdict.eyes:
+        grade = sr.CodeContentItem(codes.EYE_GRADE, codes.GRADES[eye.grade], CONTAINS)
+        if eye.eye:
+            grade.ContentSequence = [sr.CodeContentItem(codes.SIDE, codes.LATERALITY[eye.eye], HAS_CONCEPT_MOD)]
+        yield grade
     yield from (sr.TextContentItem(standard.DCM.Finding, reason, CONTAINS) for reason in verdict.reasons)
     if verdict.asymmetry is not None:
         yield sr.TextContentItem(codes.ASYMMETRY, f"{verdict.asymmetry:.2f}", CONTAINS)
@@ -93,54 +106,48 @@ def _study_evaluations(result: StudyResult) -> Iterator[sr.ContentItem]:
     yield sr.TextContentItem(standard.DCM.Comment, f"{wording.revision(result)}. {NOT_A_DEVICE}", CONTAINS)
 
 
-def _groups(result: StudyResult, eye: EyeVerdict) -> Iterator[sr.MeasurementsAndQualitativeEvaluations]:
-    """An eye's findings, and then its outlines. The findings are there even if it was not photographed."""
+def _groups(result: StudyResult, eye: EyeVerdict) -> Iterator[Group]:
+    """The eye's findings on its disc, and then its cup. OHIF shows nothing of a report if a group has no outline."""
     photograph = result.photograph_of(eye)
-    site = sr.FindingSite(codes.EYE, codes.LATERALITY[eye.eye] if eye.eye else None)
-    group = sr.MeasurementsAndQualitativeEvaluations(
+    if photograph is None or (nerve_head := photograph.assessment.nerve_head) is None:
+        return
+    findings = Group(
         _tracking(result, eye.label),
+        _region(photograph, nerve_head.disc),
         finding_type=codes.DISC_MEASUREMENTS,
-        finding_sites=[site],
-        measurements=[_measurement(quantity) for quantity in quantities(photograph.assessment)] if photograph else None,
+        finding_sites=[sr.FindingSite(codes.EYE, codes.LATERALITY[eye.eye] if eye.eye else None)],
+        measurements=[_measurement(quantity) for quantity in quantities(photograph.assessment)],
         qualitative_evaluations=[sr.QualitativeEvaluation(codes.EYE_GRADE, codes.GRADES[eye.grade])],
-        source_images=[sr.SourceImageForMeasurementGroup(*_image(photograph))]
-        if photograph in result.sources
-        else None,
     )
-    group[0].ContentSequence.extend(
-        sr.TextContentItem(concept, value, CONTAINS) for concept, value in _remarks(eye, photograph) if value
-    )
-    yield group
-    if photograph and (nerve_head := photograph.assessment.nerve_head):
-        for name, structure, outline in (("disc", codes.DISC, nerve_head.disc), ("cup", codes.CUP, nerve_head.cup)):
-            if outline:
-                closed = np.array([*outline.points, outline.points[0]])
-                yield sr.PlanarROIMeasurementsAndQualitativeEvaluations(
-                    _tracking(result, f"{eye.label} {name}"),
-                    referenced_region=sr.ImageRegion("POLYLINE", closed, sr.SourceImageForRegion(*_image(photograph))),
-                    finding_type=structure,
-                    finding_sites=[site],
-                )
+    remarks = _remarks(photograph.assessment)
+    findings[0].ContentSequence.extend(sr.TextContentItem(*remark, CONTAINS) for remark in remarks)
+    yield findings
+    if nerve_head.cup:
+        cup = _region(photograph, nerve_head.cup)
+        yield Group(_tracking(result, f"{eye.label} cup"), cup, finding_type=codes.CUP)
 
 
-def _remarks(eye: EyeVerdict, photograph: PhotographResult | None) -> Iterator[tuple[Code | sr.CodedConcept, str]]:
-    if photograph and (measures := photograph.assessment.measures):
+def _remarks(assessment: Assessment) -> Iterator[tuple[Concept, str]]:
+    if measures := assessment.measures:
         yield codes.RIM_RULES, wording.rim_rules(measures)
-        yield codes.NOTCH, wording.notches(measures)
+        if measures.notches:
+            yield codes.NOTCH, wording.notches(measures)
         if not (measures.sizes and measures.sizes.calibrated):
             yield standard.DCM.Comment, "DDLS is staged for a disc of average size."
-        if photograph.assessment.corrected:
-            yield standard.DCM.Comment, "A reader corrected the outlines."
-    yield from ((standard.DCM.Finding, reason) for reason in eye.reasons)
+    if assessment.corrected:
+        yield standard.DCM.Comment, "A reader corrected the outlines."
 
 
 def _tracking(result: StudyResult, name: str) -> sr.TrackingIdentifier:
     return sr.TrackingIdentifier(derived_uid(result.header, name), name)
 
 
-def _image(photograph: PhotographResult) -> tuple[str, str, list[int] | None]:
-    """Only the first of several frames is graded."""
-    return photograph.class_uid, photograph.uid, [1] if count_frames(photograph.header) > 1 else None
+def _region(photograph: PhotographResult, outline: Outline) -> sr.ImageRegion:
+    """It starts at its rightmost point, beside which viewers write. Only the first of several frames is graded."""
+    frames = [1] if count_frames(photograph.header) > 1 else None
+    points = outline.array
+    closed = points.take(np.arange(len(points) + 1) + points[:, 0].argmax(), axis=0, mode="wrap")
+    return sr.ImageRegion("POLYLINE", closed, sr.SourceImageForRegion(photograph.class_uid, photograph.uid, frames))
 
 
 def _measurement(quantity: Quantity) -> sr.Measurement:

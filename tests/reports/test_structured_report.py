@@ -5,14 +5,14 @@ from io import BytesIO
 import highdicom as hd
 import numpy as np
 
-from screening.eye.terms import LOW_CAVEAT, NOT_A_DEVICE, Action, Eye
+from screening.eye.terms import LOW_CAVEAT, NOT_A_DEVICE, Action, Eye, Grade
 from screening.reports import codes
 from screening.reports.build import build_reports
 from screening.reports.result import Signature
 from screening.settings import ResultKind
 from tests.support.dicom import as_jpeg, sample_pixels
 from tests.support.programs import require_program
-from tests.support.reports import NOW, content_items, photograph_result, result_of, study_result
+from tests.support.reports import NOW, content_items, photograph_result, result_of, study_result, vertical_cdrs
 
 
 def report_of(result):
@@ -23,13 +23,18 @@ def texts(report):
     return [element.value for element in report.iterall() if element.keyword == "TextValue"]
 
 
+def is_closed_copy(polyline, outline):
+    points = np.roll(outline.array, -np.abs(outline.array - polyline[0]).sum(axis=1).argmin(), axis=0)
+    return np.allclose(polyline, [*points, points[0]], atol=1e-3)
+
+
 def test_each_eye_has_its_measures_intervals_and_grade():
     result = study_result(("high", "low"))
-    groups = report_of(result).content.get_image_measurement_groups(finding_type=codes.DISC_MEASUREMENTS)
+    groups = report_of(result).content.get_planar_roi_measurement_groups(finding_type=codes.DISC_MEASUREMENTS)
     for group, source in zip(groups, result.photographs, strict=True):
         found = source.assessment
         assert group.finding_sites[0].laterality == codes.LATERALITY[found.eye]
-        assert group.source_images[0].referenced_sop_instance_uid == source.uid
+        assert is_closed_copy(group.roi.value, found.nerve_head.disc)
         assert group.get_qualitative_evaluations(codes.EYE_GRADE)[0].value == codes.GRADES[found.grade]
         values = {measurement.name.value: measurement.value for measurement in group.get_measurements()}
         assert values["131257"] == found.measures.vertical_cdr
@@ -44,8 +49,7 @@ def test_outlines_are_closed_and_lie_on_their_photograph():
     result = study_result()
     groups = report_of(result).content.get_planar_roi_measurement_groups(finding_type=codes.CUP)
     for group, source in zip(groups, result.photographs, strict=True):
-        points = source.assessment.nerve_head.cup.array
-        assert np.allclose(group.roi.value, [*points, points[0]], atol=1e-3)
+        assert is_closed_copy(group.roi.value, source.assessment.nerve_head.cup)
         assert group.roi.ContentSequence[0].referenced_sop_instance_uid == source.uid
 
 
@@ -72,11 +76,17 @@ def test_a_signed_report_is_verified_and_names_the_reader():
 
 def test_a_missing_eye_is_reported_as_ungradable():
     report = report_of(study_result(["low"]))
-    right, left = report.content.get_image_measurement_groups(finding_type=codes.DISC_MEASUREMENTS)
-    assert right.get_measurements()
-    assert left.finding_sites[0].laterality == codes.LATERALITY[Eye.LEFT]
-    assert not left.get_measurements()
+    assert len(vertical_cdrs(report)) == 1
+    left = content_items(report, "EYE_GRADE")[-1]
+    assert (left.value, left.ContentSequence[0].value) == (codes.GRADES[Grade.UNGRADABLE], codes.LATERALITY[Eye.LEFT])
     assert content_items(report, "GRADE")[0].ConceptCodeSequence[0].CodeValue == "UNGRADABLE"
+
+
+def test_an_ungradable_study_has_its_reasons_and_model_but_no_measures():
+    result = study_result(("ungradable", "ungradable"))
+    report = report_of(result)
+    assert {"test-1", *result.verdict.reasons} <= set(texts(report))
+    assert not {"NUM", "SCOORD"} & {element.value for element in report.iterall() if element.keyword == "ValueType"}
 
 
 def test_an_eye_in_doubt_has_no_nasal_or_temporal_measure():
