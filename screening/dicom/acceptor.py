@@ -2,13 +2,12 @@
 
 import struct
 
-from pydicom import uid
 from pynetdicom.pdu import A_ASSOCIATE_AC, A_ASSOCIATE_RJ
 from pynetdicom.pdu_primitives import A_ASSOCIATE
 from pynetdicom.presentation import PresentationContext
 
 from screening.dicom import link
-from screening.dicom.files import PICTURE_CLASSES
+from screening.dicom.files import DECODED_SYNTAXES, PICTURE_CLASSES
 from screening.dicom.identity import IMPLEMENTATION_UID
 from screening.dicom.link import Command, Link, ProtocolError, even
 
@@ -16,14 +15,6 @@ from screening.dicom.link import Command, Link, ProtocolError, even
 ACCEPTED, CLASS_NOT_SUPPORTED, SYNTAXES_NOT_SUPPORTED = 0, 3, 4
 UNKNOWN_SENDER = (1, 1, 3)
 TOO_BUSY = (2, 3, 2)
-
-DECODED_SYNTAXES = (
-    *uid.UncompressedTransferSyntaxes,
-    *uid.JPEGTransferSyntaxes,
-    *uid.JPEGLSTransferSyntaxes,
-    *(syntax for syntax in uid.JPEG2000TransferSyntaxes if "Part 2" not in syntax.name),
-    uid.RLELossless,
-)
 
 
 def accept(line: Link, proposal: A_ASSOCIATE) -> dict[int | None, str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import date
 from http import HTTPStatus
 from io import BytesIO
-from typing import Any
+from typing import Any, Protocol
 from urllib.parse import quote
 
 import httpx
@@ -39,10 +39,18 @@ class FetchError(ScreeningError):
     """One study could not be fetched whole. Others may be."""
 
 
+class Archive(Protocol):
+    """Studies and series are named by their UIDs."""
+
+    def find_studies(self, day: date, modality: str) -> set[str]: ...
+
+    def find_series(self, study_uid: str, modalities: Collection[str]) -> set[str]: ...
+
+    def fetch(self, study_uid: str, series: Collection[str]) -> None: ...
+
+
 @contextmanager
-def open_archive(
-    peer: Peer, settings: Settings, on_file: Callable[[bytes], object]
-) -> Iterator["DimseArchive | WebArchive"]:
+def open_archive(peer: Peer, settings: Settings, on_file: Callable[[bytes], object]) -> Iterator[Archive]:
     """What WADO-RS fetches goes to `on_file`. What C-MOVE fetches goes to the listener."""
     if peer.speaks_dimse:
         yield DimseArchive(peer, settings)
@@ -59,24 +67,25 @@ class DimseArchive:
     settings: Settings
 
     def find_studies(self, day: date, modality: str) -> set[str]:
-        with self.associate() as association:
+        with self._associate() as association:
             return self._find_between(association, day, modality, 0, MINUTES_A_DAY - 1, set())
 
-    def fetch(self, study_uid: str, modalities: Collection[str]) -> int:
-        """Move the study's series of those modalities, and return how many there were."""
-        with self.associate() as association:
+    def find_series(self, study_uid: str, modalities: Collection[str]) -> set[str]:
+        with self._associate() as association:
             query = _query("SERIES", StudyInstanceUID=study_uid, SeriesInstanceUID="", Modality="")
             answers, complete = self._find(association, query)
-            if not complete:
-                raise FetchError(f"{self.peer} did not list the study's series.")
-            series = {text(each, "SeriesInstanceUID") for each in answers if text(each, "Modality") in modalities}
+        if not complete:
+            raise FetchError(f"{self.peer} did not list the study's series.")
+        return {text(each, "SeriesInstanceUID") for each in answers if text(each, "Modality") in modalities} - {""}
+
+    def fetch(self, study_uid: str, series: Collection[str]) -> None:
+        with self._associate() as association:
             association.line.connection.settimeout(MOVE_PATIENCE * self.settings.send_timeout_seconds)
-            for series_uid in filter(None, series):
+            for series_uid in series:
                 self._move(association, _query("SERIES", StudyInstanceUID=study_uid, SeriesInstanceUID=series_uid))
-        return len(series)
 
     @contextmanager
-    def associate(self) -> Iterator[Association]:
+    def _associate(self) -> Iterator[Association]:
         with associate(self.peer, [FIND, MOVE], self.settings) as association:
             if len(association.accepted) < 2:
                 raise ScreeningError(
@@ -142,13 +151,13 @@ class WebArchive:
     def find_studies(self, day: date, modality: str) -> set[str]:
         return set(self._search("studies", STUDY_UID, StudyDate=f"{day:%Y%m%d}", ModalitiesInStudy=modality))
 
-    def fetch(self, study_uid: str, modalities: Collection[str]) -> int:
-        """Retrieve the study's series of those modalities, and return how many there were."""
-        path = f"studies/{_segment(study_uid)}/series"
-        series = [key for key, each in self._search(path, SERIES_UID).items() if _first(each, MODALITY) in modalities]
+    def find_series(self, study_uid: str, modalities: Collection[str]) -> set[str]:
+        found = self._search(f"studies/{_segment(study_uid)}/series", SERIES_UID)
+        return {series_uid for series_uid, attributes in found.items() if _first(attributes, MODALITY) in modalities}
+
+    def fetch(self, study_uid: str, series: Collection[str]) -> None:
         for series_uid in series:
-            self._retrieve(f"{path}/{_segment(series_uid)}")
-        return len(series)
+            self._retrieve(f"studies/{_segment(study_uid)}/series/{_segment(series_uid)}")
 
     def _search(self, path: str, key: str, **filters: str) -> dict[str, Any]:
         """A server may send less than a page and still have more, so only a page with nothing new is the end."""
@@ -163,6 +172,8 @@ class WebArchive:
                 fresh = {name: each for each in page if (name := _first(each, key)) and name not in found}
             except MALFORMED as error:
                 raise ScreeningError(f"{self.peer} does not answer a search in DICOM JSON.") from error
+            if not fresh and len(page) == PAGE_SIZE:
+                raise ScreeningError(f"{self.peer} gives the same page whatever the offset. Use its dicom:// URL.")
             if not fresh:
                 return found
             found |= fresh

@@ -32,7 +32,7 @@ def _explain(peer: Peer, error: BaseException) -> str:
         case ConnectionRefusedError():
             return f"Nothing is listening at {peer.address}. Check that it is running, and the port."
         case TimeoutError():
-            return f"{peer} did not answer in time. Check its address and any firewall between us."
+            return f"{peer} did not answer in time. Check its address and port, and any firewall between us."
         case ssl.SSLCertVerificationError():
             return (
                 f"The certificate of {peer} is not trusted: {error.verify_message.rstrip('.')}. "

@@ -32,6 +32,13 @@ PICTURE_CLASSES = (
     uid.SecondaryCaptureImageStorage,
     uid.MultiFrameTrueColorSecondaryCaptureImageStorage,
 )
+DECODED_SYNTAXES = (
+    *uid.UncompressedTransferSyntaxes,
+    *uid.JPEGTransferSyntaxes,
+    *uid.JPEGLSTransferSyntaxes,
+    *(syntax for syntax in uid.JPEG2000TransferSyntaxes if "Part 2" not in syntax.name),
+    uid.RLELossless,
+)
 PREFIX_LENGTH = 132
 UNDEFINED_LENGTH = 0xFFFFFFFF
 PIXEL_DATA = 0x7FE00010
@@ -99,6 +106,7 @@ def read_dataset(source: Path | bytes) -> Dataset:
     """A photograph's attributes without its pixels, less the private ones and any that cannot be parsed."""
     dataset = parse(source).dataset
     _drop_malformed(dataset)
+    _drop_malformed(dataset.file_meta)
     return dataset
 
 
@@ -188,7 +196,7 @@ def _parse(data: bytes) -> DicomFile:
     implicit, little = syntax == uid.ImplicitVRLittleEndian, syntax != uid.ExplicitVRBigEndian
     dataset = filereader.read_dataset(stream, implicit, little, stop_when=_from(AFTER_IMAGE_DESCRIPTION))
     implicit = bool(dataset.original_encoding[0])
-    sop_class_uid = text(dataset, "SOPClassUID") or text(meta, "MediaStorageSOPClassUID")
+    sop_class_uid = _sop_class(dataset, meta)
     if not sop_class_uid or (stream.tell() == len(data) and not text(dataset, "StudyInstanceUID")):
         raise EOFError
     _respell_character_set(dataset)
@@ -200,6 +208,12 @@ def _parse(data: bytes) -> DicomFile:
     _check_sequences(dataset)
     pixels = _pixel_data(memoryview(data)[stream.tell() :], "<" if little else ">")
     return DicomFile(dataset, sop_class_uid, syntax, *pixels)
+
+
+def _sop_class(dataset: Dataset, meta: Dataset) -> str:
+    """Other classes are dropped, so where the two disagree it counts as a picture if either says so."""
+    named = text(dataset, "SOPClassUID"), text(meta, "MediaStorageSOPClassUID")
+    return next((each for each in named if each in PICTURE_CLASSES), named[0] or named[1])
 
 
 def _from(first: int) -> Callable[[BaseTag, str | None, int], bool]:

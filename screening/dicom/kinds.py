@@ -7,7 +7,8 @@ from screening.dicom.files import PICTURE_CLASSES, DicomFile, items, number, ter
 from screening.dicom.header import Kind
 from screening.dicom.identity import MANUFACTURER, MODEL_NAME
 
-# Other modalities save their screens and dose reports as Secondary Capture too.
+# Other modalities save their screens and dose reports as Secondary Capture too. A tomograph's own fundus
+# camera may give the tomograph's modality, but in an ophthalmic photography class.
 OTHER_MODALITIES = frozenset(
     "BMD CR CT DOC DX ECG ES GM IO IVUS MG MR NM OAM OCT OPM OPT OPV PT PX RF RTIMAGE SM US XA".split()  # noqa: SIM905
 )
@@ -66,7 +67,8 @@ def classify(file: DicomFile) -> tuple[Kind, str | None]:
     if file.sop_class_uid not in PICTURE_CLASSES:
         name = UID(file.sop_class_uid).name.removesuffix(" Storage")
         return Kind.OTHER_MODALITY, _reason(f"a DICOM object of another class ({name[:64]})")
-    if (modality := term(text(dataset, "Modality"))) in OTHER_MODALITIES:
+    modality = term(text(dataset, "Modality"))
+    if modality in OTHER_MODALITIES and "Ophthalmic" not in UID(file.sop_class_uid).name:
         return Kind.OTHER_MODALITY, _reason(f"a picture from another modality ({modality})")
     if other := _other_picture(dataset):
         return Kind.OTHER_PICTURE, _reason(other)

@@ -20,12 +20,16 @@ def join(instance: bytes) -> tuple[str, bytes]:
     """The content type and the body that carry one instance."""
     boundary = secrets.token_hex(16)
     head = f"--{boundary}\r\nContent-Type: application/dicom\r\n\r\n".encode()
-    return f"{DICOM_PARTS}; boundary={boundary}", b"".join((head, instance, f"\r\n--{boundary}--\r\n".encode()))
+    return content_type(boundary), b"".join((head, instance, f"\r\n--{boundary}--\r\n".encode()))
 
 
-def boundary_of(content_type: str) -> bytes | None:
+def content_type(boundary: str) -> str:
+    return f"{DICOM_PARTS}; boundary={boundary}"
+
+
+def boundary_of(header: str) -> bytes | None:
     """None unless the content is DICOM instances."""
-    kind, options = parse_options_header(content_type)
+    kind, options = parse_options_header(header)
     carries_dicom = options.get(b"type", b"application/dicom").lower().startswith(b"application/dicom")
     if kind.lower() != b"multipart/related" or not carries_dicom or b"+" in options.get(b"type", b""):
         return None

@@ -14,7 +14,7 @@ from screening.dicom.connections import open_connection, unavailable
 from screening.dicom.limits import MAX_PDU_BYTES
 from screening.dicom.link import Command, Link, ProtocolError
 from screening.dicom.peer import Peer
-from screening.errors import UnavailableError
+from screening.errors import ScreeningError, UnavailableError
 from screening.settings import Settings
 
 # A SOP class and a transfer syntax.
@@ -67,6 +67,9 @@ def associate(peer: Peer, contexts: Iterable[Context], settings: Settings) -> It
         except OSError as error:
             line.abort()
             raise unavailable(peer, error) from error
+        except ScreeningError:
+            line.abort()
+            raise
         with suppress(OSError, ProtocolError):
             line.send(A_RELEASE_RQ())
             line.await_release()

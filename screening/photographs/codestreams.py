@@ -4,6 +4,7 @@ import re
 import struct
 from dataclasses import dataclass
 from io import BytesIO
+from math import ceil
 from typing import cast
 
 import imagecodecs
@@ -12,7 +13,7 @@ import simplejpeg
 from PIL import Image
 
 from screening.eye.photograph import Pixels
-from screening.photographs.declined import cut_short, damaged
+from screening.photographs.declined import DeclinedError, cut_short, damaged
 from screening.photographs.samples import Samples
 
 START_OF_IMAGE, END_OF_IMAGE = b"\xff\xd8", b"\xff\xd9"
@@ -20,7 +21,10 @@ JPEG_2000_START, JP2_START = b"\xff\x4f\xff\x51", b"\x00\x00\x00\x0cjP"
 JPEG_2000, JPEG_LS = 0x51, 0xF7
 DCT = (0xC0, 0xC1, 0xC2, 0xC9, 0xCA)
 FRAME_MARKERS = (*DCT, 0xC3, 0xCB, JPEG_LS)
-MAX_SEGMENTS = 4096
+START_OF_SCAN = b"\xff\xda"
+PROGRESSIVE = (0xC2, 0xCA)
+# A decoder's time grows with the scans and its memory with the tiles, however few bytes they take.
+MAX_SEGMENTS, MAX_SCANS, MAX_TILES = 4096, 100, 4096
 
 # libjpeg's warnings about streams whose pixels are whole.
 HARMLESS = ("extraneous bytes", "Invalid SOS parameters", "JFIF", "Adobe", "subsampling")
@@ -57,7 +61,7 @@ def describe(data: bytes) -> Codestream:
 
 def decode_jpeg(stream: Codestream, reduction: int) -> Pixels:
     """RGB, reduced in the DCT domain. Decoders fill in for missing data with only a warning, so warnings count."""
-    width, height = (-(-side // reduction) for side in (stream.width, stream.height))
+    width, height = (ceil(side / reduction) for side in (stream.width, stream.height))
     try:
         return cast(Pixels, simplejpeg.decode_jpeg(stream.data, min_width=width, min_height=height, strict=True))
     except ValueError as error:
@@ -124,6 +128,8 @@ def _describe_jpeg(data: bytes) -> Codestream:
         marker = data[position + 1]
         if marker in FRAME_MARKERS:
             depth, height, width, components = struct.unpack_from(">BHHB", data, position + 4)
+            if marker in PROGRESSIVE and data.count(START_OF_SCAN, position) > MAX_SCANS:
+                raise DeclinedError(f"The JPEG has more than the limit of {MAX_SCANS} scans.")
             each = data[position + 10 : position + 10 + 3 * components]
             stated |= each[::3] == b"RGB" or len(set(each[1::3])) > 1
             return Codestream(data, marker, width, height, components, depth, model_unstated=not stated)
@@ -137,6 +143,8 @@ def _describe_jpeg_2000(data: bytes) -> Codestream:
     start = data.find(JPEG_2000_START)
     if start < 0 or not is_codestream(data):
         raise damaged()
-    right, bottom, left, top = struct.unpack_from(">4L", data, start + 8)
+    right, bottom, left, top, tile_width, tile_height = struct.unpack_from(">6L", data, start + 8)
+    if ceil(right / max(tile_width, 1)) * ceil(bottom / max(tile_height, 1)) > MAX_TILES:
+        raise DeclinedError(f"The JPEG 2000 picture has more than the limit of {MAX_TILES:,} tiles.")
     components, precision = struct.unpack_from(">HB", data, start + 40)
     return Codestream(data[start:], JPEG_2000, right - left, bottom - top, components, (precision & 0x7F) + 1)

@@ -19,5 +19,9 @@ def cut_short() -> DeclinedError:
     return DeclinedError("The picture's data is cut short. Send or export the photograph again.")
 
 
+def wrong_size() -> DeclinedError:
+    return DeclinedError("The pixels are not of the size that the header gives. Send or export the photograph again.")
+
+
 def grey() -> DeclinedError:
     return DeclinedError("This is a grey picture, not a colour fundus photograph.", meant_as_photograph=False)

@@ -1,20 +1,19 @@
 """A photograph from a DICOM instance."""
 
-from collections.abc import Container
 from itertools import takewhile
 from typing import cast
 
 from pydicom import Dataset, uid
-from pydicom.pixels import apply_color_lut, get_decoder
+from pydicom.pixels import apply_color_lut
 
-from screening.dicom.files import MALFORMED, DicomFile, number, parse, term, text, texts
+from screening.dicom.files import DECODED_SYNTAXES, MALFORMED, DicomFile, number, parse, term, text, texts
 from screening.dicom.header import Kind
 from screening.dicom.instance import check_size, count_frames, fragments, named_eye
 from screening.dicom.kinds import classify
 from screening.eye.photograph import Photograph, Pixels
 from screening.eye.terms import Spacing
-from screening.photographs import codestreams
-from screening.photographs.declined import DeclinedError, cut_short, damaged, grey
+from screening.photographs import codestreams, unpacking
+from screening.photographs.declined import DeclinedError, cut_short, damaged, grey, wrong_size
 from screening.photographs.samples import Samples, choose_reduction, eight_bit, is_ybr, reduced, ybr_to_rgb
 
 # From a close-up of the disc to an ultra-wide field. Outside it, the spacing is a screen's or a placeholder.
@@ -42,7 +41,7 @@ def read_dicom(data: bytes, reduce: bool) -> Photograph:
 def _decode(file: DicomFile, width: int, height: int, reduction: int) -> Pixels:
     label = term(text(file.dataset, "PhotometricInterpretation"))
     if not file.encapsulated or file.transfer_syntax == uid.RLELossless:
-        samples, depth, ybr = _unpack(file, width, height, label)
+        samples, depth, ybr = _unpack(file, label)
     else:
         stream = _first_frame(file, width, height)
         if stream.is_ordinary_jpeg:
@@ -71,68 +70,17 @@ def _as_rgb(pixels: Pixels, labelled_ybr: bool | None, full_range: bool = True) 
     return ybr_to_rgb(pixels, full_range) if ybr else pixels
 
 
-def _unpack(file: DicomFile, width: int, height: int, label: str) -> tuple[Samples, int, bool | None]:
+def _unpack(file: DicomFile, label: str) -> tuple[Samples, int, bool | None]:
     """Uncompressed or run-length samples, their depth, and whether they are said to be YBR."""
-    dataset, data = file.dataset, file.pixel_data
-    components = number(dataset, "SamplesPerPixel", 1 if label == "PALETTECOLOR" else 3)
-    allocated = number(dataset, "BitsAllocated", 8)
-    _check_layout(components, allocated, depths=(8, 16))
-    depth = min(max(number(dataset, "BitsStored", allocated), number(dataset, "HighBit") + 1, 8), allocated)
-    plane = width * height * allocated // 8
-    ybr: bool | None = _labelled_ybr(label)
-    subsampled = False
+    layout = unpacking.Layout.of(file, usual_components=1 if label == "PALETTECOLOR" else 3)
     if file.encapsulated:
-        syntax = uid.RLELossless
-    else:
-        syntax = file.transfer_syntax if file.transfer_syntax == uid.ExplicitVRBigEndian else uid.ExplicitVRLittleEndian
-        frame = len(data) // count_frames(dataset)
-        if label.endswith("422") and components == 3:
-            subsampled = frame < 3 * plane
-            ybr = True if subsampled else None
-        _check_length(frame, plane * (2 if subsampled else components), row=plane // height)
-    try:
-        samples, _ = get_decoder(syntax).as_array(
-            bytes(data) if file.encapsulated else data,
-            index=0,
-            validate=False,
-            raw=True,
-            **{  # type: ignore[arg-type]
-                "rows": height,
-                "columns": width,
-                "samples_per_pixel": components,
-                "number_of_frames": count_frames(dataset),
-                "bits_allocated": allocated,
-                "bits_stored": allocated,
-                "pixel_representation": 0,
-                "planar_configuration": 0 if subsampled else min(number(dataset, "PlanarConfiguration"), 1),
-                "photometric_interpretation": "YBR_FULL_422" if subsampled else "RGB",
-                "pixel_keyword": "PixelData",
-                "pixel_vr": file.pixel_vr,
-                "view_only": not file.encapsulated,
-            },
-        )
-    except MALFORMED as error:
-        raise DeclinedError("The picture's data is damaged or cut short. Send or export it again.") from error
-    return samples, depth, ybr
-
-
-def _check_layout(components: int, depth: int, depths: Container[int]) -> None:
-    if components not in (1, 3) or depth not in depths:
-        raise DeclinedError(
-            f"Pixels of {components} samples and {depth} bits cannot be read. Send the photograph as 8 or 16-bit RGB."
-        )
-
-
-def _check_length(found: int, expected: int, row: int) -> None:
-    """A little padding is common. More means that the header describes another picture, which would be sheared."""
-    if found < expected:
-        raise cut_short()
-    if found >= expected + row:
-        raise _wrong_size()
-
-
-def _wrong_size() -> DeclinedError:
-    return DeclinedError("The pixels are not of the size that the header gives. Send or export the photograph again.")
+        return unpacking.unpack_run_length(file, layout), layout.depth, _labelled_ybr(label)
+    if not label.endswith("422") or layout.components == 1:
+        return unpacking.unpack(file, layout), layout.depth, _labelled_ybr(label)
+    if unpacking.frame_bytes(file) < 3 * layout.plane_bytes and not file.cut_short:
+        return unpacking.unpack_subsampled(file, layout), layout.depth, True
+    # It was decompressed and kept its JPEG's label. Some programs convert to RGB as they do that, and some do not.
+    return unpacking.unpack(file, layout), layout.depth, None
 
 
 def _first_frame(file: DicomFile, width: int, height: int) -> codestreams.Codestream:
@@ -140,11 +88,7 @@ def _first_frame(file: DicomFile, width: int, height: int) -> codestreams.Codest
     if not parts:
         raise cut_short()
     if not codestreams.is_codestream(bytes(parts[0][:8])):
-        if file.transfer_syntax in (
-            *uid.JPEGTransferSyntaxes,
-            *uid.JPEGLSTransferSyntaxes,
-            *uid.JPEG2000TransferSyntaxes,
-        ):
+        if file.transfer_syntax in DECODED_SYNTAXES:
             raise damaged()
         raise DeclinedError(
             f"The transfer syntax {file.transfer_syntax.name[:64]} cannot be decoded. Send JPEG or uncompressed."
@@ -153,8 +97,8 @@ def _first_frame(file: DicomFile, width: int, height: int) -> codestreams.Codest
         parts[1:] = takewhile(lambda part: not codestreams.is_codestream(bytes(part[:8])), parts[1:])
     stream = codestreams.describe(b"".join(parts))
     if (stream.width, stream.height) != (width, height):
-        raise _wrong_size()
-    _check_layout(stream.components, stream.depth, depths=range(8, 17))
+        raise wrong_size()
+    unpacking.check_samples(stream.components, stream.depth, depths=range(8, 17))
     return stream
 
 

@@ -97,6 +97,7 @@ def test_an_attribute_that_cannot_be_parsed_is_as_if_absent():
     [
         ({"ImageType": ["ORIGINAL", "PRIMARY", "", "ICG"]}, Kind.OTHER_PICTURE),
         ({"SOPClassUID": uid.OphthalmicTomographyImageStorage, "Rows": 65535, "Columns": 65535}, Kind.OTHER_MODALITY),
+        ({"Modality": "OPT"}, Kind.PHOTOGRAPH),
         ({"SOPClassUID": "1.2.3.4", "StudyInstanceUID": None}, Kind.OTHER_MODALITY),
         ({"Manufacturer": MANUFACTURER, "ManufacturerModelName": MODEL_NAME}, Kind.OWN_RESULT),
     ],

@@ -1,0 +1,113 @@
+"""Uncompressed and run-length pixels (PS3.5 8.1, 8.2.2), whose layout only the header gives."""
+
+from collections.abc import Container
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Self, cast
+
+import imagecodecs
+import numpy as np
+from pydicom.uid import ExplicitVRBigEndian
+
+from screening.dicom.files import DicomFile, number
+from screening.dicom.instance import count_frames, fragments
+from screening.photographs.declined import DeclinedError, cut_short, damaged, wrong_size
+from screening.photographs.samples import Samples
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`depth` is the bits in use of the `word` bytes that each sample takes."""
+
+    width: int
+    height: int
+    components: int
+    word: int
+    depth: int
+    by_plane: bool
+
+    @classmethod
+    def of(cls, file: DicomFile, usual_components: int) -> Self:
+        dataset = file.dataset
+        components, allocated = (
+            number(dataset, "SamplesPerPixel", usual_components),
+            number(dataset, "BitsAllocated", 8),
+        )
+        check_samples(components, allocated, depths=(8, 16))
+        depth = min(max(number(dataset, "BitsStored", allocated), number(dataset, "HighBit") + 1, 8), allocated)
+        size = number(dataset, "Columns"), number(dataset, "Rows")
+        return cls(*size, components, allocated // 8, depth, by_plane=number(dataset, "PlanarConfiguration") == 1)
+
+    @property
+    def plane_bytes(self) -> int:
+        return self.width * self.height * self.word
+
+    def arrange(self, samples: Samples, by_plane: bool) -> Samples:
+        if self.components == 1:
+            return samples.reshape(self.height, self.width)
+        if by_plane:
+            return np.dstack(list(samples.reshape(3, self.height, self.width)))
+        return samples.reshape(self.height, self.width, 3)
+
+
+def check_samples(components: int, depth: int, depths: Container[int]) -> None:
+    if components not in (1, 3) or depth not in depths:
+        raise DeclinedError(
+            f"Pixels of {components} samples and {depth} bits cannot be read. Send the photograph as 8 or 16-bit RGB."
+        )
+
+
+def frame_bytes(file: DicomFile) -> int:
+    return len(file.pixel_data) // count_frames(file.dataset)
+
+
+def unpack(file: DicomFile, layout: Layout) -> Samples:
+    return layout.arrange(_first_frame(file, layout, layout.components), layout.by_plane)
+
+
+def unpack_subsampled(file: DicomFile, layout: Layout) -> Samples:
+    """Each two pixels are stored as Y, Y, Cb, Cr."""
+    if layout.width % 2:
+        raise wrong_size()
+    pairs = _first_frame(file, layout, planes=2).reshape(-1, 4)
+    return layout.arrange(pairs[:, [0, 2, 3, 1, 2, 3]], by_plane=False)
+
+
+def unpack_run_length(file: DicomFile, layout: Layout) -> Samples:
+    parts = list(fragments(file.pixel_data))
+    frame = b"".join(parts if count_frames(file.dataset) == 1 else parts[:1])
+    if file.cut_short:
+        raise cut_short()
+    segments = layout.components * layout.word
+    if int.from_bytes(frame[:4], "little") != segments:
+        raise damaged()
+    starts = [*np.frombuffer(frame[4:64].ljust(60), "<u4")[:segments].tolist(), len(frame)]
+    planes = np.stack([_unpack_segment(frame[start:end], layout) for start, end in pairwise(starts)])
+    if layout.word == 2:
+        planes = planes[::2].astype(np.uint16) << 8 | planes[1::2]
+    return layout.arrange(planes, by_plane=True)
+
+
+def _unpack_segment(segment: bytes, layout: Layout) -> Samples:
+    """One byte of each pixel, in PackBits. A segment's padding may decode to a little more."""
+    size = layout.width * layout.height
+    try:
+        unpacked = imagecodecs.packbits_decode(segment + b"\x80", out=size + 128)
+    except RuntimeError as error:
+        raise damaged() from error
+    if len(unpacked) < size:
+        raise cut_short()
+    return np.frombuffer(unpacked, np.uint8, size)
+
+
+def _first_frame(file: DicomFile, layout: Layout, planes: int) -> Samples:
+    """A little padding is common. More means that the header describes another picture, which would be sheared."""
+    size = layout.plane_bytes * planes
+    if frame_bytes(file) < size:
+        raise cut_short()
+    if frame_bytes(file) >= size + layout.width:
+        raise wrong_size()
+    data = file.pixel_data
+    if file.transfer_syntax == ExplicitVRBigEndian and (layout.word == 2 or file.pixel_vr == "OW"):
+        data = np.frombuffer(bytes(data[: size + 1]) + b"\0", ">u2", (size + 1) // 2).astype("<u2").data.cast("B")
+    return cast(Samples, np.frombuffer(data, f"<u{layout.word}", size // layout.word))
