@@ -109,19 +109,18 @@ def upgrade() -> None:
         sa.UniqueConstraint("uid", "patient_key", name="uq_studies_uid_patient_key"),
     )
     op.create_index("ix_studies_accession_number", "studies", ["accession_number"])
-    op.create_index("ix_studies_action_done_at_action_signed_at", "studies", ["action_done_at", "action", "signed_at"])
-    op.create_index("ix_studies_backfill_received_at_id", "studies", ["backfill", "received_at", "id"])
     op.create_index(
-        "ix_studies_backfill_state_camera_rank_received_at_id",
-        "studies",
-        ["backfill", "state", "camera", "rank", "received_at", "id"],
+        "ix_studies_action_done_at_action_signed_at_id", "studies", ["action_done_at", "action", "signed_at", "id"]
     )
+    op.create_index("ix_studies_backfill_id", "studies", ["backfill", "id"])
+    op.create_index("ix_studies_backfill_state_id", "studies", ["backfill", "state", "id"])
+    op.create_index("ix_studies_backfill_state_rank_id", "studies", ["backfill", "state", "rank", "id"])
+    op.create_index("ix_studies_camera_backfill_id", "studies", ["camera", "backfill", "id"])
     op.create_index(
-        "ix_studies_backfill_state_rank_received_at_id", "studies", ["backfill", "state", "rank", "received_at", "id"]
+        "ix_studies_camera_backfill_state_rank_id", "studies", ["camera", "backfill", "state", "rank", "id"]
     )
-    op.create_index("ix_studies_backfill_state_received_at_id", "studies", ["backfill", "state", "received_at", "id"])
     op.create_index("ix_studies_patient_id_issuer", "studies", ["patient_id", "issuer"])
-    op.create_index("ix_studies_taken_at", "studies", ["taken_at"])
+    op.create_index("ix_studies_taken_at_id", "studies", ["taken_at", "id"])
 
     op.create_table(
         "tallies",
@@ -240,7 +239,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["study_id"], ["studies.id"], name="fk_study_terms_study_id"),
         sa.PrimaryKeyConstraint("term", "study_id", name="pk_study_terms"),
     )
-    op.create_index("ix_study_terms_study_id", "study_terms", ["study_id"])
+    op.create_index("ix_study_terms_study_id_term", "study_terms", ["study_id", "term"])
 
     op.create_table(
         "assessments",

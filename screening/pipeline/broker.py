@@ -81,7 +81,11 @@ def consume(worker: Worker) -> None:
     """Start a Celery worker on the lanes of `worker`. It lives as long as the process."""
     lanes = worker.duty.lanes
     app = make_app(worker.settings)
-    app.task(name=TASK, shared=False, lazy=False)(lambda lane: worker.drain(lane))
+
+    def drain(lane: str) -> int:
+        return worker.drain(lane)
+
+    app.task(drain, name=TASK, shared=False, lazy=False)
     celery_worker = app.WorkController(
         hostname=f"{os.getpid()}@{socket.gethostname()}",
         queues=[queue_of(lane) for lane in lanes],

@@ -96,6 +96,9 @@ def _child(step: Step, settings: Settings, assessor: Assessor) -> None:
     except Exception:
         log.exception("A worker failed", extra={"step": step})
         status = 1
+    if status:
+        # What stopped this start will most likely stop the next.
+        stopping.wait(settings.max_retry_seconds / 2)
     sys.stderr.flush()
     # Celery's and the networks' threads are idle by now, and would only delay or upset the interpreter's shutdown.
     os._exit(status)

@@ -23,11 +23,14 @@ class Study(Table):
     __table_args__ = (
         UniqueConstraint("uid", "patient_key"),
         Index(None, "patient_id", "issuer"),
-        Index(None, "backfill", "state", "rank", "received_at", "id"),
-        Index(None, "backfill", "state", "camera", "rank", "received_at", "id"),
-        Index(None, "backfill", "state", "received_at", "id"),
-        Index(None, "backfill", "received_at", "id"),
-        Index(None, "action_done_at", "action", "signed_at"),
+        # Each of these lets one view of the worklist read a page in order, without sorting the table.
+        Index(None, "backfill", "state", "rank", "id"),
+        Index(None, "backfill", "state", "id"),
+        Index(None, "backfill", "id"),
+        Index(None, "camera", "backfill", "state", "rank", "id"),
+        Index(None, "camera", "backfill", "id"),
+        Index(None, "action_done_at", "action", "signed_at", "id"),
+        Index(None, "taken_at", "id"),
     )
 
     id: Mapped[Key]
@@ -42,7 +45,7 @@ class Study(Table):
     accession_number: Mapped[Words] = mapped_column(index=True)
     camera: Mapped[Words]
     # By the camera's clock, so in no time zone. The local time of receipt where the file gives none.
-    taken_at: Mapped[datetime] = mapped_column(DateTime, default=datetime.now, index=True)
+    taken_at: Mapped[datetime] = mapped_column(DateTime, default=datetime.now)
     received_at: Mapped[Stamp]
     backfill: Mapped[Flag]
     send_results: Mapped[bool] = mapped_column(default=True)
@@ -83,9 +86,10 @@ class StudyTerm(Table):
     """A folded word of a study's patient name, patient ID or accession number."""
 
     __tablename__ = "study_terms"
+    __table_args__ = (Index(None, "study_id", "term"),)
 
     term: Mapped[str] = mapped_column(OrderedText, primary_key=True)
-    study_id: Mapped[int] = mapped_column(ForeignKey("studies.id"), primary_key=True, index=True)
+    study_id: Mapped[int] = mapped_column(ForeignKey("studies.id"), primary_key=True)
 
 
 class Photograph(Table):

@@ -32,6 +32,7 @@ class Server:
 
     def start(self, wait=True):
         with self.log.open("ab") as log:
+            self.log_start = log.tell()
             self.process = subprocess.Popen(
                 self.command, stdout=log, stderr=log, cwd=self.folder, start_new_session=True, **self.popen_options
             )

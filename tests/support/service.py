@@ -155,4 +155,7 @@ class Role(Server):
         self.command = [sys.executable, "-m", *module, *arguments]
 
     def is_ready(self):
-        return super().is_ready() if self.listens else '"A worker is ready", "step": "analyse"' in self.log.read_text()
+        return super().is_ready() if self.listens else self.is_analysing()
+
+    def is_analysing(self):
+        return b'"A worker is ready", "step": "analyse"' in self.log.read_bytes()[self.log_start :]

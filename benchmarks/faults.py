@@ -1,0 +1,241 @@
+"""The fault run: send studies while killing every part of the service, then reconcile with what the PACS holds.
+
+    python -m benchmarks.faults --runner distributed --studies 1000 --seed 1
+
+It runs in a network namespace of its own, since Orthanc listens on every address.
+"""
+
+import os
+import random
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter, defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import click
+from pydicom import uid
+from sqlalchemy import select
+
+from benchmarks.unreliable import Relay
+from screening.dicom.peer import Peer
+from screening.dicom.sending import State, send
+from screening.errors import ScreeningError
+from screening.settings import Settings
+from screening.store.database import Store
+from screening.store.overview import read_overview
+from screening.store.tables import Finding, Photograph
+from tests.support.dicom import encode, two_eyes
+from tests.support.orthanc import INSIDE, Orthanc, in_namespace
+from tests.support.programs import wait_until
+from tests.support.servers import Postgresql, Redis, children_of
+from tests.support.service import Role
+from tests.support.triton import Triton, export_repository
+
+SIDE = 512
+FAULTS_FOR_EACH_WAVE = 2
+# A run that makes no progress for this long is over, and what is left counts as stuck.
+PATIENCE_SECONDS = 180
+# Shorter than the defaults, so that the run is not mostly waiting.
+WAITS = {"study_quiet_seconds": 10, "send_timeout_seconds": 5, "max_retry_seconds": 4, "lease_seconds": 5}
+
+
+class Site:
+    """Every part of one runner, with a real PACS behind a relay. `faults` has what can be done to it, by name."""
+
+    def __init__(self, stack, folder, runner, assessor, chance):
+        self.stack, self.chance, self.restarts = stack, chance, []
+        self.pacs = stack.enter_context(Orthanc(folder / "orthanc"))
+        self.relay = stack.enter_context(Relay(self.pacs.port))
+        self.settings = WAITS | {"data_dir": folder / "data", "pacs": f"dicom://ORTHANC@127.0.0.1:{self.relay.port}"}
+        self.faults = {f"PACS: {fault}": lambda fault=fault: self._upset(fault) for fault in ("refuse", "hang", "drop")}
+        self.faults["kill the PACS"] = lambda: self._kill(self.pacs)
+        self.faults["kill one step's process"] = self._kill_a_child
+        if runner == "embedded":
+            self.listener = stack.enter_context(Role(folder / "serve", "serve", assessor=assessor, **self.settings))
+            self.workers = [self.listener]
+            self.faults["kill serve"] = self._kill_serve
+        else:
+            self._distribute(folder, assessor)
+        wait_until(lambda: all(worker.is_analysing() for worker in self.workers), 600)
+
+    def _distribute(self, folder, assessor):
+        database, redis = self.stack.enter_context(Postgresql(durable=True)), self.stack.enter_context(Redis(folder))
+        self.settings |= {"database_url": database.create_database(), "broker_url": redis.url}
+        if assessor is None:
+            triton = Triton(folder / "models", folder)
+            export_repository(triton.repository)
+            self.settings["triton_url"] = self.stack.enter_context(triton).url
+            self.faults["kill Triton"] = lambda: self._kill(triton)
+        self.listener, *self.workers = (
+            self.stack.enter_context(Role(folder / f"{role}-{number}", role, assessor=assessor, **self.settings))
+            for number, role in enumerate(["listen", "worker", "worker"])
+        )
+        self.faults["kill the listener"] = lambda: self._kill(self.listener)
+        self.faults["kill a worker"] = lambda: self._kill(self.chance.choice(self.workers))
+        self.faults["kill PostgreSQL"] = lambda: self._kill(database)
+        self.faults["kill Redis"] = lambda: self._kill(redis)
+        self.faults["empty Redis"] = lambda: redis.client().flushall()
+
+    def _kill(self, part):
+        """Returns when it was started again."""
+        part.kill()
+        time.sleep(self.chance.uniform(0, 2))
+        started = time.monotonic()
+        part.start()
+        return started
+
+    def _kill_serve(self):
+        started = self._kill(self.listener)
+        listening = time.monotonic() - started
+        wait_until(self.listener.is_analysing, 600)
+        self.restarts.append((listening, time.monotonic() - started))
+
+    def _kill_a_child(self):
+        # The first child is multiprocessing's own.
+        children, share = sorted(children_of(self.chance.choice(self.workers).process.pid))[1:], self.chance.random()
+        with suppress(ProcessLookupError, IndexError):
+            os.kill(children[int(share * len(children))], signal.SIGKILL)
+
+    def _upset(self, fault):
+        hits = self.relay.hits
+        self.relay.fault, self.relay.budget = fault, self.chance.randrange(20_000)
+        with suppress(TimeoutError):
+            wait_until(lambda: self.relay.hits > hits, timeout=5)
+        time.sleep(self.chance.uniform(0, 1))
+        self.relay.fault = None
+
+    def owed(self):
+        try:
+            return sum(lane.waiting for lane in read_overview(Settings(**self.settings)).lanes)
+        except ScreeningError:
+            return None
+
+
+class Cameras:
+    """Each study is of another patient. Like a real camera, one sends again whatever was not acknowledged."""
+
+    def __init__(self, listener):
+        self.listener, self.retries = Peer.parse(listener), 0
+        self.patient_of, self.acknowledged = {}, {}
+
+    def send_study(self, number):
+        datasets = two_eyes(SIDE, PatientID=f"SAMPLE-{number}", StudyInstanceUID=uid.generate_uid())
+        self.patient_of[datasets[0].StudyInstanceUID] = datasets[0].PatientID
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while datasets and time.monotonic() < deadline:
+            outcomes = send(self.listener, [encode(dataset) for dataset in datasets], Settings())
+            taken = [each for each, outcome in zip(datasets, outcomes, strict=True) if outcome.state is State.TAKEN]
+            self.acknowledged |= {each.SOPInstanceUID: each.StudyInstanceUID for each in taken}
+            if datasets := [each for each in datasets if each.SOPInstanceUID not in self.acknowledged]:
+                self.retries += 1
+                time.sleep(0.5)
+
+
+def inflict(site, cameras, studies, associations, chance):
+    """Send waves of studies, each wave at once, with faults among them. Every kind of fault comes at least once."""
+    waves = [range(first, min(first + associations, studies)) for first in range(0, studies, associations)]
+    count = max(len(site.faults), FAULTS_FOR_EACH_WAVE * len(waves))
+    plan = [name for _ in range(0, count, len(site.faults)) for name in chance.sample([*site.faults], len(site.faults))]
+    sending = []
+    with ThreadPoolExecutor(associations) as pool:
+        for index, wave in enumerate(waves):
+            sending += [pool.submit(cameras.send_study, number) for number in wave]
+            for name in plan[index * count // len(waves) : (index + 1) * count // len(waves)]:
+                time.sleep(chance.uniform(0, 2))
+                click.echo(f"wave {index + 1} of {len(waves)}, {site.owed()} jobs owed: {name}", err=True)
+                site.faults[name]()
+    for sent in sending:
+        sent.result()
+    return Counter(plan[:count])
+
+
+def settle(site):
+    last, since = None, time.monotonic()
+    while (owed := site.owed()) != 0 and time.monotonic() - since < PATIENCE_SECONDS:
+        last, since = owed, since if owed == last else time.monotonic()
+        time.sleep(1)
+
+
+def reconcile(site, cameras):
+    """Each of these must be zero. Only which photographs were graded is taken from the service's own record."""
+    settings, held = Settings(**site.settings), defaultdict(list)
+    overview = read_overview(settings)
+    with Store(settings) as store, store.read() as session:
+        graded = set(session.scalars(select(Photograph.uid).join(Finding).where(Finding.vertical_cdr.is_not(None))))
+    everything = site.pacs.datasets
+    for dataset in everything:
+        held[dataset.Modality].append(dataset)
+    newest = {each.StudyInstanceUID: each for each in sorted(held["SR"], key=lambda each: each.InstanceNumber)}
+    reported = {source for report in newest.values() for source in _sources(report)}
+    outlined = Counter(source for each in held["SEG"] for source in _sources(each))
+    revisions = Counter((each.Modality, each.StudyInstanceUID, each.InstanceNumber) for each in held["SR"] + held["OT"])
+    findings = Counter((each.StudyInstanceUID, *sorted(_sources(each))) for each in held["SR"])
+    unsummarised = [study for study, report in newest.items() if ("OT", study, report.InstanceNumber) not in revisions]
+    return {
+        "lost": len((cameras.acknowledged.keys() - reported) | (graded - outlined.keys())) + len(unsummarised),
+        "doubled": sum(count - 1 for counts in (outlined, revisions, findings) for count in counts.values()),
+        "under the wrong patient": sum(_is_misfiled(dataset, cameras) for dataset in everything),
+        "stuck": sum(lane.waiting + lane.set_aside for lane in overview.lanes)
+        + sum(count for state, count in overview.photographs.items() if state != "assessed")
+        + overview.deliveries["pacs"].get("refused", 0),
+    }
+
+
+def _sources(dataset):
+    if dataset.Modality == "SEG":
+        return {each.ReferencedSOPInstanceUID for each in dataset.SourceImageSequence}
+    studies = dataset.get("CurrentRequestedProcedureEvidenceSequence", [])
+    studies = [*studies, *dataset.get("PertinentOtherEvidenceSequence", [])]
+    instances = [
+        each for study in studies for series in study.ReferencedSeriesSequence for each in series.ReferencedSOPSequence
+    ]
+    wanted = uid.OphthalmicPhotography8BitImageStorage
+    return {each.ReferencedSOPInstanceUID for each in instances if each.ReferencedSOPClassUID == wanted}
+
+
+def _is_misfiled(dataset, cameras):
+    study = dataset.StudyInstanceUID
+    strangers = [source for source in _sources(dataset) if cameras.acknowledged.get(source) != study]
+    return dataset.PatientID != cameras.patient_of.get(study) or bool(strangers)
+
+
+def run(folder, runner, studies, associations, seed, assessor=None):
+    """Returns what went wrong, as counts, and the run's other figures."""
+    chance = random.Random(seed)
+    with ExitStack() as stack:
+        site = Site(stack, folder, runner, assessor, chance)
+        cameras, start = Cameras(site.listener.url), time.monotonic()
+        faults = inflict(site, cameras, studies, associations, chance)
+        settle(site)
+        figures = {"seconds": round(time.monotonic() - start), "photographs acknowledged": len(cameras.acknowledged)}
+        figures |= {"sends that a camera repeated": cameras.retries, "objects in the PACS": site.pacs.count}
+        figures |= {"faults": faults.total(), "sends refused, hung or dropped": site.relay.hits, **faults}
+        if site.restarts:
+            listening, analysing = map(max, zip(*site.restarts, strict=True))
+            figures |= {"slowest restart: to listen": round(listening, 1), "to analyse": round(analysing, 1)}
+        return reconcile(site, cameras) | {"never acknowledged": 2 * studies - len(cameras.acknowledged)}, figures
+
+
+@click.command(help=__doc__)
+@click.option("--runner", type=click.Choice(["embedded", "distributed"]), default="distributed", show_default=True)
+@click.option("--studies", default=1000, show_default=True)
+@click.option("--associations", default=32, show_default=True)
+@click.option("--seed", default=1, show_default=True)
+@click.option("--keep", type=click.Path(path_type=Path), help="A new folder for the logs and data, to look at later.")
+def main(runner, studies, associations, seed, keep):
+    if INSIDE not in os.environ:
+        sys.exit(subprocess.call(in_namespace(sys.executable, "-m", __spec__.name, *sys.argv[1:])))
+    with tempfile.TemporaryDirectory() as scratch:
+        wrong, figures = run((keep or Path(scratch)).absolute(), runner, studies, associations, seed)
+    for name, value in (figures | wrong).items():
+        click.echo(f"{name:34}{value:>8,}")
+    sys.exit(any(wrong.values()))
+
+
+if __name__ == "__main__":
+    main()

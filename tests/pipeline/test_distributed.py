@@ -1,0 +1,70 @@
+"""The distributed set-up with every real part: storescu, Redis, Celery, Triton, PostgreSQL and Orthanc."""
+
+import subprocess
+from contextlib import ExitStack
+
+import pytest
+
+from screening.models.weights import CALIBRATION, SHIPPED
+from screening.settings import Settings
+from screening.store.overview import read_overview
+from tests.support.dicom import encode, two_eyes
+from tests.support.orthanc import Orthanc, isolated
+from tests.support.programs import require_program, wait_until
+from tests.support.reports import vertical_cdrs
+from tests.support.service import Role
+
+
+def storescu(role, datasets, folder):
+    paths = [folder / f"{dataset.SOPInstanceUID}.dcm" for dataset in datasets]
+    for path, dataset in zip(paths, datasets, strict=True):
+        path.write_bytes(encode(dataset))
+    command = [require_program("storescu", "dcmtk"), "-aec", "SCREENING", "--propose-jpeg8", "--required"]
+    subprocess.run([*command, "127.0.0.1", str(role.port), *paths], check=True)
+
+
+def findings(datasets):
+    """The SR's ratios, and each eye's disc and cup in pixels."""
+    (report,) = [dataset for dataset in datasets if dataset.Modality == "SR"]
+    segmentations = [dataset for dataset in datasets if dataset.Modality == "SEG"]
+    areas = {
+        each.SourceImageSequence[0].ReferencedSOPInstanceUID: each.pixel_array.sum((1, 2)) for each in segmentations
+    }
+    return vertical_cdrs(report), [int(area) for source in sorted(areas) for area in areas[source]]
+
+
+def outage_of_analysis(settings):
+    return read_overview(Settings(**settings)).lanes[0].outage
+
+
+@isolated
+def test_it_finds_what_the_embedded_runner_does_even_after_triton_is_killed(tmp_path, triton, postgresql, redis, pacs):
+    study = two_eyes()
+    with Role(tmp_path / "serve", "serve", data_dir=tmp_path / "embedded", pacs=pacs.url) as serve:
+        storescu(serve, study, tmp_path)
+        expected_cdrs, expected_areas = findings(pacs.wait_for(lambda held: len(held) == 4, 300))
+
+    with ExitStack() as stack:
+        orthanc = stack.enter_context(Orthanc(tmp_path / "orthanc"))
+        settings = {"data_dir": tmp_path / "data", "pacs": orthanc.url, "max_attempts": 1, "max_retry_seconds": 1}
+        settings |= {"database_url": postgresql.create_database(), "broker_url": redis.url, "triton_url": triton.url}
+        listener = stack.enter_context(Role(tmp_path / "listen", "listen", **settings))
+
+        (tmp_path / "other").mkdir()
+        (tmp_path / "other" / CALIBRATION).write_bytes((SHIPPED / CALIBRATION).read_bytes() + b"\n")
+        stranger = Role(tmp_path / "stranger", "worker", "--step", "analyse", weights=tmp_path / "other", **settings)
+        stack.callback(stranger.start(wait=False).stop)
+        assert "does not serve" in wait_until(lambda: outage_of_analysis(settings))
+        stranger.stop()
+
+        stack.enter_context(Role(tmp_path / "worker", "worker", **settings))
+        triton.kill()
+        storescu(listener, study, tmp_path)
+        assert "Triton" in wait_until(lambda: outage_of_analysis(settings))
+        triton.start()
+        wait_until(lambda: orthanc.count == 4)
+        cdrs, areas = findings(orthanc.datasets)
+
+    assert (len(cdrs), len(areas)) == (2, 4)
+    assert cdrs == pytest.approx(expected_cdrs, abs=0.01)
+    assert areas == pytest.approx(expected_areas, rel=0.02)
