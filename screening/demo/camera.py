@@ -4,6 +4,7 @@ import io
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from highdicom.sr import CodedConcept
@@ -39,7 +40,7 @@ def as_instances(paths: Sequence[Path], folder: Path) -> list[Path]:
     return [wrapped.get(path, path) for path in paths]
 
 
-def _study(number: int) -> dict[str, object]:
+def _study(number: int) -> dict[str, Any]:
     now = datetime.now().astimezone()
     return {
         "PatientName": f"Sample^Patient {number}",
@@ -52,34 +53,33 @@ def _study(number: int) -> dict[str, object]:
     }
 
 
-def _save(path: Path, study: dict[str, object], pixels: Pixels, eye: Eye | None) -> Path:
+def _save(path: Path, study: dict[str, Any], pixels: Pixels, eye: Eye | None) -> Path:
     stream = io.BytesIO()
     Image.fromarray(pixels).save(stream, "JPEG", quality=95, subsampling="4:2:2")
+    attributes: dict[str, Any] = {
+        **study,
+        "SOPClassUID": uid.OphthalmicPhotography8BitImageStorage,
+        "SOPInstanceUID": uid.generate_uid(),
+        "Modality": "OP",
+        "Manufacturer": "Sample camera",
+        "ImageType": ["ORIGINAL", "PRIMARY", "", "COLOR"],
+        "ImageLaterality": eye,
+        "AcquisitionDeviceTypeCodeSequence": [CodedConcept("409898007", "SCT", "Fundus Camera")],
+        "NumberOfFrames": 1,
+        "Rows": pixels.shape[0],
+        "Columns": pixels.shape[1],
+        "SamplesPerPixel": 3,
+        "PhotometricInterpretation": "YBR_FULL_422",
+        "PlanarConfiguration": 0,
+        "BitsAllocated": 8,
+        "BitsStored": 8,
+        "HighBit": 7,
+        "PixelRepresentation": 0,
+        "LossyImageCompression": "01",
+        "PixelData": encapsulate([stream.getvalue()]),
+    }
     instance = Dataset()
-    instance.update(
-        {
-            **study,
-            "SOPClassUID": uid.OphthalmicPhotography8BitImageStorage,
-            "SOPInstanceUID": uid.generate_uid(),
-            "Modality": "OP",
-            "Manufacturer": "Sample camera",
-            "ImageType": ["ORIGINAL", "PRIMARY", "", "COLOR"],
-            "ImageLaterality": eye,
-            "AcquisitionDeviceTypeCodeSequence": [CodedConcept("409898007", "SCT", "Fundus Camera")],
-            "NumberOfFrames": 1,
-            "Rows": pixels.shape[0],
-            "Columns": pixels.shape[1],
-            "SamplesPerPixel": 3,
-            "PhotometricInterpretation": "YBR_FULL_422",
-            "PlanarConfiguration": 0,
-            "BitsAllocated": 8,
-            "BitsStored": 8,
-            "HighBit": 7,
-            "PixelRepresentation": 0,
-            "LossyImageCompression": "01",
-            "PixelData": encapsulate([stream.getvalue()]),
-        }
-    )
+    instance.update(attributes)
     instance.file_meta = FileMetaDataset()
     instance.file_meta.TransferSyntaxUID = uid.JPEGBaseline8Bit
     instance.save_as(path, enforce_file_format=True)

@@ -40,7 +40,7 @@ class Series(NamedTuple):
 
 SERIES = {
     ResultKind.SUMMARY: Series(uid.SecondaryCaptureImageStorage, 901, "Glaucoma screening summary"),
-    ResultKind.SEG: Series(uid.SegmentationStorage, 902, "Glaucoma screening disc and cup"),
+    ResultKind.SEG: Series(uid.SegmentationStorage, 902, "Disc and cup"),
     ResultKind.SR: Series(uid.ComprehensiveSRStorage, 903, "Glaucoma screening measures"),
     ResultKind.PDF: Series(uid.EncapsulatedPDFStorage, 904, "Glaucoma screening report"),
     ResultKind.REJECTION: Series(uid.KeyObjectSelectionDocumentStorage, 905, "Glaucoma screening rejection note"),
@@ -59,14 +59,19 @@ def instance_uid(header: Dataset, kind: ResultKind, findings: str) -> str:
     return derived_uid(header, kind, findings, *(text(header, keyword) for keyword in details))
 
 
-def placement(header: Dataset, kind: ResultKind, findings: str, number: int) -> dict[str, Any]:
-    """The arguments that every highdicom constructor takes. Each kind has one series in a study."""
+def series_uid(header: Dataset, kind: ResultKind, photograph_uid: str | None = None) -> str:
+    """A study has a series for each kind, but one for each photograph's SEGs, as OHIF shows only a series' last."""
+    return derived_uid(header, kind, photograph_uid or "")
+
+
+def placement(header: Dataset, kind: ResultKind, findings: str, revision: int) -> dict[str, Any]:
+    """The arguments that every highdicom constructor takes."""
     return {
-        "series_instance_uid": derived_uid(header, kind),
+        "series_instance_uid": series_uid(header, kind),
         "series_number": SERIES[kind].number,
         "series_description": SERIES[kind].description,
         "sop_instance_uid": instance_uid(header, kind, findings),
-        "instance_number": number,
+        "instance_number": revision,
         "manufacturer": MANUFACTURER,
         "manufacturer_model_name": MODEL_NAME,
         "software_versions": SOFTWARE_VERSION,
@@ -80,10 +85,10 @@ def private_scheme() -> hd.coding_schemes.CodingSchemeIdentificationItem:
     )
 
 
-def stand_in(header: Dataset, class_uid: str, series_uid: str, instance_uid: str) -> Dataset:
+def stand_in(header: Dataset, class_uid: str, series: str, instance: str) -> Dataset:
     """An instance with no patient, for highdicom, which rejects what cameras write and quotes names in warnings."""
     dataset = Dataset()
-    dataset.SOPClassUID, dataset.SeriesInstanceUID, dataset.SOPInstanceUID = class_uid, series_uid, instance_uid
+    dataset.SOPClassUID, dataset.SeriesInstanceUID, dataset.SOPInstanceUID = class_uid, series, instance
     dataset.StudyInstanceUID = text(header, "StudyInstanceUID")
     for keyword in ("PatientID", "PatientName", "PatientBirthDate", "PatientSex", "AccessionNumber", "StudyID"):
         setattr(dataset, keyword, None)
@@ -93,12 +98,13 @@ def stand_in(header: Dataset, class_uid: str, series_uid: str, instance_uid: str
 
 def source_stand_in(photograph: PhotographResult) -> Dataset:
     header = photograph.header
-    series_uid = text(header, "SeriesInstanceUID") or derived_uid(header, "source")
-    return stand_in(header, photograph.class_uid, series_uid, photograph.uid)
+    series = text(header, "SeriesInstanceUID") or derived_uid(header, "source")
+    return stand_in(header, photograph.class_uid, series, photograph.uid)
 
 
 def earlier_stand_in(header: Dataset, earlier: Reference) -> Dataset:
-    return stand_in(header, SERIES[earlier.kind].class_uid, derived_uid(header, earlier.kind), earlier.uid)
+    series = series_uid(header, earlier.kind, earlier.photograph_uid)
+    return stand_in(header, SERIES[earlier.kind].class_uid, series, earlier.uid)
 
 
 def sop_reference(instance: Dataset) -> Dataset:

@@ -115,7 +115,7 @@ def _message(envelope: Envelope, observations: list[Fields]) -> hl7.Message:
     control_id = instance_uid(header, ResultKind.HL7, envelope.findings)[-CONTROL_ID_LENGTH:]
     message = hl7.parse(f"MSH|^~\\&|||||{sent}||ORU^R01^ORU_R01|{control_id}|P|2.5.1||||||UNICODE UTF-8")
     message["MSH.F3"], message["MSH.F4"] = MODEL_NAME, _escape(message, envelope.institution)
-    segments = [
+    segments: list[tuple[str, Fields]] = [
         ("PID", _patient(header)),
         ("OBR", _order(envelope) | {22: sent}),
         ("TQ1", {1: "1", 9: (envelope.priority, "ASAP" if envelope.priority == "A" else "Routine", "HL70485")}),

@@ -189,7 +189,7 @@ def _legend(page: Page, top: float, side: float) -> None:
 def _table(page: Page, lefts: list[float], top: float, width: float, result: StudyResult) -> None:
     photographs = [result.photograph_of(eye) for eye in result.verdict.eyes]
     columns = [wording.figures(photograph.assessment) if photograph else {} for photograph in photographs]
-    for index, name in enumerate(max(columns, key=len)):
+    for index, name in enumerate(next((column for column in columns if column), {})):
         y = top + index * ROW
         _rule(page, y - 0.4)
         page.label(LEFT, y, NAMES_WIDTH - 2, name, 8.5, MUTED)

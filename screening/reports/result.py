@@ -17,10 +17,11 @@ from screening.settings import ResultKind
 
 @dataclass(frozen=True)
 class Reference:
-    """A DICOM object made earlier. Its series and class follow from its study and kind."""
+    """A DICOM object made earlier. Its class and series follow from its kind and, for a SEG, its photograph."""
 
     kind: ResultKind
     uid: str
+    photograph_uid: str | None = None
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from screening.dicom.instance import count_frames
 from screening.eye.outline import CUP_LEVEL, NerveHead
 from screening.photographs.instances import usable_spacing
 from screening.reports import codes
-from screening.reports.identity import placement, private_scheme, source_stand_in, stamp
+from screening.reports.identity import placement, private_scheme, series_uid, source_stand_in, stamp
 from screening.reports.pictures import CUP_COLOUR, DISC_COLOUR
 from screening.reports.result import PhotographResult, StudyResult
 from screening.settings import ResultKind
@@ -28,7 +28,6 @@ def segmentation(result: StudyResult, photograph: PhotographResult, nerve_head: 
     findings = msgspec.json.encode(
         (photograph.uid, nerve_head, assessment.model_version, assessment.corrected, assessment.eye)
     )
-    instance_number = 100 * (result.revision - 1) + result.photographs.index(photograph) + 1
     seg = hd.seg.Segmentation(
         source_images=[_tiny_source(photograph)],
         pixel_array=np.ones((1, PLACEHOLDER_SIDE, PLACEHOLDER_SIDE, 2), dtype=np.uint8),
@@ -36,10 +35,14 @@ def segmentation(result: StudyResult, photograph: PhotographResult, nerve_head: 
         segment_descriptions=_segments(photograph),
         device_serial_number="1",
         content_label="DISC_AND_CUP",
-        content_description=_description(photograph, result.revision),
+        content_description=f"Corrected in revision {result.revision}"
+        if assessment.corrected
+        else "Outlined by the networks",
         coding_schemes=[private_scheme()],
-        **placement(header, ResultKind.SEG, findings.decode(), instance_number),
+        **placement(header, ResultKind.SEG, findings.decode(), result.revision),
     )
+    seg.SeriesInstanceUID = series_uid(header, ResultKind.SEG, photograph.uid)
+    seg.SeriesDescription += f", {assessment.eye.label} eye" if assessment.eye else ""
     seg.Rows, seg.Columns, seg.PixelData = height, width, _packed(nerve_head, width, height)
     seg.PatientOrientation = ["L", "F"]
 
@@ -73,12 +76,6 @@ def _refer_to(photograph: PhotographResult, seg: Dataset) -> None:
     if count_frames(photograph.header) > 1:
         for item in frames:
             item.ReferencedFrameNumber = 1
-
-
-def _description(photograph: PhotographResult, revision: int) -> str:
-    eye, corrected = photograph.assessment.eye, photograph.assessment.corrected
-    subject = f"Disc and cup, {eye.label} eye" if eye else "Disc and cup"
-    return f"{subject}, corrected in revision {revision}" if corrected else subject
 
 
 def _segments(photograph: PhotographResult) -> list[hd.seg.SegmentDescription]:

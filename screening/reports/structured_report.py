@@ -56,36 +56,37 @@ def structured_report(result: StudyResult) -> Dataset:
     return stamp(document, header, result.created_at)
 
 
-def _outline_of_content(sources: list[Dataset]) -> sr.ContainerContentItem:
+def _outline_of_content(sources: list[Dataset]) -> Dataset:
     """Enough for highdicom to list the evidence. It would copy and parse the real content, which is slow."""
     root = sr.ContainerContentItem(standard.DCM.ImagingMeasurementReport)
-    root.ContentSequence = [
-        sr.SourceImageForMeasurementGroup(source.SOPClassUID, source.SOPInstanceUID) for source in sources
-    ]
-    return root
+    return _with(root, (sr.SourceImageForMeasurementGroup(each.SOPClassUID, each.SOPInstanceUID) for each in sources))
 
 
-def _content(result: StudyResult) -> sr.ContainerContentItem:
+def _content(result: StudyResult) -> Dataset:
     """Row by row, since highdicom's own template insists on measurements, which an ungradable study lacks."""
     device = sr.DeviceObserverIdentifyingAttributes(IMPLEMENTATION_UID, name=MANUFACTURER)
     groups = [group[0] for eye in result.verdict.eyes for group in _groups(result, eye)]
     for group in groups:
         group.ContinuityOfContent = "SEPARATE"
     root = sr.ContainerContentItem(standard.DCM.ImagingMeasurementReport, False, template_id="1500")
-    root.ContentSequence = [
+    rows = [
         *sr.LanguageOfContentItemAndDescendants(codes.ENGLISH),
         *sr.ObserverContext(standard.DCM.Device, device),
         sr.CodeContentItem(standard.DCM.ProcedureReported, codes.PROCEDURE, HAS_CONCEPT_MOD),
         *([_section(standard.DCM.ImagingMeasurements, groups, result)] if groups else []),
         _section(codes.QUALITATIVE_EVALUATIONS, _evaluations(result), result),
     ]
-    return root
+    return _with(root, rows)
 
 
-def _section(name: Concept, items: Iterable[Dataset], result: StudyResult) -> sr.ContainerContentItem:
+def _section(name: Concept, items: Iterable[Dataset], result: StudyResult) -> Dataset:
     section = sr.ContainerContentItem(name, False, relationship_type=CONTAINS)
-    section.ContentSequence = [*sr.AlgorithmIdentification(MODEL_NAME, result.model_version), *items]
-    return section
+    return _with(section, [*sr.AlgorithmIdentification(MODEL_NAME, result.model_version), *items])
+
+
+def _with(parent: Dataset, children: Iterable[Dataset]) -> Dataset:
+    parent.ContentSequence = list(children)
+    return parent
 
 
 def _evaluations(result: StudyResult) -> Iterator[sr.ContentItem]:
@@ -94,7 +95,7 @@ def _evaluations(result: StudyResult) -> Iterator[sr.ContentItem]:
     for eye in verdict.eyes:
         grade = sr.CodeContentItem(codes.EYE_GRADE, codes.GRADES[eye.grade], CONTAINS)
         if eye.eye:
-            grade.ContentSequence = [sr.CodeContentItem(codes.SIDE, codes.LATERALITY[eye.eye], HAS_CONCEPT_MOD)]
+            _with(grade, [sr.CodeContentItem(codes.SIDE, codes.LATERALITY[eye.eye], HAS_CONCEPT_MOD)])
         yield grade
     yield from (sr.TextContentItem(standard.DCM.Finding, reason, CONTAINS) for reason in verdict.reasons)
     if verdict.asymmetry is not None:

@@ -28,7 +28,7 @@ def one_eye(grade="low", **attributes):
 
 
 def references(reports):
-    return tuple(Reference(report.kind, report.uid) for report in reports)
+    return tuple(Reference(report.kind, report.uid, report.photograph_uid) for report in reports)
 
 
 def every_object(result):
@@ -163,9 +163,10 @@ def test_the_same_findings_have_the_same_uids_and_any_others_have_new_ones():
         assert not uids(other) & first
 
 
-def test_each_kind_has_one_series_of_its_own():
-    series = {(report.kind, read(report).SeriesInstanceUID) for report in every_object(study_result())}
-    assert len(series) == len({series_uid for _, series_uid in series}) == 5
+def test_each_kind_and_each_photographs_seg_has_a_series_of_its_own():
+    objects = [read(report) for report in every_object(study_result())]
+    assert len({dataset.SeriesInstanceUID for dataset in objects}) == 6
+    assert [seg.SeriesDescription for seg in objects[:2]] == ["Disc and cup, right eye", "Disc and cup, left eye"]
 
 
 def test_objects_routed_back_are_known_as_our_own():

@@ -58,7 +58,8 @@ def test_a_corrected_outline_makes_a_new_seg_that_says_so():
     assert (before[0].uid != after[0].uid, before[1].uid == after[1].uid) == (True, True)
     seg = dcmread(BytesIO(after[0].content))
     assert seg.SegmentSequence[0].SegmentAlgorithmType == "SEMIAUTOMATIC"
-    assert "corrected in revision 2" in seg.ContentDescription
+    assert seg.ContentDescription == "Corrected in revision 2"
+    assert seg.SeriesInstanceUID == dcmread(BytesIO(before[0].content)).SeriesInstanceUID
 
 
 def test_deflating_changes_only_the_size():

@@ -1,6 +1,8 @@
+import re
 import subprocess
 from dataclasses import replace
 from io import BytesIO
+from pathlib import Path
 
 import highdicom as hd
 import numpy as np
@@ -106,3 +108,10 @@ def test_dcmtk_reads_the_content_tree(tmp_path):
     dumped = subprocess.run([require_program("dsrdump", "dcmtk"), path], capture_output=True, text=True, check=True)
     assert '"Cup to disc ratio vertical")="0.82"' in dumped.stdout
     assert "E: " not in dumped.stderr
+
+
+def test_the_manual_lists_every_private_code():
+    declared = [each for value in vars(codes).values() for each in (value.values() if type(value) is dict else [value])]
+    private = {code.value for code in declared if getattr(code, "scheme_designator", None) == codes.SCHEME}
+    table = (Path(__file__).parents[2] / "docs/results.md").read_text().partition(f"`{codes.SCHEME}`")[2]
+    assert set(re.findall(r"`([A-Z_0-9]+)`", table)) == private

@@ -1,0 +1,1 @@
+"""Speed, measured against a baseline in the same run. `python -m benchmarks --help` says how."""

@@ -1,0 +1,28 @@
+"""What a program and its children use, and which cores they may use."""
+
+import os
+from contextlib import suppress
+
+import psutil
+
+
+def family(pid):
+    parent = psutil.Process(pid)
+    return [parent, *parent.children(recursive=True)]
+
+
+def cpu_seconds(pid):
+    return sum(sum(process.cpu_times()[:2]) for process in family(pid))
+
+
+def resident_bytes(pid):
+    """Summed over the processes, so a library that they share counts once for each."""
+    return sum(process.memory_info().rss for process in family(pid))
+
+
+def confine(cores):
+    """Move every thread of this process and of its children to these cores."""
+    for process in family(os.getpid()):
+        with suppress(psutil.NoSuchProcess, ProcessLookupError):
+            for thread in process.threads():
+                os.sched_setaffinity(thread.id, cores)
