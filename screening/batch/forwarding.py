@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from screening.dicom.files import UnreadableError, parse
+from screening.dicom.header import Header
 from screening.dicom.instance import read_header
 from screening.dicom.peer import Peer
 from screening.dicom.sending import Outcome, State, send
@@ -29,22 +30,25 @@ def send_files(paths: Sequence[Path], peer: Peer, settings: Settings) -> Iterato
     studies: dict[str, dict[Path, str | None]] = {}
     for path in paths:
         try:
-            file = parse(path)
+            header = _read_whole(path)
         except OSError as error:
             yield Sent(path, False, f"The file cannot be opened: {error.strerror}.")
         except UnreadableError as error:
             yield Sent(path, False, str(error))
         else:
-            if file.cut_short:
-                yield Sent(path, False, "The file is cut short. Export it again.")
-            else:
-                header = read_header(file)
-                studies.setdefault(header.study_uid, {})[path] = header.reason
+            studies.setdefault(header.study_uid, {})[path] = header.reason
     for study in studies.values():
         for start in range(0, len(study), MAX_FILES_AT_ONCE):
             some = list(study)[start : start + MAX_FILES_AT_ONCE]
             for path, outcome in zip(some, send(peer, [path.read_bytes() for path in some], settings), strict=True):
                 yield _sent(path, outcome, study[path])
+
+
+def _read_whole(path: Path) -> Header:
+    file = parse(path)
+    if file.cut_short:
+        raise UnreadableError("The file is cut short. Export it again.")
+    return read_header(file)
 
 
 def _sent(path: Path, outcome: Outcome, not_graded: str | None) -> Sent:

@@ -14,6 +14,7 @@ import cv2
 from screening.batch.assessing import Assessed
 from screening.batch.folders import DICOM_SUFFIXES, PICTURE_SUFFIXES, holds_dicom
 from screening.batch.records import COLUMNS, as_row
+from screening.errors import ScreeningError
 from screening.reports.pictures import overlay
 from screening.settings import Settings
 
@@ -59,12 +60,17 @@ class Outputs:
         overlay_file.write_bytes(overlay(photograph, nerve_head))
         return {"mask": mask_file.name, "overlay": overlay_file.name}
 
-    def add(self, assessed: Assessed, record: dict[str, Any]) -> None:
+    def add(self, assessed: Assessed, record: dict[str, Any]) -> str | None:
+        """Returns a sentence if DICOM results that were due could not be made. The grade stands without them."""
         print(json.dumps(record), file=self._lines)
         self._rows.writerow(as_row(assessed))
-        if self._studies:
-            for path, report in self._studies.add(assessed):
-                self._file(path, f"{report.kind}.dcm").write_bytes(report.content)
+        try:
+            reports = self._studies.add(assessed) if self._studies else []
+        except ScreeningError as error:
+            return str(error)
+        for path, report in reports:
+            self._file(path, f"{report.kind}.dcm").write_bytes(report.content)
+        return None
 
     def _file(self, path: Path, ending: str) -> Path:
         return self._folder / f"{self._stems[path]}.{ending}"

@@ -10,6 +10,7 @@ from screening.batch.assessing import Assessed
 from screening.dicom.files import UnreadableError, read_dataset
 from screening.dicom.header import Kind
 from screening.dicom.instance import named_eye, read_instance
+from screening.errors import ScreeningError
 from screening.eye.grades import grade_study
 from screening.eye.terms import Grade
 from screening.reports.build import build_reports
@@ -29,11 +30,13 @@ class Studies:
     def __init__(self, paths: Sequence[Path], settings: Settings) -> None:
         self._settings = settings
         self._keys: dict[Path, Key] = {}
+        self._unfiled: dict[Path, str] = {}
         copies: Counter[tuple[str, str]] = Counter()
         for path in paths:
             try:
                 header = read_instance(path).header
-            except (OSError, UnreadableError):
+            except (OSError, UnreadableError) as error:
+                self._unfiled[path] = str(error)
                 continue
             if header.kind is Kind.PHOTOGRAPH:
                 copy = header.study_uid, header.sop_instance_uid
@@ -43,11 +46,16 @@ class Studies:
         self._open: defaultdict[Key, dict[Path, PhotographResult]] = defaultdict(dict)
 
     def add(self, assessed: Assessed) -> list[tuple[Path, Report]]:
-        """The objects of the study that this completes: a SEG with its photograph's path, the rest with the first's."""
+        """The objects of the study that this completes: a SEG with its photograph's path, the rest with the first's.
+
+        Raises ScreeningError if a header will not make them.
+        """
+        if assessed.photograph and assessed.path in self._unfiled:
+            raise ScreeningError(f"It gets no DICOM results. {self._unfiled[assessed.path]}")
         if (key := self._keys.get(assessed.path)) is None:
             return []
         header, found = read_dataset(assessed.path), assessed.assessment
-        picture = assessed.photograph and close_up(assessed.photograph, found.nerve_head)
+        picture = close_up(assessed.photograph, found.nerve_head) if assessed.photograph else None
         found = replace(found, eye=found.eye or named_eye(header))
         self._open[key][assessed.path] = PhotographResult(header, found, picture)
         return self._report(self._open.pop(key)) if len(self._open[key]) == self._sizes[key] else []
@@ -59,4 +67,8 @@ class Studies:
         result = StudyResult(tuple(study.values()), verdict, datetime.now(UTC), institution=self._settings.institution)
         paths: dict[str | None, Path] = {photograph.uid: path for path, photograph in study.items()}
         paths[None] = next(iter(study))
-        return [(paths[report.photograph_uid], report) for report in build_reports(result, KINDS, deflate=False)]
+        try:
+            reports = build_reports(result, KINDS, deflate=False)
+        except Exception as error:
+            raise ScreeningError(f"Its study's DICOM results could not be built ({type(error).__name__}).") from error
+        return [(paths[report.photograph_uid], report) for report in reports]

@@ -66,8 +66,8 @@ def analyze(
             say(bar, rows.heading)
         for assessed, record in in_order(work, found.photographs, jobs):
             say(bar, json.dumps(record) if as_json else rows.row(assessed))
-            if outputs:
-                outputs.add(assessed, record)
+            if outputs and (shortfall := outputs.add(assessed, record)):
+                click.echo(f"{table.printable(assessed.path)}: {shortfall}", err=True)
             grades[assessed.assessment.grade] += 1
             bar.update()
     if not as_json:

@@ -66,7 +66,7 @@ def _negotiate(proposed: PresentationContext) -> PresentationContext:
     stores = sop_class.name == sop_class or ("Storage" in sop_class.name and "Commitment" not in sop_class.name)
     context = PresentationContext()
     context.context_id, context.abstract_syntax = proposed.context_id, sop_class
-    context.transfer_syntax = usable[:1]
+    context.transfer_syntax = [usable[0]]
     if not stores and sop_class != link.VERIFICATION:
         context.result = CLASS_NOT_SUPPORTED
     elif sop_class in PICTURE_CLASSES and usable[0] not in DECODED_SYNTAXES:

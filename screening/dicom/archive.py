@@ -202,7 +202,8 @@ class WebArchive:
 
 def _query(level: str, **keys: str) -> bytes:
     query = Dataset()
-    query.update({"QueryRetrieveLevel": level, **keys})
+    for keyword, value in {"QueryRetrieveLevel": level, **keys}.items():
+        setattr(query, keyword, value)
     return encode(query, is_implicit_vr=True, is_little_endian=True) or b""
 
 

@@ -3,15 +3,14 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from http import HTTPStatus
-from io import BytesIO
 
 import httpx
-from pydicom import dcmread, uid
 
 from screening.dicom import multipart, tls
 from screening.dicom.connections import unavailable
-from screening.dicom.files import split_meta
+from screening.dicom.files import MALFORMED, split_meta
 from screening.dicom.peer import Peer
+from screening.dicom.recoding import PLAIN_SYNTAXES, can_recode, recoded
 from screening.dicom.statuses import TAKEN, Outcome, State, outcome_of
 from screening.dicom.stow import FAILED, FAILURE_REASON, OTHER_FAILURES
 from screening.errors import UnavailableError
@@ -67,8 +66,9 @@ def store(peer: Peer, payloads: Sequence[bytes], settings: Settings) -> Iterator
     with connect(peer, settings) as client:
         for payload in payloads:
             outcome = _post(client, payload, peer)
-            deflated = split_meta(payload)[0].get("TransferSyntaxUID") == uid.DeflatedExplicitVRLittleEndian
-            yield _post(client, _inflated(payload), peer) if deflated and outcome != TAKEN else outcome
+            if outcome != TAKEN and (plain := _uncompressed(payload)):
+                outcome = _post(client, plain, peer)
+            yield outcome
 
 
 def _post(client: httpx.Client, payload: bytes, peer: Peer) -> Outcome:
@@ -90,8 +90,10 @@ def _failure_reason(response: httpx.Response) -> int | None:
         return None
 
 
-def _inflated(payload: bytes) -> bytes:
-    dataset, file = dcmread(BytesIO(payload)), BytesIO()
-    dataset.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
-    dataset.save_as(file, enforce_file_format=True)
-    return file.getvalue()
+def _uncompressed(payload: bytes) -> bytes | None:
+    """None if it is so already, or cannot be made so."""
+    try:
+        syntax = split_meta(payload)[0].TransferSyntaxUID
+        return recoded(payload, PLAIN_SYNTAXES[0]) if can_recode(syntax) and syntax not in PLAIN_SYNTAXES else None
+    except MALFORMED:
+        return None

@@ -2,21 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from io import BytesIO
 
-from pydicom import dcmread, uid
-from pydicom.filebase import DicomBytesIO
-from pydicom.filewriter import write_dataset
+from pydicom import uid
 
 from screening.dicom import link
 from screening.dicom.files import MALFORMED, UnreadableError, parse, split_meta
 from screening.dicom.instance import instance_uid
 from screening.dicom.peer import Peer
+from screening.dicom.recoding import PLAIN_SYNTAXES, can_recode, recoded
 from screening.dicom.requestor import Association, associate
 from screening.dicom.statuses import Outcome, State, outcome_of
 from screening.settings import Settings
 
-PLAIN_SYNTAXES = (uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian)
 MEDIUM = 0
 
 
@@ -29,20 +26,14 @@ class _Object:
 
     @property
     def syntaxes(self) -> tuple[uid.UID, ...]:
-        """In order of preference. pydicom does not swap the bytes of big-endian pixels."""
-        return (self.syntax,) if self.syntax == uid.ExplicitVRBigEndian else (self.syntax, *PLAIN_SYNTAXES)
+        """In order of preference."""
+        return (self.syntax, *PLAIN_SYNTAXES) if can_recode(self.syntax) else (self.syntax,)
 
-    def encoded(self, syntax: uid.UID) -> bytes:
-        if syntax == self.syntax:
-            data_set = self.file[split_meta(self.file)[1] :]
-            return data_set + b"\0" * (syntax.is_transfer_syntax and syntax.is_deflated and len(data_set) % 2)
-        dataset = dcmread(BytesIO(self.file), force=True)
-        if self.syntax.is_compressed:
-            dataset.decompress(generate_instance_uid=False)
-        stream = DicomBytesIO()
-        stream.is_implicit_VR, stream.is_little_endian = syntax.is_implicit_VR, True
-        write_dataset(stream, dataset)
-        return stream.getvalue()
+    def data_set(self, syntax: uid.UID) -> bytes:
+        """Only a deflated one can be of odd length, and PS3.5 A.5 has that padded."""
+        file = self.file if syntax == self.syntax else recoded(self.file, syntax)
+        data_set = file[split_meta(file)[1] :]
+        return data_set + b"\0" * (len(data_set) % 2) if syntax == uid.DeflatedExplicitVRLittleEndian else data_set
 
 
 def store(peer: Peer, payloads: Sequence[bytes], settings: Settings) -> Iterator[Outcome]:
@@ -73,7 +64,7 @@ def _store(association: Association, each: _Object, peer: Peer) -> Outcome:
     if syntax is None:
         return Outcome(State.REFUSED, f"{refusal}.")
     try:
-        data_set = each.encoded(syntax)
+        data_set = each.data_set(syntax)
     except MALFORMED:
         return Outcome(State.REFUSED, f"{refusal} in {each.syntax.name}, and the object cannot be converted.")
     command: dict[int, int | str] = {link.OPERATION: link.C_STORE, link.PRIORITY: MEDIUM}

@@ -104,9 +104,11 @@ def read_bytes(source: Path | bytes) -> bytes:
 
 def read_dataset(source: Path | bytes) -> Dataset:
     """A photograph's attributes without its pixels, less the private ones and any that cannot be parsed."""
-    dataset = parse(source).dataset
+    file = parse(source)
+    dataset = file.dataset
     _drop_malformed(dataset)
     _drop_malformed(dataset.file_meta)
+    dataset.add_new("SOPClassUID", "UI", file.sop_class_uid)
     return dataset
 
 
@@ -224,7 +226,7 @@ def _pixel_data(element: memoryview, order: str) -> tuple[memoryview, str, int]:
     if len(element) < 12 or element[:4] != struct.pack(f"{order}HH", *divmod(PIXEL_DATA, 0x10000)):
         return NO_PIXELS, "OB", 0
     vr = bytes(element[4:6])
-    start = 12 if vr in (b"OB", b"OW", b"UN") and element[6:8] == b"\0\0" else 8
+    start = 12 if vr in (b"OB", b"OW", b"UN") and not any(element[6:8]) else 8
     (length,) = struct.unpack_from(f"{order}L", element, start - 4)
     return element[start : start + length], "OW" if vr == b"OW" else "OB", length
 
@@ -238,7 +240,8 @@ def _respell_character_set(dataset: Dataset) -> None:
     spelt = [_CHARACTER_SETS.get(term(name), "ISO_IR 100") for name in names]
     if spelt != names:
         dataset.SpecificCharacterSet = spelt
-        dataset.set_original_encoding(*dataset.original_encoding, convert_encodings(spelt))
+        implicit, little = dataset.original_encoding
+        dataset.set_original_encoding(implicit, little, convert_encodings(spelt))
 
 
 def _check_sequences(dataset: Dataset, depth: int = 0, budget: int = limits.MAX_SEQUENCE_BYTES) -> int:

@@ -33,16 +33,10 @@ class Instance:
 
 
 def read_instance(source: Path | bytes) -> Instance:
-    """Raises UnreadableError if the bytes cannot be filed under a study or are past a limit. Decodes no pixels."""
+    """Decodes no pixels. Raises UnreadableError."""
     data = read_bytes(source)
     file = parse(data)
     header = read_header(file)
-    if header.kind is Kind.PHOTOGRAPH:
-        check_size(number(file.dataset, "Columns"), number(file.dataset, "Rows"), count_frames(file.dataset))
-    if header.kind in (Kind.PHOTOGRAPH, Kind.OTHER_PICTURE):
-        for name, found in (("SOP Instance UID", header.sop_instance_uid), ("Study Instance UID", header.study_uid)):
-            if not 0 < len(found) <= 64:
-                raise UnreadableError(f"The {name} is missing or longer than 64 characters.")
     digest = xxhash.xxh3_128()
     for part in fragments(file.pixel_data) if file.encapsulated else [file.pixel_data]:
         digest.update(part)
@@ -50,8 +44,13 @@ def read_instance(source: Path | bytes) -> Instance:
 
 
 def read_header(file: DicomFile) -> Header:
+    """Raises UnreadableError for a picture that cannot be filed under a study, or is past a limit."""
     dataset = file.dataset
     kind, reason = classify(file)
+    if kind is Kind.PHOTOGRAPH:
+        check_size(number(dataset, "Columns"), number(dataset, "Rows"), count_frames(dataset))
+    if kind in (Kind.PHOTOGRAPH, Kind.OTHER_PICTURE):
+        _check_uids(file)
     return Header(
         kind=kind,
         sop_class_uid=file.sop_class_uid[:64],
@@ -89,9 +88,13 @@ def count_frames(dataset: Dataset) -> int:
 
 def check_size(width: int, height: int, frames: int = 1) -> None:
     if width * height > limits.MAX_PIXELS:
-        raise UnreadableError(f"The picture is larger than the limit of {limits.MAX_PIXELS // 10**6} megapixels.")
+        raise too_large()
     if frames > limits.MAX_FRAMES:
         raise UnreadableError(f"The file has more than the limit of {limits.MAX_FRAMES} frames.")
+
+
+def too_large() -> UnreadableError:
+    return UnreadableError(f"The picture is larger than the limit of {limits.MAX_PIXELS // 10**6} megapixels.")
 
 
 def fragments(pixel_data: memoryview) -> Iterator[memoryview]:
@@ -105,6 +108,18 @@ def fragments(pixel_data: memoryview) -> Iterator[memoryview]:
             yield pixel_data[start + 8 : end]
         start = end
     raise UnreadableError(f"The pixels are in more than the limit of {limits.MAX_ATTRIBUTES:,} fragments.")
+
+
+def _check_uids(file: DicomFile) -> None:
+    """Letters and leading zeros break the standard, but cameras send them and they still tell instances apart."""
+    uids = {
+        "SOP": instance_uid(file),
+        "Study": text(file.dataset, "StudyInstanceUID"),
+        "Series": text(file.dataset, "SeriesInstanceUID") or "0",
+    }
+    for level, found in uids.items():
+        if not re.fullmatch(r"[^\\]{1,64}", found) or not found.isascii():
+            raise UnreadableError(f"The {level} Instance UID is missing or malformed.")
 
 
 def _camera(dataset: Dataset) -> str:

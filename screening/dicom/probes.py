@@ -8,8 +8,8 @@ from pydicom.uid import ImplicitVRLittleEndian
 from screening.dicom import dicomweb, link, multipart
 from screening.dicom.archive import open_archive
 from screening.dicom.connections import open_connection
-from screening.dicom.dimse import PLAIN_SYNTAXES
 from screening.dicom.peer import Peer
+from screening.dicom.recoding import PLAIN_SYNTAXES
 from screening.dicom.requestor import associate
 from screening.dicom.statuses import SUCCESS
 from screening.errors import ScreeningError

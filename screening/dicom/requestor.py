@@ -39,7 +39,7 @@ class Association:
         message_id = next(self._message_ids)
         command = {link.SOP_CLASS: context[0], link.MESSAGE_ID: message_id, **elements}
         self.line.write_message(self.accepted[context], command, data_set)
-        answers = []
+        answers: list[bytes] = []
         while (response := self.line.read_command()) and response.number(link.ANSWERED_ID) == message_id:
             answer = self._read_answer(response)
             if response.number(link.STATUS) not in PENDING:

@@ -5,10 +5,11 @@ import ssl
 import threading
 from collections.abc import Callable
 from io import BytesIO
-from typing import Self
+from typing import Self, cast
 
 from pydicom import Dataset, dcmread, uid
 from pynetdicom import AE, _config, evt
+from pynetdicom.dimse_primitives import C_STORE
 from pynetdicom.presentation import build_context
 
 from screening.dicom.files import PICTURE_CLASSES
@@ -101,7 +102,7 @@ class StandInPacs:
         status = self.on_store(event) or self.status
         if status == SUCCESS:
             with self._changed:
-                self._files[str(event.request.AffectedSOPInstanceUID)] = event.encoded_dataset()
+                self._files[str(cast(C_STORE, event.request).AffectedSOPInstanceUID)] = event.encoded_dataset()
                 self.stores += 1
                 self._changed.notify_all()
         return status

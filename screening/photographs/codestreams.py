@@ -9,7 +9,7 @@ from typing import cast
 
 import imagecodecs
 import numpy as np
-import simplejpeg
+import simplejpeg  # type: ignore[import-untyped]
 from PIL import Image
 
 from screening.eye.photograph import Pixels

@@ -4,7 +4,7 @@ from itertools import takewhile
 from typing import cast
 
 from pydicom import Dataset, uid
-from pydicom.pixels import apply_color_lut
+from pydicom.pixels.processing import apply_color_lut
 
 from screening.dicom.files import DECODED_SYNTAXES, MALFORMED, DicomFile, number, parse, term, text, texts
 from screening.dicom.header import Kind

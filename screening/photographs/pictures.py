@@ -9,8 +9,7 @@ import cv2
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
-from screening.dicom.instance import check_size
-from screening.dicom.limits import MAX_PIXELS
+from screening.dicom.instance import check_size, too_large
 from screening.eye.photograph import Photograph, Pixels
 from screening.photographs import codestreams
 from screening.photographs.declined import DeclinedError, cut_short, damaged, grey
@@ -29,9 +28,8 @@ def read_picture(data: bytes, reduce: bool) -> Photograph:
     try:
         with Image.open(BytesIO(data), formats=["JPEG", "PNG", "TIFF"]) as picture:
             return _read(picture, data, reduce)
-    except Image.DecompressionBombError:
-        check_size(MAX_PIXELS, 2)
-        raise
+    except Image.DecompressionBombError as error:
+        raise too_large() from error
     except UnidentifiedImageError as error:
         raise DeclinedError("The picture's header is damaged or cut short. Export the photograph again.") from error
     except MALFORMED as error:

@@ -60,6 +60,6 @@ def is_ybr(pixels: Pixels) -> bool | None:
 def ybr_to_rgb(pixels: Pixels, full_range: bool = True) -> Pixels:
     """PS3.3 C.7.6.3.1.2."""
     if not full_range:
-        stretched = (pixels - np.float32([16, 128, 128])) * np.float32([255 / 219, 255 / 224, 255 / 224])
-        pixels = (stretched + np.float32([0, 128, 128])).round().clip(0, 255).astype(np.uint8)
+        stretched = (pixels - np.array([16, 128, 128])) * (255 / np.array([219, 224, 224])) + np.array([0, 128, 128])
+        pixels = stretched.round().clip(0, 255).astype(np.uint8)
     return cast(Pixels, cv2.cvtColor(pixels[..., [0, 2, 1]], cv2.COLOR_YCrCb2RGB))

@@ -62,8 +62,8 @@ class Backfiller:
         with self._store.write() as session:
             if not session.scalar(select(exists().where(Study.uid == study_uid))):
                 raise FetchError(
-                    "The archive says that it sent the study, but no photograph of it arrived. "
-                    f"Check where the archive sends for {self._store.settings.ae_title}."
+                    "The archive says that it sent the study, but no photograph of it arrived. Either it holds none "
+                    f"(only a video, say), or the archive has another address for {self._store.settings.ae_title}."
                 )
             session.execute(update(Backfill).where(Backfill.study_uid == study_uid).values(fetched_at=now()))
         return Fetched.NOW

@@ -64,7 +64,7 @@ def examine(settings: Settings) -> Iterator[Diagnosis]:
     settings = replace(settings, send_timeout_seconds=min(settings.send_timeout_seconds, PATIENCE_SECONDS))
     checks = list(_checks(settings))
     with ThreadPoolExecutor(len(checks)) as pool:
-        yield from pool.map(lambda check: _diagnose(*check, settings), checks)
+        yield from pool.map(lambda check: _diagnose(settings, *check), checks)
 
 
 def _checks(settings: Settings) -> Iterator[tuple[str, Check]]:
@@ -84,7 +84,7 @@ def _checks(settings: Settings) -> Iterator[tuple[str, Check]]:
     yield "Service", _service
 
 
-def _diagnose(subject: str, check: Check, settings: Settings) -> Diagnosis:
+def _diagnose(settings: Settings, subject: str, check: Check) -> Diagnosis:
     try:
         text = check(settings)
     except ScreeningError as error:

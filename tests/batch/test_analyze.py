@@ -159,6 +159,13 @@ def test_dicom_files_get_their_studys_result_objects():
     assert not [error for path in objects.values() for error in conformance_errors(path.read_bytes())]
 
 
+def test_a_header_that_makes_no_objects_is_named_and_stops_nothing():
+    write({"a.dcm": encode(as_jpeg(sample_pixels(400), StudyInstanceUID=None)), "b.jpg": JPEG})
+    result = analyze(".", "--out", "out")
+    assert "a.dcm: It gets no DICOM results. The Study Instance UID is missing" in result.stderr
+    assert [row["grade"] for row in sheet()] == ["low", "low"]
+
+
 def test_a_network_can_be_chosen_and_outlines_asked_for():
     write({"a.jpg": JPEG, "b.jpg": b""})
     assert lines_of(".", "--network", "mapnet")[1]["model_version"] == "mapnet"

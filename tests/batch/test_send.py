@@ -47,8 +47,8 @@ def test_each_file_that_is_not_taken_or_will_not_be_graded_gets_a_sentence(inbox
         "picture.jpg: not sent. The file is not DICOM.",
         "short.dcm: not sent. The file is cut short. Export it again.",
         "short-jpeg.dcm: not sent. The file is cut short. Export it again.",
+        "huge.dcm: not sent. The picture is larger than the limit of 64 megapixels.",
         "angiogram.dcm: sent. This is a fluorescein angiogram, not a colour fundus photograph.",
-        f"huge.dcm: not sent. {listener} refused the object (status C000).",
         f"{listener} took 1 of 5 files.",
     ]
 

@@ -106,10 +106,17 @@ def test_what_is_not_ours_is_told_apart(attributes, kind):
     assert header_of(**attributes).kind is kind
 
 
-@pytest.mark.parametrize("study_uid", [None, "", "1." * 40])
+@pytest.mark.parametrize("study_uid", [None, "", "1." * 40, ["1.2", "1.3"]])
 def test_a_photograph_with_no_study_to_go_under_is_refused(study_uid):
     with pytest.raises(UnreadableError, match="Study Instance UID"):
         header_of(StudyInstanceUID=study_uid)
+
+
+def test_a_photograph_whose_two_class_uids_disagree_is_not_dropped():
+    before, right, after = encode(photograph(PIXELS)).rpartition(uid.OphthalmicPhotography8BitImageStorage.encode())
+    file = before + right.replace(b"77", b"78") + after
+    assert read_instance(file).header.kind is Kind.PHOTOGRAPH
+    assert read_dataset(file).SOPClassUID == right.decode()
 
 
 def test_the_fingerprint_follows_the_pixels_and_nothing_else():

@@ -105,16 +105,16 @@ def stow_server(on_instance):
     return http_server(answer)
 
 
-def test_stow_sends_the_very_bytes_and_inflates_only_when_refused():
+def test_stow_sends_the_very_bytes_and_uncompresses_only_when_refused():
     held = []
 
     def keep(instance):
-        if parse(instance.data).transfer_syntax.is_deflated:
-            raise ScreeningError("No deflated objects.")
+        if parse(instance.data).transfer_syntax != uid.ExplicitVRLittleEndian:
+            raise ScreeningError("Nothing compressed.")
         held.append(instance.data)
 
     with stow_server(keep) as server:
-        assert states(f"{server.url}/dicom-web/", PLAIN, DEFLATED) == [TAKEN] * 2
+        assert states(f"{server.url}/dicom-web/", PLAIN, DEFLATED, JPEG) == [TAKEN] * 3
     assert held[0] == PLAIN
     assert held[1].endswith(PIXELS.tobytes())
 
@@ -122,7 +122,7 @@ def test_stow_sends_the_very_bytes_and_inflates_only_when_refused():
 @pytest.mark.parametrize(("fault", "state"), [(ScreeningError, REFUSED), (UnavailableError, OUTAGE)])
 def test_stow_reads_each_objects_failure(fault, state):
     def keep(instance):
-        if instance.data == JPEG:
+        if instance.data != PLAIN:
             raise fault("No.")
 
     with stow_server(keep) as server:
