@@ -22,7 +22,7 @@ def with_eye(assessment: Assessment, eye: Eye, spacing: Spacing | None) -> Asses
         eye=eye,
         eye_in_doubt=False,
         reasons=tuple(reason for reason in assessment.reasons if reason != EYE_IN_DOUBT),
-        measures=assessment.nerve_head and measure(assessment.nerve_head, eye, spacing),
+        measures=measure(assessment.nerve_head, eye, spacing) if assessment.nerve_head else None,
     )
 
 

@@ -1,7 +1,7 @@
 """A reader's corrections to a study, and the signature that makes them a revision."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import ClassVar, Literal
 from unicodedata import category
 
 from sqlalchemy import delete
@@ -22,11 +22,15 @@ from screening.store.terms import StudyState
 SIGNABLE = (StudyState.UNREAD, StudyState.SIGNED, StudyState.CLOSED)
 READERS_GRADES = (Grade.HIGH, Grade.SUSPECT, Grade.UNGRADABLE, Grade.LOW)
 LONGEST_NOTE = 2000
+# These types are the API's request bodies, where a misspelt "grade" must not sign as agreement.
+NO_OTHER_KEYS = {"extra": "forbid"}
 
 
 @dataclass(frozen=True)
 class Correction:
     """What is left out stays as it is. Outlines are in the photograph's own pixels."""
+
+    __pydantic_config__: ClassVar = NO_OTHER_KEYS
 
     photograph: int
     eye: Eye | None = None
@@ -36,6 +40,8 @@ class Correction:
 @dataclass(frozen=True)
 class Draft:
     """Changes to the revision that the reader saw. `eyes` records which eyes the patient has."""
+
+    __pydantic_config__: ClassVar = NO_OTHER_KEYS
 
     revision: int
     corrections: tuple[Correction, ...] = ()

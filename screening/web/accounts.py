@@ -65,11 +65,11 @@ def find_user(session: Session, name: str) -> User:
 
 
 def first_sign_in(store: Store, always: bool = False) -> str | None:
-    """Make the first administrator if there are no users, and a link for them until someone has a password."""
+    """Make an administrator if there is none, and a link for the first of them until one has a password."""
     with store.write() as session:
         lock_names(session, "users")
         users = session.scalars(select(User).order_by(User.id)).all()
-        if not users:
+        if not any(user.role is Role.ADMINISTRATOR or user.name == FIRST_ADMINISTRATOR for user in users):
             users = [add_user(session, FIRST_ADMINISTRATOR, "Administrator", Role.ADMINISTRATOR)]
             audit.record(session, audit.SERVICE, "added a user", detail=FIRST_ADMINISTRATOR)
         administrators = [user for user in users if user.role is Role.ADMINISTRATOR and not user.disabled]
@@ -101,7 +101,7 @@ def check_password(store: Store, name: str, password: str, address: str) -> User
         # Counted before it is checked, so that attempts made all at once cannot pass the limit.
         _count_attempt(session, credentials.digest(name), address)
         user = session.scalar(select(User).filter_by(name=name, disabled=False))
-    matches = _matches(user and user.password_hash, password)
+    matches = _matches(user.password_hash if user else None, password)
     with store.write() as session:
         if user and matches:
             session.execute(delete(FailedSignIn).filter_by(name_hash=credentials.digest(name), address=address))

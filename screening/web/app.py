@@ -11,6 +11,7 @@ from fastapi.staticfiles import StaticFiles
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from screening.dicom.stow import MAX_BODY_BYTES
@@ -18,6 +19,7 @@ from screening.errors import ScreeningError, UnavailableError
 from screening.eye.terms import NOT_A_DEVICE
 from screening.pipeline.revisions import StaleRevisionError
 from screening.store.database import Store
+from screening.web.records import Problem
 from screening.web.rendering import render
 from screening.web.routes import actions, api, monitoring, operations, pictures, sign_in, stow, study, worklist
 from screening.web.visitor import SAFE_METHODS
@@ -47,10 +49,11 @@ def create_app(store: Store) -> FastAPI:
     app.state.store = store
     for pages in (sign_in, worklist, study, actions, operations, monitoring, stow):
         app.include_router(pages.router, include_in_schema=False)
-    app.include_router(api.router)
-    app.include_router(pictures.router)
+    refusal = {"model": Problem, "description": "Refused, for the reason given; 401 without credentials"}
+    for documented in (api, pictures):
+        app.include_router(documented.router, responses={"4XX": refusal})
     app.mount("/static", StaticFiles(packages=[("screening.web", "static")]))
-    for kind in (HTTPException, RequestValidationError, ScreeningError, Exception):
+    for kind in (HTTPException, RequestValidationError, ClientDisconnect, ScreeningError, Exception):
         app.add_exception_handler(kind, _answer)
     app.add_middleware(_Guard)
     return app
@@ -102,6 +105,8 @@ def _explain(error: Exception) -> tuple[int, str]:
             f"{'.'.join(map(str, fault['loc'][1:] or fault['loc']))}: {fault['msg']}." for fault in error.errors()[:3]
         )
         return 422, " ".join(faults)
+    if isinstance(error, ClientDisconnect):
+        return 400, "The request was cut short."
     if isinstance(error, UnavailableError):
         log.warning("A request could not be served: %s", error)
         return 503, "The service cannot reach its database. Try again in a moment."

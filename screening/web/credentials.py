@@ -29,8 +29,7 @@ def issue(session: Session, user: User, kind: CredentialKind, life: timedelta | 
 
 
 def issue_link(session: Session, user: User) -> str:
-    """The path of a link that signs in once. It replaces any that the user had."""
-    session.execute(delete(Credential).filter_by(user_id=user.id, kind=CredentialKind.LINK))
+    """The path of a link that signs in once."""
     return f"/sign-in/{issue(session, user, CredentialKind.LINK, LINK_LIFE)}"
 
 

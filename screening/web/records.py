@@ -108,6 +108,10 @@ class StudyDetail(StudySummary):
     events: list[Event]
 
 
+class Problem(BaseModel):
+    detail: str
+
+
 class Signed(BaseModel):
     revision: int
     grade: Grade | None

@@ -17,7 +17,7 @@ from screening.web.app import create_app
 
 log = logging.getLogger(__name__)
 
-FINISH_SECONDS = 20
+FINISH_SECONDS = 10
 
 
 class Site:

@@ -24,13 +24,13 @@ from screening.web.fields import Line
 PAGE_SIZE = 50
 MOST_COUNTED = 1000
 MOST_PREFIXES = 8
-# A prefix that begins this many terms is so common that reading the newest studies finds a page sooner than the index.
+# What this many studies match is so common that going through them in the list's order soon fills a page.
 COMMON = 3000
 LAST_CHARACTER = "\U0010ffff"
 
 
 class Selection(BaseModel):
-    """Which studies to list. Unread studies come by grade and then longest waiting; any others, newest first."""
+    """Which studies to list. Unread ones come by grade and then longest waiting; others, and searches, newest first."""
 
     search: Line = Field("", description="The start of each word of a name, patient ID or accession number.")
     state: StudyState | Literal["all"] | None = Field(None, description="Unread if left out, or all in a search.")
@@ -52,7 +52,7 @@ class Selection(BaseModel):
 
     @property
     def by_urgency(self) -> bool:
-        return self.shown_state is StudyState.UNREAD
+        return self.shown_state is StudyState.UNREAD and not self.search
 
     @property
     def is_filtered(self) -> bool:
@@ -134,7 +134,7 @@ def sent_to_pacs(session: Session, settings: Settings, studies: Sequence[Study])
     }
 
 
-def count_up_to(query: Select[Any], most: int) -> ColumnElement[int]:
+def count_up_to(query: Select[*tuple[Any, ...]], most: int) -> ColumnElement[int]:
     return select(func.count()).select_from(query.limit(most).subquery()).scalar_subquery()
 
 
@@ -142,6 +142,8 @@ def _studies(session: Session, selection: Selection) -> Select[Study]:
     query = select(Study).where(*_filters(selection))
     if selection.search:
         query = query.where(*_matches(session, selection.search))
+    if selection.since or selection.until:
+        query = query.where(*_dates(session, selection))
     rank, _, last = selection.after.partition("-")
     if selection.by_urgency:
         query = query.order_by(Study.rank, Study.id)
@@ -159,10 +161,18 @@ def _filters(selection: Selection) -> Iterator[ColumnElement[bool]]:
         yield Study.rank == selection.grade.rank
     if selection.camera:
         yield Study.camera == selection.camera
-    if selection.since:
-        yield Study.taken_at >= datetime.combine(selection.since, time.min)
-    if selection.until:
-        yield Study.taken_at <= datetime.combine(selection.until, time.max)
+
+
+def _dates(session: Session, selection: Selection) -> Iterator[ColumnElement[bool]]:
+    """A few days' studies have ids close together, and bounds on the id let the ordering index go straight to them."""
+    since, until = selection.since or date.min, selection.until or date.max
+    yield (taken := Study.taken_at.between(datetime.combine(since, time.min), datetime.combine(until, time.max)))
+    ids = select(Study.id).where(taken).order_by(Study.taken_at).limit(COMMON).subquery()
+    count, first, last = session.execute(select(func.count(), func.min(ids.c.id), func.max(ids.c.id))).one()
+    if count < COMMON:
+        yield Study.id.between(first or 0, last or 0)
+        if selection.by_urgency and not selection.grade:
+            yield Study.rank.in_([grade.rank for grade in Grade])
 
 
 def _matches(session: Session, search: str) -> Iterator[ColumnElement[bool]]:
@@ -171,7 +181,9 @@ def _matches(session: Session, search: str) -> Iterator[ColumnElement[bool]]:
     if not prefixes:
         yield literal(False)
         return
-    found = [select(StudyTerm.study_id).where(StudyTerm.term.between(p, p + LAST_CHARACTER)) for p in prefixes]
+    found = [
+        select(StudyTerm.study_id).where(StudyTerm.term >= p, StudyTerm.term < p + LAST_CHARACTER) for p in prefixes
+    ]
     counts = list(session.execute(select(*(count_up_to(studies, COMMON) for studies in found))).one())
     if min(counts) < COMMON:
         yield Study.id.in_(found.pop(counts.index(min(counts))))

@@ -17,7 +17,7 @@ from screening.web.spreadsheet import worklist_csv
 from screening.web.visitor import Administrator, Caller
 from screening.web.worklist import Selection
 
-router = APIRouter(prefix="/api", responses={401: {"description": "No credentials, or expired ones"}})
+router = APIRouter(prefix="/api")
 
 
 class Csv(StreamingResponse):
@@ -81,9 +81,12 @@ def get_a_report(visitor: Caller, study_id: Id) -> Response:
     return Pdf(document, headers={"Content-Disposition": f'inline; filename="{name}"'})
 
 
-@router.post("/studies/{study_id}/review", responses={409: {"description": "There is a newer revision"}})
+@router.post("/studies/{study_id}/review")
 def sign_a_study(visitor: Caller, study_id: Id, decision: review.Decision) -> records.Signed:
-    """Signs the named revision in the caller's name, with any corrections, and sends the new revision out."""
+    """Signs the named revision in the caller's name, with any corrections, and sends the new revision out.
+
+    The answer is 409 if there is a newer revision.
+    """
     with visitor.store.write() as session:
         reading.find_study(session, study_id)
         revision = review.sign(session, study_id, decision, visitor.user.full_name, visitor.store.settings.floors)

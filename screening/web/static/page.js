@@ -2,7 +2,10 @@
 
 export const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 export const parse = (html) => new DOMParser().parseFromString(html, "text/html");
-export const isTyping = (event) => event.target.matches("textarea, select, input:not([type=radio])");
+const isTyping = (event) => event.target.matches("textarea, select, input:not([type=radio])");
+
+// A page that the Back button brings out of memory may show a study that has since been signed.
+addEventListener("pageshow", (event) => event.persisted && location.reload());
 
 /** Calls `actions[key]` or works the control with that key, unless the user is typing. */
 export function bindKeys(actions) {

@@ -19,6 +19,19 @@ function nextAddress(skipping) {
   return address;
 }
 
+function nextPhotographs() {
+  for (const shown of all("[data-show][aria-pressed=true]")) (shown.nextElementSibling ?? shown.parentNode.firstElementChild).click();
+}
+
+/** After a click or a choice with the pointer, the keys should still go to the study and not to that control. */
+function releaseFocusAfterPointer() {
+  let pointing = false;
+  document.addEventListener("pointerdown", () => (pointing = true));
+  document.addEventListener("keydown", () => (pointing = false));
+  document.addEventListener("click", ({ target }) => pointing && target.closest("[type=button], #signing summary, [target]")?.blur());
+  document.addEventListener("change", ({ target }) => pointing && target.matches("select") && target.blur());
+}
+
 function setUpView(draft) {
   const pictures = document.querySelector(".pictures");
   const visible = () => [...draft.viewers.values()].filter(({ svg }) => !svg.closest("[hidden]"));
@@ -31,7 +44,8 @@ function setUpView(draft) {
     setView(button, button.ariaPressed === "true");
     button.onclick = () => setView(button, button.ariaPressed !== "true");
   }
-  for (const button of all("[data-zoom]")) button.onclick = () => visible().forEach((v) => v.zoom(+button.dataset.zoom));
+  const zoom = (by) => visible().forEach((viewer) => viewer.zoom(by));
+  for (const button of all("[data-zoom]")) button.onclick = () => zoom(Number(button.dataset.zoom));
   pictures.addEventListener("click", (event) => {
     const chosen = event.target.closest("[data-show]");
     if (!chosen) return;
@@ -45,7 +59,7 @@ function setUpView(draft) {
     const outlines = visible().flatMap(({ svg }) => all(`[data-outline=${name}]:not([hidden])`, svg));
     outlines[(outlines.indexOf(document.activeElement) + 1) % outlines.length]?.focus({ focusVisible: true });
   };
-  Object.assign(keys, { 0: frame, "=": () => visible().forEach((v) => v.zoom(0.8)), c: () => pick("cup"), d: () => pick("disc") });
+  Object.assign(keys, { 0: frame, "=": () => zoom(0.8), c: () => pick("cup"), d: () => pick("disc"), p: nextPhotographs });
   return () => (frame(), Promise.all(visible().map((viewer) => viewer.load())));
 }
 
@@ -108,8 +122,6 @@ function setUpReview() {
     event.preventDefault();
     if (!event.repeat) submit();
   });
-  // After a click or a choice with the mouse, the keys still go to the study.
-  document.addEventListener("click", (event) => event.detail && event.target.closest(".pictures button")?.blur());
   addEventListener("beforeunload", (event) => !leaving && !draft.isEmpty && event.preventDefault());
 
   follow();
@@ -124,5 +136,6 @@ next.addEventListener("click", (event) => {
   location.assign(nextAddress([next.dataset.study]));
 });
 if (form) setUpReview();
+releaseFocusAfterPointer();
 bindKeys(keys);
 showSigned();

@@ -1,0 +1,116 @@
+import csv
+
+import cv2
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from PIL import Image
+
+from screening.cli import main
+from screening.eye.terms import Grade
+from screening.training.manifest import read_manifest
+from tests.support.assessments import assess_as
+from tests.support.dicom import photograph, sample_pixels, two_eyes
+from tests.support.programs import wait_until
+from tests.support.service import Role
+from tests.support.web import stranger
+
+
+def run(*arguments, succeeds=True, **options):
+    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False, **options)
+    assert (result.exit_code == 0) == succeeds, result.output
+    return result.output
+
+
+def test_users_are_managed_by_command(site):
+    link = run("user", "add", "JDoe", "--full-name", "Dr J. Doe").split(":8080")[1].strip()
+    client = stranger(site, follow_redirects=True)
+    assert "Dr J. Doe" in client.get(link).text
+    assert client.get("/audit").status_code == 403
+    run("user", "change", "jdoe", "--role", "administrator")
+    assert "changed a user" in client.get("/audit").text
+
+    run("user", "password", "jdoe", input="a sample passphrase\n")
+    form = {"name": "jdoe", "password": "a sample passphrase"}
+    assert client.get("/api/studies").status_code == 401
+    assert client.post("/sign-in", data=form).status_code == 200
+    run("user", "link", "jdoe")
+    assert client.post("/sign-in", data=form).status_code == 401
+    run("user", "change", "jdoe", "--disable")
+    assert run("user", "list").splitlines()[1].split() == ["jdoe", "Dr", "J.", "Doe", "administrator", "disabled"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["user", "add", "jdoe", "--full-name", "Another"], "already a user"),
+        (["user", "add", "two words", "--full-name", "Another"], "no spaces"),
+        (["user", "add", "other", "--full-name", "A^B"], "full name"),
+        (["user", "link", "nobody"], "no user nobody"),
+        (["user", "password", "jdoe"], "12 to 256"),
+        (["token", "revoke", "1"], "no token 1"),
+        (["manifest", "unused"], "No signed study"),
+    ],
+)
+def test_a_mistake_gets_a_sentence(arguments, words):
+    run("user", "add", "jdoe", "--full-name", "Dr J. Doe")
+    assert words in run(*arguments, succeeds=False)
+
+
+def test_a_token_works_until_it_is_revoked(site):
+    site.welcome()
+    token = run("token", "add", "admin", "--label", "Reports", "--days", 1).strip()
+    client = stranger(site, headers={"Authorization": f"Bearer {token}"})
+    assert client.get("/api/studies").status_code == 200
+    listing = run("token", "list").splitlines()[1]
+    assert "Reports" in listing
+    assert token not in listing
+    run("token", "revoke", listing.split()[0])
+    assert client.get("/api/studies").status_code == 401
+
+
+def test_screening_web_prints_a_link_that_signs_in_and_stops_when_asked(tmp_path):
+    web = Role(tmp_path / "web", "web")
+    web.port = web.web_port
+    with web:
+        wait_until(lambda: "/sign-in/" in web.log.read_text())
+        web.url = next(word for word in web.log.read_text().split() if "/sign-in/" in word)
+        assert "Nothing to read" in stranger(web).get(web.url, follow_redirects=True).text
+    assert web.process.returncode == 0
+
+
+def exported(folder):
+    run("manifest", folder)
+    with (folder / "manifest.csv").open() as file:
+        return sorted(csv.DictReader(file), key=lambda row: (row["glaucoma"], row["eye"]))
+
+
+def test_signed_studies_export_with_labels_and_no_identifiers(clinic, tmp_path):
+    clinic.assess = assess_as({"R": "high", "L": "low"})
+    for _ in range(3):
+        clinic.screen(*two_eyes(700))
+    clinic.sign(1)
+    clinic.sign(2, grade=Grade.LOW)
+    rows = exported(tmp_path / "set")
+    assert [(row["glaucoma"], row["eye"]) for row in rows] == [("", "L"), ("0", "L"), ("0", "R"), ("1", "R")]
+    assert len({(row["patient"], row["split"]) for row in rows}) == 1
+    assert len(read_manifest(tmp_path / "set").rows) == 4
+
+    picture, mask = (np.array(Image.open(tmp_path / "set" / rows[-1][column])) for column in ("image", "masks"))
+    assert picture.shape[:2] == mask.shape
+    assert (mask == 255).any(axis=1).sum() / mask.any(axis=1).sum() == pytest.approx(0.82, abs=0.02)
+    assert picture[mask == 255].mean() > picture[mask == 0].mean()
+    written = b"".join(path.read_bytes() for path in (tmp_path / "set").rglob("*.*"))
+    assert not any(word in written for word in (b"SAMPLE", b"Sample", b"ACC-1", b"2026", clinic.study(1).uid.encode()))
+    assert "not an empty folder" in run("manifest", tmp_path / "set", succeeds=False)
+
+
+def test_burned_in_text_is_cut_away_or_its_photograph_left_out(clinic, tmp_path):
+    lettered = sample_pixels().copy()
+    cv2.rectangle(lettered, (0, 345), (55, 380), (255, 255, 255), -1)
+    for place in ((2, 415), (2, 960), (20, 40), (900, 700)):
+        cv2.putText(lettered, "DOE", place, cv2.FONT_HERSHEY_SIMPLEX, 0.5, (255, 255, 0), 2)
+    for pixels, declared in ((sample_pixels(), "NO"), (lettered, None), (lettered, "YES")):
+        clinic.sign(clinic.screen(photograph(pixels, BurnedInAnnotation=declared)), grade=Grade.SUSPECT)
+    first, second = (np.array(Image.open(tmp_path / "set" / row["image"]), int) for row in exported(tmp_path / "set"))
+    assert np.abs(first - second).max() < 30

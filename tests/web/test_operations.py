@@ -1,0 +1,106 @@
+import re
+from datetime import timedelta
+
+from sqlalchemy import update
+
+from screening.eye.terms import Grade
+from screening.pipeline.retry import rerun
+from screening.store.tables import Photograph, Study
+from screening.store.terms import now
+from screening.web import quality
+from tests.support.assessments import assess_as
+from tests.support.dicom import as_jpeg, encode, sample_pixels, two_eyes
+from tests.support.web import signed_in, stranger, token_for
+
+
+def sections(client):
+    return set(re.findall(r'<section class="card flush" id="(\w+)"', client.get("/operations").text)) - {
+        "cameras",
+        "agreement",
+    }
+
+
+def backdate(clinic, study_id, **ago):
+    with clinic.store.write() as session:
+        session.execute(update(Study).filter_by(id=study_id).values(received_at=now() - timedelta(**ago)))
+        session.execute(update(Photograph).filter_by(study_id=study_id).values(received_at=now() - timedelta(**ago)))
+
+
+def test_each_trouble_is_listed_with_its_reason_until_its_button_is_pressed(either_clinic, either_site, pacs):
+    clinic, boss = either_clinic, signed_in(either_site, "boss", "administrator")
+    assert sections(boss) == set()
+    clinic.assess, pacs.status = assess_as("high"), 0xC000
+    clinic.screen(*two_eyes(400, StudyInstanceUID="1.2"))
+    clinic.screen(*two_eyes(400, StudyInstanceUID="1.2", PatientID="OTHER"))
+    clinic.screen(as_jpeg(sample_pixels(400), ImageType=["ORIGINAL", "PRIMARY", "", "FA"]))
+    backdate(clinic, 1, hours=25)
+    assert sections(boss) == {"refused", "held", "declined", "overdue"}
+    assert all(why in boss.get("/operations").text for why in ("C000", "another patient", "angiogram", "25 h"))
+
+    pacs.status = 0
+    boss.post("/studies/1/retry", data={"csrf": boss.csrf})
+    assert "undelivered" in sections(boss)
+    clinic.drain()
+    boss.post("/photographs/4/withdraw", data={"csrf": boss.csrf, "reason": "Out of focus."})
+    boss.post("/photographs/3/accept", data={"csrf": boss.csrf})
+    assert "waiting" in sections(boss)
+    clinic.drain()
+    assert sections(boss) == {"declined"}
+    assert pacs.datasets[0].SOPInstanceUID in boss.get("/operations").text
+    for study, words in {1: "are withdrawn", 2: "Out of focus.", 3: "no colour fundus photograph"}.items():
+        assert words in boss.get(f"/studies/{study}").text
+
+
+def test_cameras_and_agreement_count_each_photograph_and_study_once(either_clinic):
+    clinic = either_clinic
+    clinic.assess = assess_as({"R": "ungradable", "L": "low"})
+    for _ in range(3):
+        clinic.screen(*two_eyes(400))
+    backdate(clinic, 1, days=100)
+    backdate(clinic, 2, days=8)
+    rerun(clinic.store, 3, "test")
+    clinic.drain()
+    clinic.sign(2)
+    clinic.sign(3)
+    clinic.sign(3, grade=Grade.HIGH)
+    with clinic.store.read() as session:
+        weeks = quality.week_starts()
+        (camera,) = quality.cameras(session, weeks).values()
+        assert camera.weeks == [{}] * 10 + [{"ungradable": 1, "low": 1}] * 2
+        assert quality.agreement(session, weeks[0]) == {("ungradable", "ungradable"): 1, ("ungradable", "high"): 1}
+
+
+def test_stow_takes_a_study_with_a_token_as_bearer_or_password(clinic, site):
+    token = token_for(site.store, "camera", kind="sender")
+    headers = {"Content-Type": 'multipart/related; type="application/dicom"; boundary=part'}
+    eyes = two_eyes(StudyInstanceUID="1.2") + [as_jpeg(StudyInstanceUID="1.2", ImageComments="x" * 9000)] * 3
+    body = (
+        b"".join(b"--part\r\nContent-Type: application/dicom\r\n\r\n" + encode(eye) + b"\r\n" for eye in eyes)
+        + b"--part--"
+    )
+    assert len(body) > 1 << 20
+    client = stranger(site, headers=headers)
+    assert (
+        client.post("/dicom-web/studies", content=body, headers={"Authorization": f"Bearer {token}"}).status_code == 200
+    )
+    assert client.post("/dicom-web/studies/1.2", content=body, auth=("any", token)).status_code == 200
+    assert client.post("/dicom-web/studies/1.3", content=body, auth=("any", token)).status_code == 409
+    clinic.drain()
+    assert [photograph.sender for photograph in clinic.study(1).photographs] == ["camera"] * 3
+
+
+def test_health_readiness_and_metrics(clinic, site):
+    client = stranger(site)
+    clinic.screen(*two_eyes(400))
+    assert client.get("/ready").json() == {"status": "ready", "problems": []}
+    assert "# TYPE screening_" in client.get("/metrics").text
+    clinic.configure(min_free_megabytes=1e12)
+    assert [client.get(path).status_code for path in ("/health", "/ready")] == [200, 503]
+
+
+def test_the_openapi_page_has_every_operation_and_loads_nothing_from_outside(site):
+    client = stranger(site)
+    page, paths = client.get("/api/docs").text, client.get("/api/openapi.json").json()["paths"]
+    assert "/api/studies" in paths
+    assert all(f" {path}<" in page for path in paths)
+    assert "//" not in page
