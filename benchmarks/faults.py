@@ -163,11 +163,19 @@ def settle(site):
 
 def reconcile(site, cameras):
     """Each of these must be zero. Only which photographs were graded is taken from the service's own record."""
-    settings, held = Settings(**site.settings), defaultdict(list)
+    settings = Settings(**site.settings)
     overview = read_overview(settings)
     with Store(settings) as store, store.read() as session:
         graded = set(session.scalars(select(Photograph.uid).join(Finding).where(Finding.vertical_cdr.is_not(None))))
-    everything = site.pacs.datasets
+    stuck = sum(lane.waiting + lane.set_aside for lane in overview.lanes) + overview.deliveries["pacs"].get(
+        "refused", 0
+    )
+    stuck += sum(count for state, count in overview.photographs.items() if state != "assessed")
+    return discrepancies(site.pacs.datasets, cameras, graded) | {"stuck": stuck}
+
+
+def discrepancies(everything, cameras, graded):
+    held = defaultdict(list)
     for dataset in everything:
         held[dataset.Modality].append(dataset)
     newest = {each.StudyInstanceUID: each for each in sorted(held["SR"], key=lambda each: each.InstanceNumber)}
@@ -180,9 +188,6 @@ def reconcile(site, cameras):
         "lost": len((cameras.acknowledged.keys() - reported) | (graded - outlined.keys())) + len(unsummarised),
         "doubled": sum(count - 1 for counts in (outlined, revisions, findings) for count in counts.values()),
         "under the wrong patient": sum(_is_misfiled(dataset, cameras) for dataset in everything),
-        "stuck": sum(lane.waiting + lane.set_aside for lane in overview.lanes)
-        + sum(count for state, count in overview.photographs.items() if state != "assessed")
-        + overview.deliveries["pacs"].get("refused", 0),
     }
 
 

@@ -11,15 +11,19 @@ REJECTION = bytes.fromhex("03 00 00000004 00 02 03 01")
 
 
 class Relay(socketserver.ThreadingTCPServer):
-    """While `fault` is "refuse", "hang" or "drop", new connections suffer it; the last two after `budget` bytes."""
+    """While `fault` is "refuse", "hang" or "drop", new connections suffer it; the last two after `budget` bytes.
+
+    Whatever is sent through it is added to `heard`, if that is a bytearray.
+    """
 
     daemon_threads = True
     request_queue_size = 64
 
-    def __init__(self, pacs_port):
+    def __init__(self, pacs_port, heard=None):
         super().__init__(("127.0.0.1", 0), _Connection)
         self.pacs_port, self.port = pacs_port, self.server_address[1]
         self.fault, self.budget, self.hits = None, 0, 0
+        self.heard = heard
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, daemon=True).start()
@@ -59,4 +63,6 @@ class _Connection(socketserver.BaseRequestHandler):
                     if ready.data is pacs and (budget := budget - len(data)) < 0:
                         pacs.sendall(data[: int(budget)])
                         return True
+                    if ready.data is pacs and self.server.heard is not None:
+                        self.server.heard += data
                     ready.data.sendall(data)

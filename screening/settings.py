@@ -215,7 +215,7 @@ def _read_file(path: Path) -> dict[str, Any]:
 
 def _parse_variable(name: str, text: str, variable: str) -> Any:
     """A list is written as in TOML or, if it holds plain words, with commas."""
-    if get_origin(Settings.__annotations__[name]) is not tuple:
+    if not isinstance(getattr(Settings(), name), tuple):
         return text
     if not text.startswith("["):
         return [word.strip() for word in text.split(",") if word.strip()]

@@ -45,6 +45,7 @@ def upgrade() -> None:
         "heartbeats",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("role", sa.Text(), nullable=False),
+        sa.Column("lanes", sa.Text(), nullable=False),
         sa.Column("host", sa.Text(), nullable=False),
         sa.Column("pid", INTEGER, nullable=False),
         sa.Column("expires_at", sa.DateTime(), nullable=False),
@@ -213,7 +214,6 @@ def upgrade() -> None:
     )
     op.create_index("ix_photographs_close_up_file", "photographs", ["close_up_file"])
     op.create_index("ix_photographs_file", "photographs", ["file"])
-    op.create_index("ix_photographs_has_pixels_received_at", "photographs", ["has_pixels", "received_at"])
     op.create_index("ix_photographs_state", "photographs", ["state"])
     op.create_index("ix_photographs_study_id", "photographs", ["study_id"])
     op.create_index("ix_photographs_uid", "photographs", ["uid"])
@@ -290,6 +290,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name="pk_results"),
     )
     op.create_index("ix_results_file", "results", ["file"])
+    op.create_index("ix_results_rejected_by", "results", ["rejected_by"])
     op.create_index("ix_results_revision_id", "results", ["revision_id"])
     op.create_index("ix_results_uid", "results", ["uid"])
 

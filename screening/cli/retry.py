@@ -15,6 +15,7 @@ Examples:
 def retry(studies: tuple[int, ...], everything: bool) -> None:
     """Try again what failed or was refused.
 
+    A named study's newest result also goes to any destination that was set after it was reported.
     STUDIES are numbers, as `screening status` shows them.
     """
     if bool(studies) == everything:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 import click
 
 from screening.errors import ScreeningError
-from screening.store.terms import Step, now
+from screening.store.terms import now
 
 if TYPE_CHECKING:
     from screening.settings import Settings
@@ -74,11 +74,10 @@ def _counts(settings: "Settings", overview: "Overview") -> Iterator[str]:
 
 def _warnings(settings: "Settings", overview: "Overview") -> Iterator[str]:
     for lane in overview.lanes:
-        step = Step(lane.name.partition(".")[0])
         if lane.outage and lane.outage_since:
             yield f"{lane.name} is held up since {lane.outage_since.astimezone():%Y-%m-%d %H:%M}. {lane.outage}"
-        elif lane.waiting and not overview.running[step]:
-            yield f"No worker is running for {lane.name}. Start `screening serve` or `screening worker`."
+        elif lane.waiting and not overview.is_worked(lane.name):
+            yield f"No worker is running for {lane.name}. Start `screening serve` or `worker` with its settings."
     stuck = overview.photographs.get("held", 0) + overview.photographs.get("failed", 0)
     stuck += sum(counts.get("refused", 0) for counts in overview.deliveries.values())
     if stuck := stuck + sum(lane.set_aside for lane in overview.lanes):

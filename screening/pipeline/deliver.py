@@ -47,24 +47,27 @@ def deliver(store: Store, claim: Claim) -> str:
         for parcel in delivery.parcels:
             if parcel.result_id in outcomes:
                 parcel.state = PARCEL_STATE[outcomes[parcel.result_id].state]
-        if outage := next((each.detail for each in outcomes.values() if each.state is State.OUTAGE), None):
-            _keep_waiting(session, delivery, outage)
+        outage = next((outcome for outcome in outcomes.values() if outcome.state is State.OUTAGE), None)
+        if outage:
+            _keep_waiting(session, delivery, outage.detail)
         elif (refusal := _hl7_refusal(results, outcomes)) and claim.attempts < HL7_TRIES:
-            _keep_waiting(session, delivery, refusal)
-            jobs.put_back(session, claim, now() + timedelta(seconds=2**claim.attempts), refusal)
+            _keep_waiting(session, delivery, refusal.detail)
+            jobs.put_back(session, claim, now() + timedelta(seconds=2**claim.attempts), "")
         else:
             _conclude(session, delivery, outcomes)
             jobs.finish(session, claim)
             if _deliveries(study, name, DeliveryState.WAITING):
                 jobs.queue(session, claim.lane, study.id, study)
     if outage:
-        raise UnavailableError(outage)
+        raise UnavailableError(outage.detail)
     return delivery.state
 
 
 def drop(session: Session, delivery: Delivery, reason: str) -> None:
     delivery.state, delivery.reason, delivery.finished_at = DeliveryState.DROPPED, reason, now()
-    record(session, delivery.study_id, f"{_title(delivery)} is no longer owed to {delivery.destination}. {reason}")
+    record(
+        session, delivery.study_id, f"{delivery.revision.title} is no longer owed to {delivery.destination}. {reason}"
+    )
 
 
 def _next_delivery(session: Session, study: Study, name: str) -> Delivery | None:
@@ -102,16 +105,16 @@ def _send(store: Store, name: str, results: list[Result]) -> dict[int, Outcome]:
     return outcomes
 
 
-def _hl7_refusal(results: list[Result], outcomes: dict[int, Outcome]) -> str | None:
+def _hl7_refusal(results: list[Result], outcomes: dict[int, Outcome]) -> Outcome | None:
     messages = [outcomes[result.id] for result in results if result.kind is ResultKind.HL7]
-    return next((outcome.detail for outcome in messages if outcome.state is State.REFUSED), None)
+    return next((outcome for outcome in messages if outcome.state is State.REFUSED), None)
 
 
 def _keep_waiting(session: Session, delivery: Delivery, detail: str) -> None:
     if delivery.state is not DeliveryState.WAITING:
         return
     if not delivery.reason:
-        record(session, delivery.study_id, f"{_title(delivery)} is waiting for {delivery.destination}. {detail}")
+        record(session, delivery.study_id, f"{delivery.revision.title} is waiting for {delivery.destination}. {detail}")
     delivery.reason = detail
 
 
@@ -122,9 +125,15 @@ def _conclude(session: Session, delivery: Delivery, outcomes: dict[int, Outcome]
     delivery.state = DeliveryState.REFUSED if refused else DeliveryState.SENT
     delivery.reason, delivery.finished_at = " ".join(refusals), now()
     if taken:
-        record(session, delivery.study_id, f"{_title(delivery)} sent to {delivery.destination}: {_kinds(taken)}.")
+        record(
+            session, delivery.study_id, f"{delivery.revision.title} sent to {delivery.destination}: {_kinds(taken)}."
+        )
     if refused:
-        record(session, delivery.study_id, f"{_title(delivery)} refused by {delivery.destination}. {delivery.reason}")
+        record(
+            session,
+            delivery.study_id,
+            f"{delivery.revision.title} refused by {delivery.destination}. {delivery.reason}",
+        )
         if delivery.revision.withdrawn:
             drop(session, delivery, "It was withdrawn.")
     for earlier in _deliveries(delivery.study, delivery.destination, DeliveryState.REFUSED):
@@ -141,10 +150,6 @@ def _supersedes(later: Delivery, refused: Delivery) -> bool:
 
 def _deliveries(study: Study, name: str, state: DeliveryState) -> list[Delivery]:
     return [delivery for delivery in study.deliveries if delivery.destination == name and delivery.state is state]
-
-
-def _title(delivery: Delivery) -> str:
-    return f"{'Withdrawal' if delivery.revision.is_withdrawal else 'Revision'} {delivery.revision.number}"
 
 
 def _kinds(parcels: list[Parcel]) -> str:

@@ -22,10 +22,11 @@ MISSED_BEATS = 4
 class Heartbeat(Repeating):
     """While it is entered, the role counts as running, and this process's tallies reach the metrics."""
 
-    def __init__(self, store: Store, role: str) -> None:
+    def __init__(self, store: Store, role: str, lanes: tuple[str, ...] = ()) -> None:
         super().__init__(self._beat, SECONDS)
         self._store = store
         self._row = {"id": secrets.token_hex(8), "role": role, "host": socket.gethostname(), "pid": os.getpid()}
+        self._row["lanes"] = " ".join(lanes)
 
     def __exit__(self, *_: object) -> None:
         super().__exit__()

@@ -5,25 +5,22 @@ from collections.abc import Collection
 from sqlalchemy.orm import Session
 
 from screening.dicom.files import read_dataset
-from screening.eye.terms import Grade
 from screening.photographs import read_photograph
+from screening.pipeline.orders import Orders, orders_for
 from screening.pipeline.revisions import add_machine_revision, machine_revision_due, schedule_report
 from screening.reports.build import build_reports, build_withdrawal
 from screening.reports.pictures import close_up
 from screening.reports.result import PhotographResult, Reference, Report, Signature, StudyResult, Withdrawal
-from screening.settings import Destination, ResultKind, Settings
+from screening.settings import ResultKind, Settings
 from screening.store import jobs
 from screening.store.database import Store, lock_study
 from screening.store.history import record
 from screening.store.jobs import Claim
-from screening.store.tables import Delivery, Finding, OneEyedPatient, Parcel, Result, Revision, Study
+from screening.store.tables import Delivery, Finding, Parcel, Result, Revision, Study
 from screening.store.terms import PhotographState, now
 
 # A SEG belongs to a photograph, and stands for as long as its outlines do.
 SUPERSEDED_KINDS = (ResultKind.SR, ResultKind.SUMMARY, ResultKind.PDF)
-
-Orders = dict[str, frozenset[ResultKind]]
-"""The kinds of object that each destination, by name, is to get."""
 
 
 def report(store: Store, claim: Claim) -> str:
@@ -32,7 +29,7 @@ def report(store: Store, claim: Claim) -> str:
         study = lock_study(session, claim.study_id)
         jobs.hold(session, claim)
         revision = _revision_to_build(session, study, store.settings)
-        orders = _orders(revision, store.settings) if revision else {}
+        orders = orders_for(revision, store.settings) if revision else {}
         if revision is None or not orders:
             _commit(session, claim, study, revision, {}, {})
             return _outcome(revision)
@@ -51,8 +48,10 @@ def set_aside(store: Store, claim: Claim) -> None:
     """Stop trying until an administrator asks. The grade is on the worklist meanwhile."""
     error = claim.error or "a crash or a hang"
     with store.write() as session:
-        lock_study(session, claim.study_id)
+        study = lock_study(session, claim.study_id)
         jobs.hold(session, claim)
+        if machine_revision_due(study):
+            add_machine_revision(session, study, store.settings.floors)
         jobs.put_back(session, claim, None, error)
         text = f"The report was set aside after {claim.attempts - 1} tries: building it ended in {error}."
         record(session, claim.study_id, text)
@@ -68,29 +67,9 @@ def build_objects(store: Store, revision_id: int, kinds: Collection[ResultKind])
 
 def _revision_to_build(session: Session, study: Study, settings: Settings) -> Revision | None:
     due_at = machine_revision_due(study)
-    if due_at and due_at <= now() and all(revision.built for revision in study.revisions):
-        if study.patient_id and (patient := session.get(OneEyedPatient, (study.patient_id, study.issuer))):
-            study.only_eye = patient.eye
+    if due_at and due_at <= now():
         add_machine_revision(session, study, settings.floors)
     return next((revision for revision in study.revisions if not revision.built), None)
-
-
-def _orders(revision: Revision, settings: Settings) -> Orders:
-    orders = {destination.name: _order(revision, destination) for destination in settings.all_destinations}
-    return {name: kinds for name, kinds in orders.items() if kinds}
-
-
-def _order(revision: Revision, destination: Destination) -> frozenset[ResultKind]:
-    study = revision.study
-    if revision.is_withdrawal:
-        tried = [each for each in study.deliveries if each.destination == destination.name and each.tried]
-        concerned = any(parcel.result.rejected_by == revision.number for each in tried for parcel in each.parcels)
-        return frozenset([ResultKind.HL7 if destination.speaks_hl7 else ResultKind.REJECTION] if concerned else [])
-    if not study.send_results or revision.withdrawn or revision.grade is Grade.DECLINED:
-        return frozenset()
-    # HL7 allows no unverified result after a final one.
-    needs_signature = destination.signed_only or (destination.speaks_hl7 and _signed_before(revision))
-    return frozenset() if needs_signature and not revision.review else destination.kinds
 
 
 def _commit(
@@ -139,7 +118,7 @@ def _study_result(store: Store, revision: Revision) -> StudyResult:
         revision=revision.number,
         supersedes=tuple(Reference(each.kind, each.uid) for each in earlier if each.kind in SUPERSEDED_KINDS),
         signature=Signature(review.reader, review.signed_at, review.action, review.note) if review else None,
-        signed_before=_signed_before(revision),
+        signed_before=revision.follows_a_signature,
         institution=store.settings.institution,
     )
 
@@ -147,11 +126,10 @@ def _study_result(store: Store, revision: Revision) -> StudyResult:
 def _photograph_result(store: Store, finding: Finding) -> PhotographResult:
     photograph, assessment = finding.photograph, finding.assessment
     source = store.files.read(str(photograph.file))
+    picture = store.files.read(photograph.close_up_file) if photograph.close_up_file else None
     if assessment.corrected and photograph.has_pixels:
         # The reader's disc may lie outside the stored close-up.
-        picture = close_up(read_photograph(store.files.path(str(photograph.file))), assessment.nerve_head)
-    else:
-        picture = store.files.read(photograph.close_up_file) if photograph.close_up_file else None
+        picture = close_up(read_photograph(source), assessment.nerve_head)
     return PhotographResult(read_dataset(source), assessment, picture)
 
 
@@ -159,17 +137,18 @@ def _withdrawal(store: Store, revision: Revision) -> Withdrawal:
     study = revision.study
     source = next(each for each in study.photographs if each.state is PhotographState.WITHDRAWN and each.file)
     rejected = [result for each in study.revisions for result in each.results if result.rejected_by == revision.number]
-    objects = tuple(Reference(result.kind, result.uid) for result in rejected if result.kind is not ResultKind.HL7)
+    uid_of: dict[int | None, str] = {photograph.id: photograph.uid for photograph in study.photographs}
+    objects = tuple(
+        Reference(result.kind, result.uid, uid_of.get(result.photograph_id))
+        for result in rejected
+        if result.kind is not ResultKind.HL7
+    )
     return Withdrawal(read_dataset(store.files.path(str(source.file))), objects, revision.number, revision.created_at)
 
 
 def _results(study: Study) -> list[Result]:
     """The study's objects that still stand."""
     return [result for revision in study.revisions for result in revision.results if result.rejected_by is None]
-
-
-def _signed_before(revision: Revision) -> bool:
-    return any(earlier.review for earlier in revision.study.revisions if earlier.number < revision.number)
 
 
 def _outcome(revision: Revision | None) -> str:

@@ -55,11 +55,10 @@ def _closable(before: datetime) -> ColumnElement[bool]:
 
 def _expired(before: datetime) -> ColumnElement[bool]:
     read = Study.state.in_([StudyState.SIGNED, StudyState.CLOSED, StudyState.DECLINED, StudyState.WITHDRAWN])
-    old = select(Photograph.study_id).where(Photograph.has_pixels, Photograph.received_at < before).correlate(None)
-    owed = exists().where(
-        Delivery.study_id == Study.id, Delivery.state.in_([DeliveryState.WAITING, DeliveryState.REFUSED])
-    )
-    return Study.id.in_(old) & read & _at_rest_since(before) & ~owed & ~exists().where(Job.study_id == Study.id)
+    has_pixels = exists().where(Photograph.study_id == Study.id, Photograph.has_pixels)
+    undelivered = Delivery.state.in_([DeliveryState.WAITING, DeliveryState.REFUSED])
+    owed = exists().where(Delivery.study_id == Study.id, undelivered) | exists().where(Job.study_id == Study.id)
+    return read & has_pixels & _at_rest_since(before) & ~owed
 
 
 def _at_rest_since(before: datetime) -> ColumnElement[bool]:

@@ -3,6 +3,7 @@
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
+from screening.pipeline.orders import orders_for
 from screening.pipeline.revisions import schedule_report
 from screening.store import jobs
 from screening.store.database import Store, lock_study
@@ -13,22 +14,21 @@ from screening.store.work_tables import Job, Outage
 
 
 def retry(store: Store, study_id: int, actor: str) -> int:
-    """Try again what failed, was set aside, was refused or is waiting out an outage. Returns how many things."""
+    """Try again what failed, was set aside or is undelivered. Returns how many things that is.
+
+    The newest revision also goes to any destination that was set after it was made.
+    """
     with store.write() as session:
         study = lock_study(session, study_id)
         failed = [each for each in study.photographs if each.state is PhotographState.FAILED and each.has_pixels]
         _analyse_again(session, study, failed, background=False)
-        undelivered = [
-            each for each in study.deliveries if each.state in (DeliveryState.REFUSED, DeliveryState.WAITING)
-        ]
-        for delivery in undelivered:
-            delivery.state, delivery.reason, delivery.finished_at = DeliveryState.WAITING, "", None
-            lane = jobs.delivery_lane(delivery.destination)
-            session.execute(update(Outage).where(Outage.lane == lane).values(retry_at=now()))
-            jobs.queue(session, lane, study.id, study)
-        set_aside = session.scalars(select(Job.id).where(Job.study_id == study.id, Job.due_at.is_(None))).all()
+        count = len(failed) + _deliver_again(session, study)
+        for newest in study.revisions[-1:]:
+            if not newest.built or orders_for(newest, store.settings):
+                newest.built = False
+                count += 1
         schedule_report(session, study)
-        if count := len(failed) + len(undelivered) + len(set_aside):
+        if count:
             record(session, study.id, "Asked to try again.", actor)
     return count
 
@@ -64,6 +64,16 @@ def outdated_studies(session: Session, model_version: str) -> list[int]:
         .where(Finding.model_version.not_in(["", model_version]))
     )
     return sorted(session.scalars(query.distinct()))
+
+
+def _deliver_again(session: Session, study: Study) -> int:
+    undelivered = [each for each in study.deliveries if each.state in (DeliveryState.REFUSED, DeliveryState.WAITING)]
+    for delivery in undelivered:
+        delivery.state, delivery.reason, delivery.finished_at = DeliveryState.WAITING, "", None
+    for lane in sorted({jobs.delivery_lane(delivery.destination) for delivery in undelivered}):
+        jobs.queue(session, lane, study.id, study)
+        session.execute(update(Outage).where(Outage.lane == lane).values(retry_at=now()))
+    return len(undelivered)
 
 
 def _analyse_again(session: Session, study: Study, photographs: list[Photograph], background: bool) -> None:

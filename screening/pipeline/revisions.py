@@ -15,7 +15,7 @@ from screening.eye.grades import StudyVerdict, grade_study, overrule
 from screening.eye.terms import Action, Eye, Floors, Grade
 from screening.store import jobs
 from screening.store.history import record
-from screening.store.tables import Finding, Review, Revision, Study
+from screening.store.tables import Finding, OneEyedPatient, Review, Revision, Study
 from screening.store.terms import PhotographState, Step, StudyState, now
 
 # Time for a sender that opens one association for each photograph to open the next.
@@ -52,6 +52,8 @@ def add_machine_revision(session: Session, study: Study, floors: Floors) -> None
     newest = study.revisions[-1] if study.revisions else None
     if not findings or (newest and not newest.is_withdrawal and _meant(newest.findings) == _meant(findings)):
         return
+    if study.patient_id and (patient := session.get(OneEyedPatient, (study.patient_id, study.issuer))):
+        study.only_eye = patient.eye
     verdict = grade_study([finding.assessment for finding in findings], floors, study.only_eye)
     study.machine_grade = verdict.grade
     if study.signed_grade and study.signed_grade.rank < verdict.grade.rank:

@@ -119,7 +119,7 @@ def _work(step: Step, settings: Settings, assessor: Assessor, stopping: threadin
             from screening.pipeline.retention import tidy
 
             stack.enter_context(Repeating(lambda: tidy(store, stopping), HOUSEKEEPING_SECONDS))
-        stack.enter_context(Heartbeat(store, step))
+        stack.enter_context(Heartbeat(store, step, duty.lanes))
         stack.enter_context(worker.running(BROKERED_SWEEP_SECONDS if settings.broker_url else EMBEDDED_SWEEP_SECONDS))
         log.info("A worker is ready", extra={"step": step, "pid": os.getpid()})
         stopping.wait()

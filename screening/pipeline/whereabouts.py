@@ -43,8 +43,10 @@ def troubled_studies(session: Session) -> list[Study]:
 def whereabouts(session: Session, study: Study, settings: Settings, overview: Overview) -> list[str]:
     """Sentences on what is done, what is still owed, what holds it up and what to do about it."""
     sentences = list(_of_photographs(study, overview))
-    if session.scalar(select(Job.id).where(Job.study_id == study.id, Job.due_at.is_(None))):
-        sentences.append(f"Its report was set aside; the history says why. `screening retry {study.id}` tries again.")
+    owed = session.scalars(select(Job).where(Job.study_id == study.id)).all()
+    sentences += [f"The last try in {job.lane} ended in {job.error}. The log says where." for job in owed if job.error]
+    if any(job.due_at is None for job in owed):
+        sentences.append(f"Its report was set aside. `screening retry {study.id}` tries again.")
     elif (due_at := machine_revision_due(study)) and due_at > now():
         sentences.append(f"It waits until {local(due_at)} for more photographs (study_quiet_seconds).")
     elif due_at or any(not revision.built for revision in study.revisions):
@@ -78,7 +80,7 @@ def _of_deliveries(study: Study, settings: Settings, overview: Overview) -> Iter
         return
     newest = {delivery.destination: delivery for delivery in study.deliveries}
     for name, delivery in newest.items():
-        what = f"{'Withdrawal' if delivery.revision.is_withdrawal else 'Revision'} {delivery.revision.number}"
+        what = delivery.revision.title
         if delivery.state is DeliveryState.WAITING:
             holdup = _holdup(jobs.delivery_lane(name), overview) or f" {delivery.reason}"
             yield f"{what} is waiting to go to {name}.{holdup}".strip()
@@ -89,18 +91,18 @@ def _of_deliveries(study: Study, settings: Settings, overview: Overview) -> Iter
             yield f"{what} was {verb} {name} at {local(delivery.finished_at or now())}. {delivery.reason}".strip()
     yield from (_never_owed(study, each) for each in settings.all_destinations if each.name not in newest)
     if not newest and not settings.all_destinations:
-        yield "No destination was set, so nothing was sent. Set SCREENING_PACS for the service to send results."
+        yield f"No destination was set, so nothing was sent. Set one, restart, and run `screening retry {study.id}`."
 
 
 def _never_owed(study: Study, destination: Destination) -> str:
-    if destination.signed_only and not study.signed_at:
+    if destination.signed_only and not study.revisions[-1].review:
         return f"Only signed results go to {destination.name}, and no reader has signed this one."
-    return f"Nothing is owed to {destination.name}: when this was reported, it was not set or took none of its objects."
+    return f"{destination.name} was not set when this was reported. `screening retry {study.id}` sends it there."
 
 
 def _holdup(lane: str, overview: Overview) -> str:
     if outage := next((each.outage for each in overview.lanes if each.name == lane), None):
         return f" {outage} It is tried again for as long as that lasts."
-    if not overview.running[jobs.step_of(lane)]:
-        return " No worker is running for that step: start `screening serve` or `screening worker`."
+    if not overview.is_worked(lane):
+        return " No worker is running for that: start `screening serve` or `worker` with its settings."
     return ""

@@ -145,8 +145,9 @@ class Worker:
             return "lost claim"
 
     def _rest(self, session: Session, claim: Claim, reason: str) -> None:
-        retry_at = jobs.rest(session, claim.lane, reason, self.settings.max_retry_seconds)
-        jobs.give_back(session, claim, retry_at)
+        # The job goes to the back of its lane, in case it is what upsets the other system.
+        jobs.give_back(session, claim)
+        jobs.rest(session, claim.lane, reason, self.settings.max_retry_seconds)
 
     def _insist(self, change: Callable[[Session], None]) -> None:
         """Wait for the database if need be: only this process knows that the job was not at fault."""

@@ -110,7 +110,7 @@ def lock_names(session: Session, *names: str) -> None:
 
 def upsert(session: Session, table: type[Table]) -> postgresql.Insert | sqlite.Insert:
     """An INSERT that takes ON CONFLICT."""
-    return (postgresql if session.get_bind().dialect.name == "postgresql" else sqlite).insert(table)
+    return postgresql.insert(table) if session.get_bind().dialect.name == "postgresql" else sqlite.insert(table)
 
 
 def open_engine(settings: Settings) -> Engine:

@@ -66,7 +66,7 @@ _CLAIM = (
     update(_jobs)
     .where(_jobs.c.id == _next_due.with_for_update(skip_locked=True).correlate(None).scalar_subquery())
     .values(attempts=_jobs.c.attempts + 1)
-    .returning(_jobs.c["id", "lane", "subject_id", "study_id", "token", "attempts", "error"])
+    .returning(*_jobs.c["id", "lane", "subject_id", "study_id", "token", "attempts", "error"])
 )
 _HOLD = select(_jobs.c.id).where(_held).with_for_update()
 _FINISH = delete(_jobs).where(_held)
@@ -141,22 +141,21 @@ def put_back(session: Session, held: Claim, due_at: datetime | None, error: str)
     session.connection().execute(update(_jobs).where(_held).values(token=None, due_at=due_at, error=error), _key(held))
 
 
-def give_back(session: Session, held: Claim, due_at: datetime) -> None:
+def give_back(session: Session, held: Claim) -> None:
     """Let go of a job that was not at fault. The attempt is returned even if the lease has passed to another."""
     returned = update(_jobs).where(_jobs.c.id == held.job_id, _jobs.c.attempts > 0)
     session.connection().execute(returned.values(attempts=_jobs.c.attempts - 1))
-    put_back(session, held, due_at, held.error)
+    put_back(session, held, now(), held.error)
 
 
-def rest(session: Session, lane: str, reason: str, longest_seconds: float) -> datetime:
-    """Rest a lane for half as long as its outage has lasted. Returns when the rest ends."""
+def rest(session: Session, lane: str, reason: str, longest_seconds: float) -> None:
+    """Rest a lane for half as long as its outage has lasted."""
     moment = now()
     since = session.scalar(select(Outage.since).where(Outage.lane == lane)) or moment
     seconds = min(max((moment - since).total_seconds() / 2, FIRST_RETRY_SECONDS), longest_seconds)
     change = {"retry_at": moment + timedelta(seconds=seconds), "reason": reason}
     started = upsert(session, Outage).values(lane=lane, since=since, **change)
     session.execute(started.on_conflict_do_update(index_elements=["lane"], set_=change))
-    return moment + timedelta(seconds=seconds)
 
 
 def _key(held: Claim) -> dict[str, object]:

@@ -1,11 +1,12 @@
 """Where the database is. It imports no driver, so `screening status` can use it."""
 
 from pathlib import Path
+from typing import Any
 
 from screening.settings import Settings
 
 # Without these, a server that vanishes leaves a connection hanging for as long as TCP cares to try.
-POSTGRESQL_OPTIONS = {"connect_timeout": 5, "tcp_user_timeout": 20_000, "keepalives_idle": 10}
+POSTGRESQL_OPTIONS: dict[str, Any] = {"connect_timeout": 5, "tcp_user_timeout": 20_000, "keepalives_idle": 10}
 
 
 def sqlite_path(settings: Settings) -> Path | None:

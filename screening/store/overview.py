@@ -40,6 +40,7 @@ class Process:
     role: str
     host: str
     pid: int
+    lanes: list[str]
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,9 @@ class Overview:
     @property
     def running(self) -> Counter[str]:
         return Counter(process.role for process in self.processes)
+
+    def is_worked(self, lane: str) -> bool:
+        return any(lane in process.lanes for process in self.processes)
 
 
 def read_overview(settings: Settings) -> Overview:
@@ -83,8 +87,10 @@ def read_processes(settings: Settings) -> list[Process]:
 
 
 def _processes(query: Query) -> list[Process]:
-    beats = query("SELECT role, host, pid, expires_at FROM heartbeats ORDER BY 1, 2, 3")
-    return [Process(role, host, pid) for role, host, pid, expires_at in beats if _moment(expires_at) > now()]
+    beats = query("SELECT role, host, pid, lanes, expires_at FROM heartbeats ORDER BY 1, 2, 3")
+    return [
+        Process(role, host, pid, lanes.split()) for role, host, pid, lanes, until in beats if _moment(until) > now()
+    ]
 
 
 def _lanes(query: Query, expected: list[str]) -> list[Lane]:

@@ -96,7 +96,6 @@ class Photograph(Table):
     """One instance as received. Several rows share a UID only if all but one are left out."""
 
     __tablename__ = "photographs"
-    __table_args__ = (Index(None, "has_pixels", "received_at"),)
 
     id: Mapped[Key]
     study_id: Mapped[int] = mapped_column(ForeignKey("studies.id"), index=True)
@@ -197,6 +196,14 @@ class Revision(Table):
     def is_withdrawal(self) -> bool:
         return self.grade is None
 
+    @property
+    def title(self) -> str:
+        return f"{'Withdrawal' if self.is_withdrawal else 'Revision'} {self.number}"
+
+    @property
+    def follows_a_signature(self) -> bool:
+        return any(earlier.review for earlier in self.study.revisions if earlier.number < self.number)
+
 
 class Review(Table):
     """A reader's signature on a revision."""
@@ -228,7 +235,7 @@ class Result(Table):
     photograph_id: Mapped[int | None] = mapped_column(ForeignKey("photographs.id"))  # of a SEG
     uid: Mapped[str] = mapped_column(index=True)
     file: Mapped[str | None] = mapped_column(index=True)  # none once retention has removed it
-    rejected_by: Mapped[int | None]  # the number of the revision that takes it back
+    rejected_by: Mapped[int | None] = mapped_column(index=True)  # the number of the revision that takes it back
 
     revision: Mapped[Revision] = relationship(back_populates="results")
 

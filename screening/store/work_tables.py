@@ -44,12 +44,13 @@ class Outage(Table):
 
 
 class Heartbeat(Table):
-    """A running listener or worker process."""
+    """A running process."""
 
     __tablename__ = "heartbeats"
 
     id: Mapped[str] = mapped_column(primary_key=True)
-    role: Mapped[str]  # "listen", or a step
+    role: Mapped[str]  # "listen", "web" or a step
+    lanes: Mapped[Words]  # that it works, with spaces between
     host: Mapped[str]
     pid: Mapped[int]
     expires_at: Mapped[datetime]

@@ -37,6 +37,15 @@ def test_with_no_destination_it_is_a_silent_trial(clinic):
     assert (study.grade, study.deliveries, study.revisions[0].results) == ("low", [], [])
 
 
+def test_a_result_from_the_trial_is_sent_later_if_asked_and_only_once(clinic, pacs):
+    clinic.configure(pacs=None)
+    study_id = clinic.screen(*two_eyes(SIDE))
+    clinic.configure(pacs=pacs.url)
+    assert retry(clinic.store, study_id, "administrator") == 1
+    clinic.drain()
+    assert (pacs.stores, retry(clinic.store, study_id, "administrator")) == (4, 0)
+
+
 def test_each_destination_gets_its_own_objects_and_some_only_when_signed(clinic, pacs, second_pacs):
     letters = Destination(name="letters", url=second_pacs.url, objects=("pdf", "seg"), signed_only=True)
     clinic.configure(destinations=(letters,))

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 
 import pytest
 
+from benchmarks.unreliable import Relay
 from screening.models.weights import CALIBRATION, SHIPPED
 from screening.settings import Settings
 from screening.store.overview import read_overview
@@ -12,7 +13,7 @@ from tests.support.dicom import encode, two_eyes
 from tests.support.orthanc import Orthanc, isolated
 from tests.support.programs import require_program, wait_until
 from tests.support.reports import vertical_cdrs
-from tests.support.service import Role
+from tests.support.service import IDENTIFIERS, Role, identifiers_in
 
 
 def storescu(role, datasets, folder):
@@ -39,7 +40,7 @@ def outage_of_analysis(settings):
 
 @isolated
 def test_it_finds_what_the_embedded_runner_does_even_after_triton_is_killed(tmp_path, triton, postgresql, redis, pacs):
-    study = two_eyes()
+    study = two_eyes(**IDENTIFIERS)
     with Role(tmp_path / "serve", "serve", data_dir=tmp_path / "embedded", pacs=pacs.url) as serve:
         storescu(serve, study, tmp_path)
         expected_cdrs, expected_areas = findings(pacs.wait_for(lambda held: len(held) == 4, 300))
@@ -47,7 +48,9 @@ def test_it_finds_what_the_embedded_runner_does_even_after_triton_is_killed(tmp_
     with ExitStack() as stack:
         orthanc = stack.enter_context(Orthanc(tmp_path / "orthanc"))
         settings = {"data_dir": tmp_path / "data", "pacs": orthanc.url, "max_attempts": 1, "max_retry_seconds": 1}
-        settings |= {"database_url": postgresql.create_database(), "broker_url": redis.url, "triton_url": triton.url}
+        settings |= {"database_url": postgresql.create_database(), "broker_url": redis.url}
+        tap = stack.enter_context(Relay(triton.grpc_port, heard=bytearray()))
+        settings["triton_url"] = f"127.0.0.1:{tap.port}"
         listener = stack.enter_context(Role(tmp_path / "listen", "listen", **settings))
 
         (tmp_path / "other").mkdir()
@@ -65,6 +68,8 @@ def test_it_finds_what_the_embedded_runner_does_even_after_triton_is_killed(tmp_
         wait_until(lambda: orthanc.count == 4)
         cdrs, areas = findings(orthanc.datasets)
 
+    assert len(tap.heard) > 500_000
+    assert identifiers_in(tap.heard.decode("latin-1"), study) == []
     assert (len(cdrs), len(areas)) == (2, 4)
     assert cdrs == pytest.approx(expected_cdrs, abs=0.01)
     assert areas == pytest.approx(expected_areas, rel=0.02)

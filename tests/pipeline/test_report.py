@@ -179,6 +179,15 @@ def test_a_calibrated_camera_gives_its_scale_to_pictures_of_that_width_only(clin
     assert not (other.spacing and other.spacing.calibrated)
 
 
+def test_a_report_that_cannot_be_built_does_not_hide_a_later_high_grade(clinic, monkeypatch):
+    monkeypatch.setattr(report, "build_reports", lambda *_: 1 / 0)
+    right, left = two_eyes(SIDE)
+    study_id = clinic.screen(right)
+    clinic.assess = assess_as("high")
+    clinic.screen(left)
+    assert clinic.study(study_id).grade == "high"
+
+
 def test_a_report_that_cannot_be_built_is_set_aside_with_its_grade_on_the_worklist(clinic, pacs, monkeypatch):
     with monkeypatch.context() as broken:
         broken.setattr(report, "build_reports", lambda *_: 1 / 0)

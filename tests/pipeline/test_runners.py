@@ -18,16 +18,10 @@ from tests.support import assessors
 from tests.support.dicom import as_jpeg, encode, sample_pixels, two_eyes
 from tests.support.programs import wait_until
 from tests.support.servers import children_of, is_running
-from tests.support.service import Role, screening
+from tests.support.service import IDENTIFIERS, Role, identifiers_in, screening
 
 SIDE = 320
 TREACHEROUS = "tests.support.assessors:treacherous"
-IDENTIFIERS = {
-    "PatientName": "Zzyzx^Quillon",
-    "PatientID": "MRN8675309",
-    "AccessionNumber": "ACC5550123",
-    "PatientBirthDate": "19470812",
-}
 
 
 def store_at(role, datasets):
@@ -41,11 +35,6 @@ def with_left_eye(width, **attributes):
 
 def count_reports(datasets):
     return sum(dataset.Modality == "SR" for dataset in datasets)
-
-
-def identifiers_in(text, datasets):
-    uids = [dataset[f"{level}InstanceUID"].value for dataset in datasets for level in ("Study", "Series", "SOP")]
-    return [each for each in ["Zzyzx", "Quillon", *IDENTIFIERS.values(), *uids] if each in text]
 
 
 @pytest.fixture(params=["embedded", "celery"])
@@ -115,6 +104,10 @@ def test_several_listeners_and_workers_share_the_work_and_redis_sees_no_patient(
             assert [store_at(role, [eye]) for role, eye in zip(roles, study, strict=False)] == [[State.TAKEN]] * 2
         pacs.wait_for(lambda held: len(held) == 4 * len(studies))
         commands = commands_seen(monitor, redis)
+
+        redis.kill()
+        with redis.start().client() as client:
+            wait_until(lambda: client.info()["blocked_clients"] == 6, what="every Celery worker to listen again")
 
     assert pacs.stores == 4 * len(studies)
     assert all("analyse: low" in role.log.read_text() for role in roles[2:])

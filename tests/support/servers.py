@@ -37,7 +37,11 @@ class Server:
                 self.command, stdout=log, stderr=log, cwd=self.folder, start_new_session=True, **self.popen_options
             )
         if wait:
-            wait_until(lambda: self.process.poll() is not None or self.is_ready(), what=f"{self.command} to start")
+            try:
+                wait_until(lambda: self.process.poll() is not None or self.is_ready(), 180, f"{self.command} to start")
+            except BaseException:
+                self.kill()
+                raise
             assert self.process.poll() is None, self.log.read_text()
         return self
 

@@ -12,6 +12,19 @@ from screening.settings import Settings
 from tests.support.programs import free_port
 from tests.support.servers import Server
 
+IDENTIFIERS = {
+    "PatientName": "Zzyzx^Quillon",
+    "PatientID": "MRN8675309",
+    "AccessionNumber": "ACC5550123",
+    "PatientBirthDate": "19470812",
+}
+
+
+def identifiers_in(text, datasets):
+    """Those of datasets made with `IDENTIFIERS`, and their UIDs."""
+    uids = [dataset[f"{level}InstanceUID"].value for dataset in datasets for level in ("Study", "Series", "SOP")]
+    return [each for each in ["Zzyzx", "Quillon", *IDENTIFIERS.values(), *uids] if each in text]
+
 
 class Clinic:
     """A store whose steps run only on `drain`. Set `assess` to choose the grades; they are low until then."""
