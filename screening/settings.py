@@ -56,7 +56,7 @@ class Destination(Struct, frozen=True, kw_only=True):
     signed_only: bool = False
 
     def __post_init__(self) -> None:
-        _require(bool(re.fullmatch(r"[\w-]{1,40}", self.name)), "a destination's name is up to 40 letters, digits or -")
+        _require(bool(re.fullmatch(r"[\w-]{1,40}", self.name)), "a destination's name is one word of up to 40 letters")
         _require_scheme(f"destination {self.name}", self.url, "dicom", "dicoms", "http", "https", "mllp", "mllps")
         _require(bool(self.objects), f"destination {self.name} has an empty list of objects")
 

@@ -10,7 +10,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, Self
 
-from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, func, select
+from sqlalchemy import URL, Engine, create_engine, event, exc, func, select
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import Session
 
@@ -118,11 +118,22 @@ def open_engine(settings: Settings) -> Engine:
     options: dict[str, Any] = {"hide_parameters": True, "pool_size": 5, "max_overflow": 10}
     if path := sqlite_path(settings):
         return _open_sqlite(path, options | {"max_overflow": -1})
+    return _open_postgresql(postgresql_url(settings, "postgresql+psycopg"), options)
+
+
+def _open_postgresql(url: str, options: dict[str, Any]) -> Engine:
     try:
-        url = postgresql_url(settings, "postgresql+psycopg")
-        return create_engine(url, connect_args=POSTGRESQL_OPTIONS, pool_pre_ping=True, **options)
+        engine = create_engine(url, connect_args=POSTGRESQL_OPTIONS, pool_pre_ping=True, **options)
     except (exc.ArgumentError, ValueError):
         raise ScreeningError("database_url should look like postgresql://user:password@host:5432/name.") from None
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: Any, _: object) -> None:
+        # Otherwise a host that vanishes in mid-transaction keeps its study locked for two hours.
+        connection.execute("SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 5")
+        connection.commit()
+
+    return engine
 
 
 def _open_sqlite(path: Path, options: dict[str, Any]) -> Engine:
@@ -134,7 +145,7 @@ def _open_sqlite(path: Path, options: dict[str, Any]) -> Engine:
     engine = create_engine(url, connect_args={"timeout": BUSY_SECONDS, "isolation_level": None}, **options)
 
     @event.listens_for(engine, "connect")
-    def configure(connection: sqlite3.Connection, _: Connection) -> None:
+    def configure(connection: sqlite3.Connection, _: object) -> None:
         for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
             connection.execute(f"PRAGMA {pragma}")
 

@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from threading import Event
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -7,6 +8,7 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import text
 
 from screening.errors import ScreeningError, UnavailableError
+from screening.pipeline.service import open_store
 from screening.settings import Settings
 from screening.store import schema
 from screening.store.database import Store
@@ -22,7 +24,7 @@ def test_the_migrations_equal_the_tables(either_store):
 
 def test_roles_that_start_together_migrate_once(tmp_path, database_url):
     with ThreadPoolExecutor(4) as pool:
-        stores = list(pool.map(Store, [Settings(data_dir=tmp_path, database_url=database_url)] * 4))
+        stores = list(pool.map(open_store, [Settings(data_dir=tmp_path, database_url=database_url)] * 4, [Event()] * 4))
     assert len({store.files.folder for store in stores}) == 1
     for store in stores:
         store.close()
