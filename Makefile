@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-PIP := $(BIN)/python -m pip install --disable-pip-version-check --no-compile
+PIP := $(BIN)/python -m pip install --disable-pip-version-check
 
 # Triton's server is built for Linux alone, and OHIF and axe come from npm. A test that lacks one says so and skips.
 TRITON := $(if $(filter Linux,$(shell uname)),.tools/triton)
@@ -31,15 +31,17 @@ $(BIN)/python:
 
 $(VENV)/.installed: pyproject.toml | $(BIN)/python
 	$(PIP) --editable .
+	$(BIN)/python -m compileall -q screening
 	touch $@
 
 $(VENV)/.installed-dev: pyproject.toml | $(BIN)/python
 	$(PIP) --editable '.[dev]'
+	$(BIN)/python -m compileall -q screening
 	touch $(VENV)/.installed $@
 
 # Only the server inside the wheel is used, and the wheel's own requirements clash with ours.
 .tools/triton: | $(BIN)/python
-	-$(PIP) --no-deps --target $@ nvidia-pytriton==0.7.0
+	-$(PIP) --no-compile --no-deps --target $@ nvidia-pytriton==0.7.0
 
 .tools/ohif: PACKAGE := @ohif/app@3.12.10
 .tools/axe: PACKAGE := axe-core@4

@@ -24,7 +24,7 @@ PARTS = ("analyze", "start", "runners", "listener", "worklist")
 @click.option("--cores", type=click.IntRange(1), default=2, show_default=True, help="How many cores to use.")
 def main(folder, parts, cores):
     """Time the product on the sample, or on the first few photographs in FOLDER. It needs Linux and a quiet machine."""
-    for variable in [name for name in os.environ if name.startswith(PREFIX)]:
+    for variable in [name for name in os.environ if name.startswith((PREFIX, "PYTHONDONTWRITEBYTECODE"))]:
         del os.environ[variable]
     confine(sorted(os.sched_getaffinity(0))[:cores])
     click.echo(f"{_processor()}, {len(os.sched_getaffinity(0))} cores; model {model_version(None)}")

@@ -56,7 +56,7 @@ def _study(number: int) -> dict[str, Any]:
 def _save(path: Path, study: dict[str, Any], pixels: Pixels, eye: Eye | None) -> Path:
     stream = io.BytesIO()
     Image.fromarray(pixels).save(stream, "JPEG", quality=95, subsampling="4:2:2")
-    attributes: dict[str, Any] = {
+    attributes: dict[Any, Any] = {
         **study,
         "SOPClassUID": uid.OphthalmicPhotography8BitImageStorage,
         "SOPInstanceUID": uid.generate_uid(),

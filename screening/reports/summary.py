@@ -23,7 +23,8 @@ Colour = tuple[int, int, int]
 
 MARGIN = 24
 COLUMN = CLOSE_UP_PIXELS + MARGIN
-PICTURES_TOP = 128
+HEADLINE_TOP = 76  # Viewers write along the top of a picture.
+PICTURES_TOP = HEADLINE_TOP + 114
 FIGURES_TOP = PICTURES_TOP + CLOSE_UP_PIXELS + 12
 LINE = 24
 FIGURES = (wording.VERTICAL_CDR, wording.NARROWEST_RIM, wording.DDLS, wording.RISK)
@@ -68,11 +69,19 @@ def draw_summary(result: StudyResult) -> Image.Image:
     wrap = CHARACTERS_A_COLUMN * len(verdict.eyes)
     reasons = [line for reason in verdict.reasons for line in textwrap.wrap(reason, wrap)]
     footer = REASONS_TOP + len(reasons) * LINE + 16
-    canvas = Image.new("RGB", (MARGIN + len(verdict.eyes) * COLUMN, footer + 2 * LINE), BACKGROUND)
+    canvas = Image.new("RGB", (MARGIN + len(verdict.eyes) * COLUMN, footer + 3 * LINE), BACKGROUND)
 
     signed = f"Signed {wording.moment(result.signature.signed_at)}" if result.signature else wording.UNVERIFIED
-    _write(canvas, MARGIN, 14, wording.headline(verdict.grade), GRADE_COLOURS.get(verdict.grade, INK), 28, bold=True)
-    _write(canvas, MARGIN, 56, f"{wording.TITLE}  ·  {wording.revision(result)}  ·  {signed}", MUTED)
+    _write(
+        canvas,
+        MARGIN,
+        HEADLINE_TOP,
+        wording.headline(verdict.grade),
+        GRADE_COLOURS.get(verdict.grade, INK),
+        28,
+        bold=True,
+    )
+    _write(canvas, MARGIN, HEADLINE_TOP + 42, f"{wording.TITLE}  ·  {wording.revision(result)}  ·  {signed}", MUTED)
     for index, eye in enumerate(verdict.eyes):
         _draw_eye(canvas, MARGIN + index * COLUMN, result, eye)
     for index, line in enumerate(reasons):

@@ -19,42 +19,47 @@ from tests.support.service import Clinic
 
 SOFTWARE_GL = ["--use-gl=angle", "--use-angle=swiftshader", "--enable-unsafe-swiftshader"]
 SIDE = 1024
-SHOWN = "window.cornerstone?.getEnabledElements()[0]?.viewport.getCurrentImageId() ?? ''"
-ON_SCREEN = """point => {
-    const {viewport} = cornerstone.getEnabledElements()[0];
-    return viewport.worldToCanvas(cornerstone.utilities.imageToWorldCoords(viewport.getCurrentImageId(), point));
-}"""
+BUTTONS = 60
+VIEWPORT = "window.cornerstone?.getEnabledElements()[0]?.viewport"
 
 
 class Viewer:
     def __init__(self, page, url):
-        self.page = page
+        self.page, self.url = page, url
         page.set_default_timeout(120_000)
         page.add_init_script("window.localStorage?.setItem('shownTours', '[\"basicViewerTour\"]')")
-        page.goto(url)
+
+    def load(self):
+        self.page.goto(self.url)
         self.wait_for_image("instances")
-        self.viewport = page.locator(".cornerstone-viewport-element")
 
     def open(self, description):
         self.page.locator("[data-cy^=study-browser-thumbnail]").filter(has_text=description).dblclick()
 
     def wait_for_image(self, uid):
-        self.page.wait_for_function(f"({SHOWN}).includes('{uid}')")
+        self.page.wait_for_function(f"{VIEWPORT}.getCurrentImageId()?.includes('{uid}')")
 
     def tinted_bounds(self):
-        """Of the pixels that are greener than any fundus."""
-        picture = Image.open(BytesIO(self.page.screenshot(clip=self.viewport.bounding_box())))
-        red, green, blue = np.array(picture.convert("RGB"), dtype=int).transpose(2, 0, 1)
-        # The viewer's own buttons are along the top.
-        rows, columns = np.nonzero((green > red + 60) & (green > blue + 40) & (np.arange(len(red)) > 60)[:, None])
-        return len(rows) > 50 and (columns.min(), rows.min(), columns.max(), rows.max())
+        """Of the pixels that are greener than any fundus, leaving out the viewer's own buttons along the top."""
+        box = self.page.evaluate(f"{VIEWPORT}.element.getBoundingClientRect().toJSON()")
+        picture = Image.open(
+            BytesIO(self.page.screenshot(clip={key: box[key] for key in ("x", "y", "width", "height")}))
+        )
+        red, green, blue = np.array(picture.convert("RGB"), dtype=int)[BUTTONS:].transpose(2, 0, 1)
+        rows, columns = np.nonzero((green > red + 60) & (green > blue + 40))
+        return len(rows) > 50 and (columns.min(), rows.min() + BUTTONS, columns.max(), rows.max() + BUTTONS)
 
     def on_screen(self, bounds):
-        return [*self.page.evaluate(ON_SCREEN, bounds[:2]), *self.page.evaluate(ON_SCREEN, bounds[2:])]
+        world = f"cornerstone.utilities.imageToWorldCoords({VIEWPORT}.getCurrentImageId(), point)"
+        corners = [
+            self.page.evaluate(f"point => {VIEWPORT}.worldToCanvas({world})", point)
+            for point in (bounds[:2], bounds[2:])
+        ]
+        return np.ravel(corners)
 
     def draws(self, text):
         """OHIF draws a report's outlines only once something else makes it draw again."""
-        self.page.evaluate("window.cornerstone?.getEnabledElements()[0]?.viewport.render()")
+        self.page.evaluate(f"{VIEWPORT}.render()")
         return text in "".join(self.page.locator("svg.svg-layer").all_text_contents())
 
     def keep(self, name):
@@ -85,6 +90,8 @@ def test_ohif_shows_every_object_and_each_seg_on_its_own_disc(tmp_path):
         viewer = Viewer(page, f"{url}/viewer?StudyInstanceUIDs={photographs[0].StudyInstanceUID}")
 
         for photograph, found in zip(photographs, assessments, strict=True):
+            # OHIF goes on painting a SEG over every photograph of its series.
+            viewer.load()
             viewer.open(f"Disc and cup, {found.eye.label} eye")
             viewer.wait_for_image(photograph.SOPInstanceUID)
             disc = found.nerve_head.disc.bounds
@@ -106,4 +113,5 @@ def test_ohif_shows_every_object_and_each_seg_on_its_own_disc(tmp_path):
         viewer.open("report")
         address = page.locator("object[type='application/pdf']").get_attribute("data")
         assert page.evaluate("url => fetch(url).then(answer => answer.text())", address).startswith("%PDF")
+        wait_until(lambda: (np.array(Image.open(BytesIO(page.screenshot()))) == 255).mean() > 0.1, what="a white page")
         viewer.keep("pdf")
