@@ -35,9 +35,10 @@ class Analyzer:
         try:
             evidence = examine(self._networks, photograph)
         except NotGradedError as refusal:
-            # Its file offered it as a colour fundus photograph, so its eye counts as unexamined.
-            declined = refusal.grade is Grade.DECLINED
-            return Assessment(refusal.grade, (str(refusal),), self.model_version, photograph.eye, unreadable=declined)
+            eye = photograph.eye or which_eye(None, refusal.right_eye)[0]
+            # Its file offered it as a colour fundus photograph, so a declined one leaves its eye unexamined.
+            unreadable = refusal.grade is Grade.DECLINED
+            return Assessment(refusal.grade, (str(refusal),), self.model_version, eye, unreadable=unreadable)
         eye, in_doubt = which_eye(photograph.eye, evidence.right_eye)
         measures = measure(evidence.nerve_head, None if in_doubt else eye, photograph.spacing)
         probability = self._calibration.probability(evidence, measures)

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from screening.analysis import quality
 from screening.analysis.fusion import Fusion, fuse
 from screening.analysis.networks import Networks
 from screening.analysis.quality import NotGradedError
-from screening.analysis.window import Window, lit_field
+from screening.analysis.window import REGION_IN_DISCS, Window, lit_field
 from screening.eye.outline import NerveHead, Outline
 from screening.eye.photograph import Photograph, Pixels
 
@@ -29,31 +30,33 @@ class Evidence:
 
 def examine(networks: Networks, photograph: Photograph) -> Evidence:
     """Raises `NotGradedError` for what cannot be judged."""
-    pixels = photograph.pixels
-    quality.check_picture(pixels)
-    mirrored = _brighter_on_the_right(pixels)
-    if mirrored:
-        pixels = pixels[:, ::-1]
+    quality.check_picture(photograph.pixels)
+    sign = -1 if _brighter_on_the_right(photograph.pixels) else 1
+    pixels = photograph.pixels if sign > 0 else cv2.flip(photograph.pixels, 1).astype(np.uint8, copy=False)
     field = Window.around(lit_field(pixels), 1)
     score, box = networks.locate(pixels, field)
     if not score >= MIN_SCORE:
         raise NotGradedError(quality.NO_DISC)
-    quality.check_disc(pixels, Window.around(box))
     fusion = _outline(networks, pixels, field, Window.around(box))
-    disc, cup = fusion.nerve_head.disc, fusion.nerve_head.cup
-    quality.check_whole(pixels, disc)
-    logits = networks.classify(pixels, Window.around(disc.bounds))
-    if not logits.disc > 0:
-        raise NotGradedError(quality.NO_DISC)
-    if cup is None:
-        raise NotGradedError(quality.NO_CUP)
+    region = Window.around(fusion.nerve_head.disc.bounds if fusion else box)
+    logits = networks.classify(pixels, region)
+    right_eye = sign * (logits.right_eye + _right_eye_by_place(region, field))
+    try:
+        quality.check_disc(pixels, region)
+        if fusion is None or not logits.disc > 0:
+            raise NotGradedError(quality.NO_DISC)
+        quality.check_whole(pixels, fusion.nerve_head.disc)
+        if fusion.nerve_head.cup is None:
+            raise NotGradedError(quality.NO_CUP)
+    except NotGradedError as refusal:
+        refusal.right_eye = right_eye if logits.disc > 0 else 0
+        raise
 
     def in_source(outline: Outline) -> Outline:
-        points = outline.array[::-1] * (-1, 1) + (pixels.shape[1], 0) if mirrored else outline.array
+        points = outline.array if sign > 0 else outline.array[::-1] * (-1, 1) + (pixels.shape[1], 0)
         return Outline.from_array(points * photograph.reduction)
 
-    right_eye = (logits.right_eye + _right_eye_by_place(disc, field)) * (-1 if mirrored else 1)
-    nerve_head = NerveHead(in_source(disc), in_source(cup))
+    nerve_head = NerveHead(in_source(fusion.nerve_head.disc), in_source(fusion.nerve_head.cup))
     return Evidence(nerve_head, fusion.disagreement, fusion.softness, logits.glaucoma, right_eye)
 
 
@@ -64,11 +67,11 @@ def _brighter_on_the_right(pixels: Pixels) -> bool:
     return int(rows[:, -half:].sum()) > int(rows[:, :half].sum())
 
 
-def _outline(networks: Networks, pixels: Pixels, field: Window, region: Window) -> Fusion:
+def _outline(networks: Networks, pixels: Pixels, field: Window, region: Window) -> Fusion | None:
     """Once more if the outline shows that the locator's region was off."""
     fusion = fuse(networks.outline(pixels, field, region))
     if fusion is None:
-        raise NotGradedError(quality.NO_DISC)
+        return None
     better = Window.around(fusion.nerve_head.disc.bounds)
     shift = np.subtract(better.centre, region.centre)
     if max(abs(better.side - region.side), *2 * np.abs(shift)) > REGION_TOLERANCE * region.side:
@@ -76,7 +79,7 @@ def _outline(networks: Networks, pixels: Pixels, field: Window, region: Window) 
     return fusion
 
 
-def _right_eye_by_place(disc: Outline, field: Window) -> float:
+def _right_eye_by_place(region: Window, field: Window) -> float:
     """A logit. With the macula in the middle, a right eye's disc lies some 2.5 diameters to the right."""
-    diameters = (disc.centroid[0] - field.centre[0]) / disc.bounds.height
+    diameters = (region.centre[0] - field.centre[0]) / region.side * REGION_IN_DISCS
     return float(np.interp(diameters, (-2, -0.7, 0.7, 2), (-4, 0, 0, 4)))

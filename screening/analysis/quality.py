@@ -14,7 +14,7 @@ SIDE = 96
 MIN_DISC_PIXELS = 20
 MIN_BRIGHTNESS = 28
 MAX_WHITE_SHARE = 0.6
-MIN_DETAIL = 0.3
+MIN_DETAIL = 0.21
 MAX_UNSEEN_SHARE = 0.1
 
 NO_DISC = "No optic disc was found. Retake the photograph in focus, with the disc in view."
@@ -32,7 +32,9 @@ SWAPPED = (
 
 
 class NotGradedError(Exception):
-    """The message is the reason, in words for the photographer."""
+    """The message is the reason, in words for the photographer. `right_eye` is a logit, if a disc was seen."""
+
+    right_eye = 0.0
 
     def __init__(self, reason: str, grade: Grade = Grade.UNGRADABLE) -> None:
         super().__init__(reason)
@@ -64,7 +66,7 @@ def check_disc(pixels: Pixels, region: Window) -> None:
         raise NotGradedError(DARK)
     if (disc.min(1) > 240).mean() > MAX_WHITE_SHARE:
         raise NotGradedError(GLARE)
-    if red < 0.97 * max(green, blue):
+    if red < max(0.9 * green, blue):
         raise NotGradedError(SWAPPED, Grade.DECLINED)
     if detail(picture) < MIN_DETAIL:
         raise NotGradedError(BLURRED)

@@ -21,7 +21,6 @@ EXTRA_OF_MODULE = {
     "redis": "distributed",
     "tritonclient": "distributed",
     "matplotlib": "training",
-    "scipy": "training",
     "sklearn": "training",
 }
 

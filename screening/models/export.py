@@ -32,7 +32,7 @@ def export(name: Name, weights: Path, target: Target, precision: Precision, out:
     """Writes atomically. A GPU's file is left unfrozen, so that loading it can move its weights to the device."""
     from screening.models.building import load  # timm takes a second to import, and a cached start needs none of it
 
-    network = load(name, weights).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network = load(name, weights).to(memory_format=torch.channels_last)
     network.backbone.to(getattr(torch, precision))
     side = network.sizes.pixels
     partial = out.with_name(f"{out.name}.{uuid4().hex}.partial")

@@ -77,7 +77,7 @@ class MaskRcnn(Network):
             torch.cat([level.permute(0, 2, 3, 1).flatten(1) for level in head], 1) for head in self.rpn.head(levels)
         )
         best = objectness.topk(self.sizes.proposals).indices
-        offsets = offsets.unflatten(1, (-1, 4)).gather(1, best[..., None].expand(-1, -1, 4))
+        offsets = torch.unflatten(offsets, 1, (-1, 4)).gather(1, best[..., None].expand(-1, -1, 4))
         boxes: Tensor = self.rpn.box_coder.decode_single(offsets.flatten(0, 1), self.anchors[best.flatten()])
         return boxes.view(-1, self.sizes.proposals, 4)
 

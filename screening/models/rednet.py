@@ -21,8 +21,8 @@ class RedNet(nn.Module):
         self.down = nn.ModuleList(convolution(width, width, stride=stride) for stride in (2, 1) * BLOCKS)
         self.up = nn.ModuleList(_deconvolution(width, stride) for stride in (1, 2) * BLOCKS)
 
-    def forward(self, features: Tensor) -> Tensor:
-        features = self.entry(features)
+    def forward(self, pooled: Tensor) -> Tensor:
+        features: Tensor = self.entry(pooled)
         inputs = []
         for index, layer in enumerate(self.down):
             inputs.append(features)

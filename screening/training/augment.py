@@ -51,7 +51,7 @@ def recoloured(picture: Pixels, rng: Generator, strength: float) -> Pixels:
     gain = np.exp(rng.uniform(-0.6, 0.2) * strength + rng.normal(0, 0.08 * strength, 3))
     gamma = np.exp(rng.normal(0, 0.22 * strength) + rng.normal(0, 0.08 * strength, 3))
     curve = np.clip(255 * gain * np.linspace(0, 1, 256)[:, None] ** gamma, 0, 255).round().astype(np.uint8)
-    return cv2.LUT(np.clip(light, 0, 255).astype(np.uint8), curve[None]).astype(np.uint8, copy=False)
+    return as_pixels(cv2.LUT(as_pixels(light), curve[None]))
 
 
 def degraded(picture: Pixels, rng: Generator, strength: float) -> Pixels:
@@ -70,7 +70,7 @@ def degraded(picture: Pixels, rng: Generator, strength: float) -> Pixels:
     if rng.random() < 0.4 * strength:
         jpeg = cv2.imencode(".jpg", result[..., ::-1], (cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(45, 96))))[1]
         result = cv2.imdecode(jpeg, cv2.IMREAD_COLOR_RGB)
-    return cv2.resize(result, (side, side), interpolation=cv2.INTER_CUBIC).astype(np.uint8, copy=False)
+    return as_pixels(cv2.resize(result, (side, side), interpolation=cv2.INTER_CUBIC))
 
 
 def atrophied(picture: Pixels, disc: Pixels, rng: Generator) -> Pixels:
@@ -84,7 +84,7 @@ def atrophied(picture: Pixels, disc: Pixels, rng: Generator) -> Pixels:
     patch = np.clip((1 + ragged - np.hypot(x - centre[0], y - centre[1]) / size) * rng.uniform(5, 25), 0, 1)
     patch *= (1 - disc / 255) * (picture[..., 0] > 12) * _smooth(rng.uniform(0.6, 1, (side // 8, side // 8)), side)
     pale = picture * rng.uniform(1.05, 1.5) + rng.uniform(0, 1) * np.array([35, 70, rng.uniform(30, 80)])
-    return np.clip(picture + patch[..., None] * (pale - picture), 0, 255).astype(np.uint8)
+    return as_pixels(picture + patch[..., None] * (pale - picture))
 
 
 def reframed(region: Pixels, rng: Generator) -> Pixels:
@@ -92,15 +92,19 @@ def reframed(region: Pixels, rng: Generator) -> Pixels:
     side = region.shape[0]
     keep = np.zeros((side, side, 1), np.uint8)
     if (chance := rng.random()) < 0.2:
-        top, left, bottom, right = (side * (rng.uniform(0.02, 0.15) + rng.uniform(-0.02, 0.03, 4))).astype(int)
+        top, left, bottom, right = (side * (rng.uniform(0.02, 0.18) + rng.uniform(-0.02, 0.02, 4))).astype(int)
         keep[top : side - bottom, left : side - right] = 1
-    elif chance < 0.3:
+    elif chance < 0.45:
         angle, radius = rng.uniform(0, 2 * np.pi), 1.8 * side
         centre = side / 2 + (radius - side * rng.uniform(0.3, 0.5)) * np.array([np.cos(angle), np.sin(angle)])
         cv2.circle(keep, centre.astype(int).tolist(), int(radius), (1,), -1)
     else:
         return region
     return region * keep
+
+
+def as_pixels(values: NDArray[Any]) -> Pixels:
+    return np.asarray(values.clip(0, 255), np.uint8)
 
 
 def _smooth(coarse: NDArray[Any], side: int) -> NDArray[Any]:

@@ -8,8 +8,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 import torch
-from scipy.optimize import nnls
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from tqdm import tqdm
 
 from screening.analysis.calibration import RATIOS, Calibration, doubt_terms, read_calibration, risk_terms
@@ -160,7 +159,7 @@ def _margins(cases: list[Case], ratio: str) -> tuple[float, ...]:
     """The expected error from the doubt terms, scaled as in split conformal prediction."""
     terms = np.array([doubt_terms(case.evidence) for case in cases])
     errors = np.array([abs(getattr(c.measures, ratio) - c.experts[RATIOS.index(ratio)]) for c in cases if c.experts])
-    weights = nnls(terms, errors)[0]
+    weights = LinearRegression(fit_intercept=False, positive=True).fit(terms, errors).coef_
     weights[0] += 1e-4
     level = min(COVERAGE * (1 + 1 / len(cases)), 1)
     return tuple((weights * np.quantile(errors / (terms @ weights), level)).round(4).tolist())

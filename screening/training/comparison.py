@@ -15,7 +15,7 @@ def ratios(mask: Pixels) -> tuple[float, float, float]:
     (_, _, disc_width, disc_height), (_, _, cup_width, cup_height) = (
         cv2.boundingRect(shape.view(np.uint8)) for shape in (disc, cup)
     )
-    area = np.count_nonzero(cup) / max(np.count_nonzero(disc), 1)
+    area = np.count_nonzero(cup) / max(int(np.count_nonzero(disc)), 1)
     return cup_height / max(disc_height, 1), cup_width / max(disc_width, 1), float(area)
 
 

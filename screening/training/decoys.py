@@ -8,6 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from screening.eye.photograph import Pixels
+from screening.training.augment import as_pixels
 
 
 def decoy(side: int, rng: Generator) -> Pixels:
@@ -16,7 +17,7 @@ def decoy(side: int, rng: Generator) -> Pixels:
     shading = cv2.resize(
         rng.normal(1, 0.12, (*2 * [rng.integers(2, 40)], 1)), (side, side), None, 0, 0, cv2.INTER_CUBIC
     )
-    return np.clip(picture * shading[..., None], 0, 255).astype(np.uint8)
+    return as_pixels(picture * shading[..., None])
 
 
 def _colour(rng: Generator, warm: bool) -> list[int]:

@@ -17,7 +17,7 @@ from screening.eye.photograph import Pixels
 from screening.eye.terms import Eye
 from screening.models.presets import Name, Sizes
 from screening.photographs import read_photograph
-from screening.training.augment import Framing, atrophied, degraded, recoloured, reframed
+from screening.training.augment import Framing, as_pixels, atrophied, degraded, recoloured, reframed
 from screening.training.decoys import decoy
 from screening.training.losses import Batch
 from screening.training.manifest import Manifest, Row
@@ -86,7 +86,7 @@ class Examples:
             return Example(picture, np.zeros((side, side, 2), np.uint8), (True, True), (np.nan, np.nan, 0, np.nan))
         source, framing = self._framed(views, rng)
         grid = framing.grid(side)
-        picture, masks = (cv2.remap(part, grid, None, cv2.INTER_LINEAR) for part in (source[..., :3], source[..., 3:]))
+        picture, masks = (as_pixels(cv2.remap(part, grid, None, cv2.INTER_LINEAR)) for part in np.dsplit(source, [3]))
         if rng.random() < ATROPHY_CHANCE[self.name]:
             picture = atrophied(picture, masks[..., 0], rng)
         picture = degraded(recoloured(picture, rng, strength), rng, strength)

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.stats import rankdata
 
 from screening.training.comparison import OVERLAPS
 from screening.training.scoring import Score
@@ -32,11 +31,9 @@ def _mean(values: Values, where: NDArray[np.bool_] | bool = True) -> float:
 
 
 def _auc(scores: Values, glaucoma: Values) -> float:
-    known = ~np.isnan(glaucoma)
-    sick = glaucoma[known] == 1
-    if sick.all() or not sick.any():
-        return np.nan
-    return float((rankdata(scores[known])[sick].mean() - (sick.sum() + 1) / 2) / (~sick).sum())
+    """The chance that a sick eye scores above a well one, a tie counting half."""
+    sick, well = scores[glaucoma == 1], np.sort(scores[glaucoma == 0])
+    return _mean((well.searchsorted(sick, "left") + well.searchsorted(sick, "right")) / 2) / (len(well) or np.nan)
 
 
 def _correlation(first: Values, second: Values, where: NDArray[np.bool_]) -> float:
@@ -71,8 +68,8 @@ FIGURES: dict[str, tuple[str, Callable[[Columns], float]]] = {
     "auc": ("AUC of the risk", lambda c: _auc(c["risk"], c["glaucoma"])),
     "auc_cdr": ("AUC of the vertical CDR", lambda c: _auc(c["cdr"], c["glaucoma"])),
     **_rule("", "not low", lambda c: c["referred"]),
-    **_rule("_cdr_0.5", "CDR above 0.5", lambda c: (c["cdr"] > 0.5) * 1.0),
-    **_rule("_cdr_0.6", "CDR above 0.6", lambda c: (c["cdr"] > 0.6) * 1.0),
+    **_rule("_cdr_0.5", "CDR above 0.5", lambda c: (c["cdr"] > 0.5).astype(float)),
+    **_rule("_cdr_0.6", "CDR above 0.6", lambda c: (c["cdr"] > 0.6).astype(float)),
     "eye_right": ("Correct eye named", _average("eye_right")),
     **{
         f"{shape}_{name}": (f"{shape.capitalize()} {name.capitalize()}", _average(f"{shape}_{name}"))

@@ -18,6 +18,8 @@ from screening.training.losses import loss
 CHECKPOINT_EVERY = 200
 AVERAGE_EVERY = 8
 
+Parts = dict[str, torch.nn.Module | torch.optim.Optimizer]
+
 
 @dataclass(frozen=True)
 class Schedule:
@@ -38,8 +40,9 @@ def fit(network: Network, examples: Examples, schedule: Schedule, out: Path) -> 
     network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     optimizer = torch.optim.AdamW(network.parameters(), weight_decay=0.05, fused=True)
     decay = max(1 - AVERAGE_EVERY / (0.06 * schedule.steps), 0)
-    average = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(decay), use_buffers=True)
-    parts = {"network": network, "optimizer": optimizer, "average": average}
+    blend = get_ema_multi_avg_fn(decay)  # type: ignore[no-untyped-call]
+    average = AveragedModel(network, multi_avg_fn=blend, use_buffers=True)
+    parts: Parts = {"network": network, "optimizer": optimizer, "average": average}
     checkpoint = out.with_suffix(".checkpoint")
     recipe = repr((asdict(schedule), network.sizes, len(examples.rows)))
     start = _resume(checkpoint, recipe, parts)
@@ -67,7 +70,7 @@ def fit(network: Network, examples: Examples, schedule: Schedule, out: Path) -> 
                 partial.replace(checkpoint)
 
 
-def _resume(checkpoint: Path, recipe: str, parts: dict[str, torch.nn.Module | torch.optim.Optimizer]) -> int:
+def _resume(checkpoint: Path, recipe: str, parts: Parts) -> int:
     if not checkpoint.exists():
         return 0
     state = torch.load(checkpoint, "cpu")

@@ -18,8 +18,10 @@ from screening.photographs import DeclinedError, read_photograph
 from screening.training.manifest import COLUMNS, Row
 
 SURE_OF_PLACE = 0.25
-SURE_OF_DISC = 0.3
+SURE_OF_DISC = 0.6
 SURE_OF_CUP = 0.18
+PLAUSIBLE_CDR = {True: (0.58, 1), False: (0, 0.62), None: (0, 1)}
+"""By diagnosis. A small cup in a glaucomatous eye is more often a miss than the truth, and would teach the miss."""
 
 
 def label(networks: Networks, rows: Iterable[Row], out: Path) -> int:
@@ -28,7 +30,7 @@ def label(networks: Networks, rows: Iterable[Row], out: Path) -> int:
     table = []
     for number, row in enumerate(rows):
         masks, has_cup = row.masks, row.has_cup
-        if not masks and (found := _model_mask(networks, row.image)):
+        if not masks and (found := _model_mask(networks, row)):
             masks, has_cup = (out / "masks" / f"{number}-{row.image.stem}.png",), found[1]
             Image.fromarray(found[0]).save(masks[0], compress_level=1)
         if masks:
@@ -41,10 +43,10 @@ def label(networks: Networks, rows: Iterable[Row], out: Path) -> int:
     return len(table)
 
 
-def _model_mask(networks: Networks, image: Path) -> tuple[Pixels, bool] | None:
+def _model_mask(networks: Networks, row: Row) -> tuple[Pixels, bool] | None:
     """The fusion of both networks, straight and mirrored, and whether its cup is sure too."""
     try:
-        pixels = read_photograph(image, reduce=False).pixels
+        pixels = read_photograph(row.image, reduce=False).pixels
     except DeclinedError:
         return None
     field = Window.around(lit_field(pixels), 1)
@@ -55,11 +57,13 @@ def _model_mask(networks: Networks, image: Path) -> tuple[Pixels, bool] | None:
     opinions = networks.outline(pixels, field, region)
     opinions += [Shapes(np.ascontiguousarray(one.maps[..., ::-1]), one.window.mirrored(width)) for one in mirrored]
     fusion = fuse(opinions)
-    if fusion is None or fusion.disagreement > 2 * SURE_OF_DISC:
+    if fusion is None or fusion.disagreement > SURE_OF_DISC:
         return None
-    has_cup = fusion.disagreement < SURE_OF_CUP
-    head = fusion.nerve_head if has_cup else NerveHead(fusion.nerve_head.disc, None)
-    return head.mask(width, len(pixels)), has_cup
+    disc, cup = fusion.nerve_head.disc, fusion.nerve_head.cup
+    smallest, largest = PLAUSIBLE_CDR[row.glaucoma]
+    if cup and fusion.disagreement < SURE_OF_CUP and smallest < cup.bounds.height / disc.bounds.height < largest:
+        return fusion.nerve_head.mask(width, len(pixels)), True
+    return NerveHead(disc, None).mask(width, len(pixels)), False
 
 
 def _agreed_box(networks: Networks, pixels: Pixels, field: Window) -> Box | None:

@@ -55,7 +55,7 @@ def _mean(values: Tensor, where: Tensor) -> Tensor:
 
 def _mapnet_loss(network: MapNet, batch: Batch, alpha: float) -> Tensor:
     fused, outputs = network.logits(batch.pictures)
-    by_branch = outputs.unflatten(1, (len(network.backbone), len(network.sizes.stages), -1))
+    by_branch = torch.unflatten(outputs, 1, (network.fuse.groups, len(network.sizes.stages), -1))
     each = [mask_loss(level.flatten(1, 2), batch.masks, batch.known, alpha) for level in by_branch.unbind(2)]
     return mask_loss(fused, batch.masks, batch.known, alpha) + 0.2 * torch.stack(each).sum()
 

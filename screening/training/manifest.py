@@ -79,7 +79,7 @@ def read_manifest(path: Path) -> Manifest:
 
 def _records(text: str) -> Iterator[tuple[int, dict[str, str]]]:
     """The rows under the header, which is the first line that has an `image` cell with any usual delimiter."""
-    lines = io.StringIO(text).readlines()
+    lines = io.StringIO(text, newline=None).readlines()
     for start, first in enumerate(lines):
         for delimiter in ",;\t|":
             header = [cell.strip().lower() for cell in next(csv.reader([first], delimiter=delimiter), [])]

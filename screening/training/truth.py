@@ -35,7 +35,7 @@ def majority(masks: list[Pixels]) -> Pixels:
     """What at least half of the experts outlined."""
     votes = [sum((mask >= level).view(np.uint8) for mask in masks) for level in (RIM_LEVEL, CUP_LEVEL)]
     disc, cup = (2 * np.asarray(count) >= len(masks) for count in votes)
-    return disc * np.uint8(RIM_LEVEL) + cup * np.uint8(CUP_LEVEL - RIM_LEVEL)
+    return np.where(cup, np.uint8(CUP_LEVEL), disc * np.uint8(RIM_LEVEL))
 
 
 def median_outlines(masks: list[Pixels]) -> NerveHead:

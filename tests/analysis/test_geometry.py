@@ -1,0 +1,77 @@
+import numpy as np
+import pytest
+
+from screening.analysis.fusion import LOST, fuse
+from screening.analysis.networks import Shapes
+from screening.analysis.window import Window, lit_field
+from screening.eye.measures import measure
+
+WINDOW = Window(100, 40, 320)
+
+
+def ellipse(x, y, width, height, side=160):
+    """Probabilities with an edge about a pixel wide."""
+    rows, columns = np.indices((side, side)) + 0.5
+    inside = (1 - np.hypot((columns - x) / width, (rows - y) / height) * 2) * min(width, height) / 2
+    return (0.5 + 0.5 * np.tanh(inside)).astype(np.float32)
+
+
+def opinion(disc, cup=None):
+    return Shapes(np.array([ellipse(*disc), ellipse(*cup) if cup else np.zeros((160, 160), np.float32)]), WINDOW)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_an_ellipse_is_traced_to_a_fraction_of_a_pixel(seed):
+    rng = np.random.default_rng(seed)
+    x, y, width, height = *rng.uniform(70, 90, 2), *rng.uniform(70, 90, 2)
+    ratio = rng.uniform(0.25, 0.9)
+    head = fuse([opinion((x, y, width, height), (x, y, width * ratio, height * ratio))]).nerve_head
+    wanted = (100 + 2 * x - width, 40 + 2 * y - height, 100 + 2 * x + width, 40 + 2 * y + height)
+    assert head.disc.bounds == pytest.approx(wanted, abs=0.3)
+    assert measure(head, None, None).vertical_cdr == pytest.approx(ratio, abs=0.004)
+
+
+def test_two_opinions_meet_half_way_and_their_gap_is_the_disagreement():
+    fusion = fuse([opinion((80, 80, 80, 80), (80, 80, size, size)) for size in (32, 48)])
+    assert measure(fusion.nerve_head, None, None).vertical_cdr == pytest.approx(0.5, abs=0.004)
+    assert fusion.disagreement == pytest.approx(8 / 40, abs=0.004)
+
+
+def test_a_cup_that_spills_over_is_kept_inside_the_disc():
+    head = fuse([opinion((80, 80, 80, 80), (80, 105, 50, 50))]).nerve_head
+    assert head.cup.bounds.bottom == pytest.approx(head.disc.bounds.bottom, abs=0.3)
+
+
+def test_a_stray_patch_changes_nothing():
+    clean = opinion((70, 80, 70, 70), (70, 80, 30, 30))
+    stray = Shapes(np.maximum(clean.maps, ellipse(140, 80, 12, 12)), WINDOW)
+    assert fuse([stray]).nerve_head.disc.bounds == pytest.approx(fuse([clean]).nerve_head.disc.bounds, abs=0.05)
+
+
+@pytest.mark.parametrize("other_cup", [None, (108, 80, 14, 14)])
+def test_a_cup_that_one_network_misses_or_puts_elsewhere_is_a_full_disagreement(other_cup):
+    fusion = fuse([opinion((80, 80, 80, 80), (62, 80, 24, 24)), opinion((80, 80, 80, 80), other_cup)])
+    assert fusion.disagreement == LOST
+    assert fusion.nerve_head.cup.bounds.height == pytest.approx(48, abs=0.5)
+
+
+def test_no_disc_gives_no_outline():
+    assert fuse([Shapes(np.zeros((2, 160, 160), np.float32), WINDOW)]) is None
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_window_is_the_picture_padded_with_black(seed):
+    rng = np.random.default_rng(seed)
+    pixels = rng.integers(1, 256, (30, 40, 3), np.uint8)
+    left, top, side = *rng.integers(-60, 60, 2), rng.integers(2, 70)
+    padded = np.pad(pixels, ((200, 200), (200, 200), (0, 0)))
+    window = Window(left, top, side)
+    assert np.array_equal(window.cut(pixels, side), padded[200 + top :, 200 + left :][:side, :side])
+    assert np.array_equal(window.mirrored(40).cut(pixels[:, ::-1], side)[:, ::-1], window.cut(pixels, side))
+
+
+def test_the_lit_field_leaves_out_the_surround_and_a_caption():
+    pixels = np.zeros((800, 1280, 3), np.uint8)
+    pixels[100:700, 340:940] = 120
+    pixels[20:50, 20:200] = 255
+    assert lit_field(pixels) == pytest.approx((340, 100, 940, 700), abs=10)

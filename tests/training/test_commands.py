@@ -1,0 +1,82 @@
+import json
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from PIL import Image
+from safetensors.numpy import load_file
+
+from screening.cli import main
+from screening.models.weights import model_version
+from screening.training import fitting
+from screening.training.manifest import read_manifest
+from tests.support.discs import write_set
+
+
+def run(*arguments, code=0, **environment):
+    result = CliRunner().invoke(main, list(map(str, arguments)), env=environment, catch_exceptions=False)
+    assert result.exit_code == code, result.output
+    return result
+
+
+def test_an_interrupted_run_resumes_to_the_same_weights(labelled_set, tmp_path, monkeypatch):
+    train = ("train", labelled_set, "--network", "red-rcnn", "--random", "--steps", 4, "--batch", 2, "--out")
+    monkeypatch.setattr(fitting, "CHECKPOINT_EVERY", 2)
+    run(*train, tmp_path / "straight")
+    loss, steps = fitting.loss, []
+
+    def interrupted_once(network, batch, progress):
+        steps.append(progress * 4)
+        if steps == [0, 1, 2, 3]:
+            raise KeyboardInterrupt
+        return loss(network, batch, progress)
+
+    monkeypatch.setattr(fitting, "loss", interrupted_once)
+    run(*train, tmp_path / "resumed", code=1)
+    run(*train, tmp_path / "resumed")
+    assert steps == [0, 1, 2, 3, 2, 3]
+    straight, resumed = (load_file(tmp_path / name / "red-rcnn.safetensors") for name in ("straight", "resumed"))
+    assert all(np.array_equal(straight[key], resumed[key]) for key in straight)
+    assert "other options" in run(*train, tmp_path / "resumed", "--seed", 1, code=1).output
+
+
+def test_fine_tuned_and_calibrated_weights_are_used_and_have_their_own_version(labelled_set, tmp_path):
+    run("train", labelled_set, "--fine-tune", "--steps", 2, "--batch", 2, "--rate", 1e-6, "--out", tmp_path / "own")
+    held_out = write_set(tmp_path / "held out", 52, "val")
+    assert "fitted on 52 outlined" in run("calibrate", held_out, "--out", tmp_path / "own").output
+    result = run("evaluate", labelled_set, "--json", SCREENING_WEIGHTS=str(tmp_path / "own"))
+    assert json.loads(result.stdout)["model_version"] == model_version(tmp_path / "own") != model_version(None)
+
+
+def test_evaluation_counts_what_was_not_graded_against_us(tmp_path):
+    manifest = write_set(tmp_path / "<clinic>", 4, "val")
+    (manifest.parent / "3.jpg").write_bytes(b"not a picture")
+    result = run("evaluate", manifest, "--out", tmp_path / "out")
+    figures = json.loads((tmp_path / "out/evaluation.json").read_text())["sets"]["<clinic>"]["figures"]
+    assert figures["not_graded"]["value"] == 0.25
+    assert figures["eye_right"]["value"] == 0.75
+    assert 0.65 < figures["disc_dice"]["value"] <= 0.75
+    assert "Disc Dice" in result.stdout
+    page = (tmp_path / "out/evaluation.html").read_text()
+    assert all(text in page for text in ("&lt;clinic&gt;", "ROC curves", "Bland-Altman plot", "3.jpg"))
+
+
+def test_labelling_marks_its_masks_and_leaves_out_what_has_no_disc(tmp_path):
+    folder = write_set(tmp_path / "set", 2).parent
+    Image.new("RGB", (400, 400), (160, 70, 30)).save(folder / "blank.png")
+    (folder / "manifest.csv").write_text("image,masks\n0.jpg,\n1.jpg,1.png\nblank.png,\n")
+    run("label", folder, "--out", tmp_path / "out")
+    rows = read_manifest(tmp_path / "out").rows
+    assert [row.image.name for row in rows] == ["0.jpg", "1.jpg"]
+    assert (tmp_path / "out/manifest.csv").read_text().count("model-labelled") == 1
+    ours, drawn = (np.asarray(Image.open(path)) > 0 for path in (rows[0].masks[0], folder / "0.png"))
+    assert (ours & drawn).sum() / (ours | drawn).sum() > 0.75
+
+
+@pytest.mark.parametrize(
+    ("mask", "message"), [(np.full((9, 9), 128), "not the size"), (np.eye(470)[::-1], "128 for rim")]
+)
+def test_a_mask_in_another_form_is_named(tmp_path, mask, message):
+    manifest = write_set(tmp_path, 1)
+    Image.fromarray(mask.astype(np.uint8)).save(tmp_path / "0.png")
+    assert message in run("evaluate", manifest, code=1).output
