@@ -15,6 +15,7 @@ from pydicom import uid
 
 from benchmarks.figures import Figure
 from benchmarks.photographs import Photographs
+from screening.store.files import Files
 from tests.support.dicom import as_jpeg, encode, photograph
 from tests.support.programs import require_program
 from tests.support.servers import Server
@@ -37,12 +38,24 @@ class Storescp(Server):
 def figures():
     (pixels,) = Photographs().at(4)
     for kind, (build, count) in KINDS.items():
+        yield Figure(
+            f"4 MP {kind}: only writing and syncing each file", _disk_rate(encode(build(pixels)), count), "a second"
+        )
         for tuned in (False, True):
             ours, theirs = _rates(build(pixels), count, tuned)
             name = f"4 MP {kind}, DCMTK {'tuned' if tuned else 'as installed'}"
             yield Figure(f"{name}: storescp", theirs, "a second")
             yield Figure(f"{name}: listener", ours, "a second")
             yield Figure(f"{name}: listener over storescp", ours / theirs, "", at_least=0.5)
+
+
+def _disk_rate(content, count):
+    with TemporaryDirectory(prefix="screening-benchmark-") as name:
+        os.sync()
+        files, started = Files(Path(name)), time.perf_counter()
+        for _ in range(count):
+            files.write(content)
+        return count / (time.perf_counter() - started)
 
 
 def _rates(dataset, count, tuned):

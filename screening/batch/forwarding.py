@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from screening.dicom.files import UnreadableError, parse
+from screening.dicom.bounds import UnreadableError
+from screening.dicom.files import parse
 from screening.dicom.header import Header
 from screening.dicom.instance import read_header
 from screening.dicom.peer import Peer

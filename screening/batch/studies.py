@@ -7,7 +7,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from screening.batch.assessing import Assessed
-from screening.dicom.files import UnreadableError, read_dataset
+from screening.dicom.bounds import UnreadableError
+from screening.dicom.files import read_dataset
 from screening.dicom.header import Kind
 from screening.dicom.instance import named_eye, read_instance
 from screening.errors import ScreeningError

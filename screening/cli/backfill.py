@@ -69,6 +69,7 @@ def backfill(
 
 def _fetch(backfiller: "Backfiller", studies: list[str], send_results: bool) -> None:
     from screening.dicom.archive import FetchError
+    from screening.pipeline.backfill import Fetched
 
     tally = Counter[str]()
     with progress(len(studies), "studies") as bar:
@@ -87,7 +88,8 @@ def _fetch(backfiller: "Backfiller", studies: list[str], send_results: bool) -> 
                 raise ScreeningError(f"{error} {RESUME}") from error
             bar.set_postfix_str("", refresh=False)
             bar.update()
-    sent = "Their results will be sent" if send_results else "Nothing is sent for them"
-    click.echo(f"{', '.join(f'{count:,} {outcome}' for outcome, count in tally.items())}. {sent}.")
+    sent = " Their results will be sent." if send_results else " Nothing is sent for them."
+    counts = ", ".join(f"{count:,} {outcome}" for outcome, count in tally.items())
+    click.echo(f"{counts}.{sent if tally[Fetched.NOW] else ''}")
     if tally["failed"]:
         raise ScreeningError(f"Not every study came whole. {RESUME}")

@@ -14,7 +14,8 @@ from pydicom import Dataset, uid
 from pynetdicom.dsutils import decode, encode
 
 from screening.dicom import dicomweb, link, multipart
-from screening.dicom.files import MALFORMED, UnreadableError, text
+from screening.dicom.bounds import MALFORMED, UnreadableError
+from screening.dicom.files import text
 from screening.dicom.instance import parse_time
 from screening.dicom.peer import Peer
 from screening.dicom.requestor import Association, associate
@@ -133,7 +134,7 @@ class DimseArchive:
         command: dict[int, int | str] = {link.OPERATION: link.C_MOVE, link.PRIORITY: LOW_PRIORITY}
         final, _ = association.request(MOVE, command | {link.DESTINATION: self.settings.ae_title}, series)
         status = final.number(link.STATUS)
-        cure = f"It must know {self.settings.ae_title} at the listener's address and port, and the listener must be up."
+        cure = f"It must know {self.settings.ae_title} at the listener's address and port, and be in allowed_senders."
         if status == DESTINATION_UNKNOWN:
             raise ScreeningError(f"{self.peer} does not know where to send. {cure}")
         if status != SUCCESS or any(final.elements.get(link.FAILURES, b"")):

@@ -7,8 +7,9 @@ from http import HTTPStatus
 import httpx
 
 from screening.dicom import multipart, tls
+from screening.dicom.bounds import MALFORMED
 from screening.dicom.connections import unavailable
-from screening.dicom.files import MALFORMED, split_meta
+from screening.dicom.files import split_meta
 from screening.dicom.peer import Peer
 from screening.dicom.recoding import PLAIN_SYNTAXES, can_recode, recoded
 from screening.dicom.statuses import TAKEN, Outcome, State, outcome_of

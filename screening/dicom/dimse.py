@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pydicom import uid
 
 from screening.dicom import link
-from screening.dicom.files import MALFORMED, UnreadableError, parse, split_meta
+from screening.dicom.bounds import MALFORMED, UnreadableError
+from screening.dicom.files import parse, split_meta
 from screening.dicom.instance import instance_uid
 from screening.dicom.peer import Peer
 from screening.dicom.recoding import PLAIN_SYNTAXES, can_recode, recoded

@@ -3,22 +3,18 @@
 import re
 import struct
 import warnings
-import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
-from io import BytesIO
 from pathlib import Path
 from typing import Any
 
-from pydicom import Dataset, FileMetaDataset, filereader, uid
+from pydicom import Dataset, FileMetaDataset, Sequence, filereader, uid
 from pydicom.charset import convert_encodings, python_encoding
-from pydicom.datadict import dictionary_has_tag, dictionary_VR
-from pydicom.errors import BytesLengthException
 from pydicom.multival import MultiValue
 from pydicom.tag import BaseTag
 
 from screening.dicom import limits
-from screening.errors import ScreeningError
+from screening.dicom.bounds import MALFORMED, CountedStream, UnreadableError, check_header, inflate, too_deep
 
 # pydicom warns of every irregular value by quoting it, and the value may be a patient's name.
 warnings.filterwarnings("ignore", module="pydicom")
@@ -44,27 +40,7 @@ UNDEFINED_LENGTH = 0xFFFFFFFF
 PIXEL_DATA = 0x7FE00010
 NO_PIXELS = memoryview(b"")
 SEQUENCE_END = b"\xfe\xff\xdd\xe0\0\0\0\0"
-ICON = 0x00880200
 AFTER_IMAGE_DESCRIPTION = 0x00290000
-
-# What pydicom raises on malformed bytes; it has no one type for them.
-MALFORMED = (
-    ArithmeticError,
-    AttributeError,
-    BytesLengthException,
-    EOFError,
-    LookupError,
-    OSError,
-    RuntimeError,
-    TypeError,
-    ValueError,
-    struct.error,
-    zlib.error,
-)
-
-
-class UnreadableError(ScreeningError):
-    """The bytes are not DICOM, are damaged, or are past a limit."""
 
 
 @dataclass(frozen=True)
@@ -120,15 +96,14 @@ def parse(source: Path | bytes) -> DicomFile:
     try:
         return _parse(data)
     except RecursionError as error:
-        raise _too_deep() from error
+        raise too_deep() from error
     except MALFORMED as error:
         if isinstance(error.__context__, UnreadableError):
             raise error.__context__ from None
         raise UnreadableError("The DICOM header is damaged or cut short. Send or export the file again.") from error
 
 
-def value(dataset: Dataset, keyword: str) -> Any:
-    """The attribute's value, or None if it is absent or cannot be parsed."""
+def _value(dataset: Dataset, keyword: str) -> Any:
     try:
         return dataset.get(keyword)
     except MALFORMED:
@@ -136,10 +111,13 @@ def value(dataset: Dataset, keyword: str) -> Any:
 
 
 def texts(dataset: Dataset, keyword: str) -> list[str]:
-    """Each of the attribute's values, without padding or control characters."""
-    found = value(dataset, keyword)
-    values = found if isinstance(found, MultiValue | list) else [] if found is None else [found]
-    return [re.sub(r"[\x00-\x1f\x7f]", "", str(each)).strip() for each in values]
+    """Each of the attribute's values, without padding or control characters. Empty if it cannot be parsed."""
+    found = _value(dataset, keyword)
+    if found is None or isinstance(found, Sequence):
+        return []
+    values = found if isinstance(found, MultiValue | list) else [found]
+    spelt = (each.decode("latin-1") if isinstance(each, bytes) else each for each in values)
+    return [re.sub(r"[\x00-\x1f\x7f]", "", str(each)).strip() for each in spelt]
 
 
 def text(dataset: Dataset, keyword: str) -> str:
@@ -152,8 +130,8 @@ def number(dataset: Dataset, keyword: str, default: int = 0) -> int:
 
 
 def items(dataset: Dataset, keyword: str) -> list[Dataset]:
-    found = value(dataset, keyword)
-    return [item for item in found if isinstance(item, Dataset)] if hasattr(found, "append") else []
+    found = _value(dataset, keyword)
+    return list(found) if isinstance(found, Sequence) else []
 
 
 def term(spelling: str) -> str:
@@ -163,29 +141,10 @@ def term(spelling: str) -> str:
 
 def split_meta(data: bytes) -> tuple[FileMetaDataset, int]:
     """The file meta information, and the offset of the data set that follows it."""
-    stream = _CountedStream(data)
+    stream = CountedStream(data)
     stream.seek(PREFIX_LENGTH if data[128:PREFIX_LENGTH] == b"DICM" else 4 if data.startswith(b"DICM") else 0)
     meta = filereader.read_dataset(stream, False, True, stop_when=lambda tag, vr, length: tag >> 16 != 2)
     return FileMetaDataset(meta), stream.tell()
-
-
-def inflate(deflated: bytes) -> bytes:
-    inflated = zlib.decompressobj(-zlib.MAX_WBITS).decompress(deflated, limits.MAX_INSTANCE_BYTES + 1)
-    if len(inflated) > limits.MAX_INSTANCE_BYTES:
-        raise UnreadableError(f"The file inflates past the limit of {limits.MAX_INSTANCE_BYTES >> 20} MiB.")
-    return inflated
-
-
-class _CountedStream(BytesIO):
-    """Ends a parse that goes on too long. pydicom reads about twice for each attribute."""
-
-    reads = 0
-
-    def read(self, size: int | None = -1, /) -> bytes:
-        self.reads += 1
-        if self.reads > 2 * limits.MAX_ATTRIBUTES:
-            raise UnreadableError(f"The header has more than the limit of {limits.MAX_ATTRIBUTES:,} attributes.")
-        return super().read(size)
 
 
 def _parse(data: bytes) -> DicomFile:
@@ -193,21 +152,22 @@ def _parse(data: bytes) -> DicomFile:
     syntax = uid.UID(text(meta, "TransferSyntaxUID") or uid.ImplicitVRLittleEndian)
     if syntax == uid.DeflatedExplicitVRLittleEndian:
         data, start = inflate(data[start:]), 0
-    stream = _CountedStream(data)
+    stream = CountedStream(data)
     stream.seek(start)
     implicit, little = syntax == uid.ImplicitVRLittleEndian, syntax != uid.ExplicitVRBigEndian
     dataset = filereader.read_dataset(stream, implicit, little, stop_when=_from(AFTER_IMAGE_DESCRIPTION))
     implicit = bool(dataset.original_encoding[0])
     sop_class_uid = _sop_class(dataset, meta)
-    if not sop_class_uid or (stream.tell() == len(data) and not text(dataset, "StudyInstanceUID")):
+    if not sop_class_uid or (stream.tell() >= len(data) and not text(dataset, "StudyInstanceUID")):
         raise EOFError
     _respell_character_set(dataset)
     dataset.file_meta = meta
     if sop_class_uid not in PICTURE_CLASSES:
         return DicomFile(dataset, sop_class_uid, syntax)
     encoding = dataset.original_character_set
-    dataset.update(filereader.read_dataset(stream, implicit, little, None, _from(PIXEL_DATA), None, encoding))
-    _check_sequences(dataset)
+    rest = filereader.read_dataset(stream, implicit, little, stop_when=_from(PIXEL_DATA), parent_encoding=encoding)
+    dataset.update({tag: element for tag, element in rest.items() if not tag.is_private})
+    check_header(dataset)
     pixels = _pixel_data(memoryview(data)[stream.tell() :], "<" if little else ">")
     return DicomFile(dataset, sop_class_uid, syntax, *pixels)
 
@@ -244,47 +204,8 @@ def _respell_character_set(dataset: Dataset) -> None:
         dataset.set_original_encoding(implicit, little, convert_encodings(spelt))
 
 
-def _check_sequences(dataset: Dataset, depth: int = 0, budget: int = limits.MAX_SEQUENCE_BYTES) -> int:
-    """pydicom parses a sequence of stated length only when it is used, so its size is checked before that.
-
-    Private sequences and the icon may be large and are never used, so they are dropped unread.
-    """
-    if depth > limits.MAX_NESTING:
-        raise _too_deep()
-    for element in list(dataset.values()):
-        vr = element.VR
-        if vr in (None, "UN") and dictionary_has_tag(element.tag):
-            vr = dictionary_VR(element.tag)
-        if vr != "SQ":
-            continue
-        if element.tag.is_private or element.tag == ICON:
-            del dataset[element.tag]
-            continue
-        if isinstance(element.value, bytes):
-            budget -= len(element.value)
-        if budget < 0:
-            raise UnreadableError(f"The header's sequences exceed the limit of {limits.MAX_SEQUENCE_BYTES >> 20} MiB.")
-        try:
-            children = dataset[element.tag].value
-        except RecursionError:
-            raise
-        except MALFORMED:
-            del dataset[element.tag]
-            continue
-        for child in children:
-            budget = _check_sequences(child, depth + 1, budget)
-    return budget
-
-
-def _too_deep() -> UnreadableError:
-    return UnreadableError(f"The header's sequences are nested deeper than the limit of {limits.MAX_NESTING}.")
-
-
 def _drop_malformed(dataset: Dataset) -> None:
     for tag in list(dataset.keys()):
-        if tag.is_private:
-            del dataset[tag]
-            continue
         try:
             element = dataset[tag]
         except MALFORMED:

@@ -11,7 +11,8 @@ import xxhash
 from pydicom import Dataset
 
 from screening.dicom import limits
-from screening.dicom.files import DicomFile, UnreadableError, items, number, parse, read_bytes, term, text
+from screening.dicom.bounds import UnreadableError
+from screening.dicom.files import DicomFile, items, number, parse, read_bytes, term, text
 from screening.dicom.header import Header, Kind
 from screening.dicom.kinds import classify
 from screening.eye.terms import Eye

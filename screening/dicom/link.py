@@ -21,7 +21,7 @@ from pynetdicom.pdu_primitives import (
     MaximumLengthNotification,
 )
 
-from screening.dicom.files import MALFORMED
+from screening.dicom.bounds import MALFORMED
 from screening.dicom.identity import IMPLEMENTATION_UID, IMPLEMENTATION_VERSION
 from screening.dicom.limits import MAX_PDU_BYTES
 
@@ -77,6 +77,7 @@ class Link:
 
     def send(self, pdu: PDU) -> None:
         self.connection.sendall(pdu.encode())
+        self._acknowledge_at_once()
 
     def abort(self) -> None:
         pdu = A_ABORT_RQ()
@@ -116,6 +117,7 @@ class Link:
                 last = LAST if start == starts[-1] else 0
                 header = struct.pack(">BxLLBB", DATA, len(fragment) + 6, len(fragment) + 2, context_id, flags | last)
                 self.connection.sendall(header + fragment)
+        self._acknowledge_at_once()
 
     def read_command(self) -> Command | None:
         """None if the peer asks to release."""
@@ -141,6 +143,11 @@ class Link:
             if flags & COMMAND or context_id != command.context_id or not (fragment or flags & LAST):
                 raise ProtocolError("it broke off a data set")
             yield fragment
+
+    def _acknowledge_at_once(self) -> None:
+        """After we send, Linux delays its ACKs, and a peer that has Nagle's delay on then waits 40 ms a message."""
+        if hasattr(socket, "TCP_QUICKACK"):
+            self.connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, True)
 
     def _read_fragment(self) -> tuple[int, int, bytes]:
         if not self._left_in_pdu:

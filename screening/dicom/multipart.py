@@ -8,7 +8,7 @@ from python_multipart import MultipartParser
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import parse_options_header
 
-from screening.dicom.files import UnreadableError
+from screening.dicom.bounds import UnreadableError
 from screening.dicom.limits import MAX_INSTANCE_BYTES
 
 DICOM_PARTS = 'multipart/related; type="application/dicom"'

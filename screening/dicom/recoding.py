@@ -13,7 +13,7 @@ def can_recode(syntax: uid.UID) -> bool:
 
 
 def recoded(file: bytes, syntax: uid.UID) -> bytes:
-    """The same instance under the same UID. Raises one of `files.MALFORMED` if it cannot be decoded."""
+    """The same instance under the same UID. Raises one of `bounds.MALFORMED` if it cannot be decoded."""
     dataset, plain = dcmread(BytesIO(file), force=True), BytesIO()
     if dataset.file_meta.get("TransferSyntaxUID", syntax).is_compressed:
         dataset.decompress(generate_instance_uid=False)

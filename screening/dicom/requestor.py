@@ -97,7 +97,7 @@ def _explain_rejection(answer: A_ASSOCIATE, peer: Peer, settings: Settings) -> s
     if reason == CALLED_UNKNOWN:
         return f"{peer} says that its AE title is not {peer.user}. Put its own title before the @ in the URL."
     if reason == CALLING_UNKNOWN:
-        return f"{peer} does not know us. Add the AE title {settings.ae_title}, and this address, to its senders."
+        return f"{peer} does not know us. Add the AE title {settings.ae_title} at this address to its allowed senders."
     if answer.result == TRANSIENT:
         return f"{peer} is too busy to take another association."
     return f"{peer} turned us away. Check its AE title, and that it allows {settings.ae_title} from this address."

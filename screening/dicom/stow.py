@@ -7,7 +7,7 @@ from http import HTTPStatus
 from typing import Any, Generic, TypeVar
 
 from screening.dicom import multipart, statuses
-from screening.dicom.files import UnreadableError
+from screening.dicom.bounds import UnreadableError
 from screening.dicom.instance import Instance, read_instance
 from screening.dicom.limits import MAX_INSTANCE_BYTES, MEBIBYTE
 

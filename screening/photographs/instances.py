@@ -6,7 +6,8 @@ from typing import cast
 from pydicom import Dataset, uid
 from pydicom.pixels.processing import apply_color_lut
 
-from screening.dicom.files import DECODED_SYNTAXES, MALFORMED, DicomFile, number, parse, term, text, texts
+from screening.dicom.bounds import MALFORMED
+from screening.dicom.files import DECODED_SYNTAXES, DicomFile, number, parse, term, text, texts
 from screening.dicom.header import Kind
 from screening.dicom.instance import check_size, count_frames, fragments, named_eye
 from screening.dicom.kinds import classify

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import cv2
 
-from screening.dicom.files import PREFIX_LENGTH, UnreadableError, is_dicom, read_bytes
+from screening.dicom.bounds import UnreadableError
+from screening.dicom.files import PREFIX_LENGTH, is_dicom, read_bytes
 from screening.eye.photograph import Photograph
 from screening.photographs.declined import DeclinedError
 from screening.photographs.instances import read_dicom

@@ -6,6 +6,7 @@ from collections import Counter
 
 import pytest
 from pydicom import uid
+from pydicom.datadict import DicomDictionary
 from pydicom.encaps import encapsulate
 
 from screening.dicom import multipart
@@ -21,12 +22,17 @@ from tests.support.mutations import mutated, under_caps
 
 PIXELS = sample_pixels(32)
 FILE = encode(photograph(PIXELS))
+MANY_SEQUENCES = [tag for tag, (vr, *_) in DicomDictionary.items() if vr == "SQ" and tag >> 16 == 0x0040][:40]
 UNDEFINED = 0xFFFFFFFF
 ITEM_END, SEQUENCE_END = struct.pack("<HHL", 0xFFFE, 0xE00D, 0), struct.pack("<HHL", 0xFFFE, 0xE0DD, 0)
 
 
 def sequence_start(length):
     return struct.pack("<HH2s2xL", 0x0040, 0x0555, b"SQ", length)
+
+
+def element(tag, value):
+    return struct.pack("<HH2s2xL", *divmod(tag, 0x10000), b"UN", len(value)) + value
 
 
 def item_start(length):
@@ -84,7 +90,12 @@ PAST_A_LIMIT = [
     (lambda: nested_with_lengths(1000), "nested deeper"),
     (lambda: with_elements(struct.pack("<HH2sH", 0x0041, 0x1000, b"LO", 0) * 10**6), "50,000 attributes"),
     (lambda: with_elements(sequence_start(UNDEFINED) + item_start(0) * 10**6), "50,000 attributes"),
-    (lambda: with_elements(sequence_start(8 * 10**6) + item_start(0) * 10**6), "sequences exceed"),
+    (
+        lambda: with_elements(b"".join(element(tag, item_start(0) * 30000) for tag in MANY_SEQUENCES)),
+        "header is longer",
+    ),
+    (lambda: with_elements(element(0x0041_1000, bytes(200_000)) * 200), "header is longer"),
+    (lambda: with_elements(element(0x0010_0020, b"\\" * 10**8)), "read"),
     (lambda: encode(as_jpeg(PIXELS, PixelData=item_start(0) * 10**6)), "50,000 fragments"),
     (inflating_to_gigabytes, "inflates past"),
     (scans_without_end, "100 scans"),

@@ -24,7 +24,7 @@ def test_the_statement_lists_what_the_code_takes_and_sends(heading, uids):
 
 
 def test_the_statement_has_the_codes_names_and_limits():
-    sizes = limits.MAX_INSTANCE_BYTES, limits.MAX_SEQUENCE_BYTES, limits.MAX_PDU_BYTES, stow.MAX_BODY_BYTES
+    sizes = limits.MAX_INSTANCE_BYTES, limits.MAX_HEADER_BYTES, limits.MAX_PDU_BYTES, stow.MAX_BODY_BYTES
     counts = limits.MAX_FRAMES, limits.MAX_NESTING, limits.MAX_ATTRIBUTES, stow.MAX_PARTS
     facts = [identity.IMPLEMENTATION_UID, identity.IMPLEMENTATION_VERSION, f"{limits.MAX_PIXELS // 10**6} megapixels"]
     facts += [f"{size >> 20} MiB" for size in sizes] + [f"{count:,}" for count in counts]

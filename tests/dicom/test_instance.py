@@ -4,7 +4,8 @@ import pytest
 from pydicom import uid
 from pydicom.encaps import encapsulate
 
-from screening.dicom.files import UnreadableError, read_dataset
+from screening.dicom.bounds import UnreadableError
+from screening.dicom.files import read_dataset
 from screening.dicom.header import Kind
 from screening.dicom.identity import MANUFACTURER, MODEL_NAME
 from screening.dicom.instance import read_instance

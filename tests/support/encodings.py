@@ -139,6 +139,7 @@ LOSSLESS = {
     "no frames": lambda p: photograph(p, NumberOfFrames=0),
     "two frames": lambda p: photograph(p, NumberOfFrames=2, PixelData=p.tobytes() + bytes(p.size)),
     "padded": lambda p: photograph(p, PixelData=p.tobytes() + bytes(8), DataSetTrailingPadding=bytes(100)),
+    "with a large colour profile": lambda p: photograph(p, ICCProfile=bytes(600_000)),
     "secondary capture": lambda p: photograph(p, SOPClassUID=uid.SecondaryCaptureImageStorage, Modality="OT"),
     "visible light": lambda p: photograph(p, SOPClassUID=uid.VLPhotographicImageStorage, Modality="XC"),
     "old codes": lambda p: photograph(p, AcquisitionDeviceTypeCodeSequence=coded("R-1021A", "SRT", "Fundus Camera")),

@@ -6,9 +6,9 @@ Either prints what came of each; a crash, a hang or an unexpected exception ends
 
 import random
 import resource
+import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 MEMORY_CAP = 2**30
@@ -62,7 +62,8 @@ def _mutants(seed, count):
 def _read(source):
     from contextlib import suppress
 
-    from screening.dicom.files import UnreadableError, read_dataset
+    from screening.dicom.bounds import UnreadableError
+    from screening.dicom.files import read_dataset
     from screening.dicom.instance import read_instance
     from screening.photographs import DeclinedError, read_photograph
 
@@ -86,7 +87,7 @@ def _main(arguments):
     mapped = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
     resource.setrlimit(resource.RLIMIT_AS, (mapped + MEMORY_CAP, -1))
     for source in sources:
-        resource.setrlimit(resource.RLIMIT_CPU, (round(time.process_time()) + SECONDS_CAP, -1))
+        signal.setitimer(signal.ITIMER_PROF, SECONDS_CAP)
         print(_read(source), flush=True)
 
 
