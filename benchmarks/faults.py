@@ -144,6 +144,8 @@ def inflict(site, cameras, studies, associations, chance):
     sending = []
     with ThreadPoolExecutor(associations) as pool:
         for index, wave in enumerate(waves):
+            # Without this the cameras would finish first, and most of the work would be done in peace.
+            settle(site, down_to=associations)
             sending += [pool.submit(cameras.send_study, number) for number in wave]
             for name in plan[index * count // len(waves) : (index + 1) * count // len(waves)]:
                 time.sleep(chance.uniform(0, 2))
@@ -154,11 +156,12 @@ def inflict(site, cameras, studies, associations, chance):
     return Counter(plan[:count])
 
 
-def settle(site):
+def settle(site, down_to=0):
+    """Wait until so few jobs are owed, or until there is no progress."""
     last, since = None, time.monotonic()
-    while (owed := site.owed()) != 0 and time.monotonic() - since < PATIENCE_SECONDS:
+    while ((owed := site.owed()) is None or owed > down_to) and time.monotonic() - since < PATIENCE_SECONDS:
         last, since = owed, since if owed == last else time.monotonic()
-        time.sleep(1)
+        time.sleep(0.5)
 
 
 def reconcile(site, cameras):
