@@ -12,8 +12,8 @@ from screening.batch.table import printable
 from screening.demo.clinic import Clinic
 from screening.photographs import read_photograph
 from screening.reports import wording
-from screening.reports.identity import SERIES
 from screening.reports.pictures import overlay
+from screening.reports.series import SERIES
 from screening.settings import ResultKind
 from screening.store.tables import Revision, Study
 

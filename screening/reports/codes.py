@@ -1,11 +1,13 @@
 """Coded concepts. Those that no standard has are in one private scheme."""
 
+from highdicom.coding_schemes import CodingSchemeIdentificationItem
 from highdicom.sr import CodedConcept
 
+from screening.dicom.identity import MANUFACTURER
 from screening.eye.terms import Action, Eye, Grade
 
 SCHEME = "99GLAUCOMA"
-SCHEME_NAME = "Glaucoma Screening codes"
+DECLARATION = CodingSchemeIdentificationItem(SCHEME, "Glaucoma Screening codes", responsible_organization=MANUFACTURER)
 
 
 def _private(value: str, meaning: str) -> CodedConcept:

@@ -15,9 +15,10 @@ from screening.dicom.instance import parse_date, parse_time
 from screening.eye.grades import EyeVerdict
 from screening.eye.terms import NOT_A_DEVICE, Grade
 from screening.reports import codes, wording
-from screening.reports.identity import derived_uid, instance_uid, sex
+from screening.reports.filing import sex
 from screening.reports.quantities import decimal, quantities
 from screening.reports.result import StudyResult, Withdrawal
+from screening.reports.series import derived_uid, instance_uid
 from screening.settings import ResultKind
 
 Value = str | tuple[str, ...] | list[str]
@@ -82,7 +83,9 @@ def _eye_observations(result: StudyResult, eye: EyeVerdict) -> Iterator[Fields]:
 
 
 def _report_lines(result: StudyResult) -> Iterator[str]:
-    yield from (f"{wording.headline(result.verdict.grade)}.", f"{wording.review(result)}.", *result.verdict.reasons)
+    yield f"{wording.headline(result.verdict.grade, result.signature)}."
+    yield f"{wording.review(result)}."
+    yield from result.verdict.reasons
     yield from wording.note(result).splitlines()
     yield f"{wording.revision(result)}. Model {result.model_version}. {NOT_A_DEVICE}"
 

@@ -13,19 +13,12 @@ from screening.eye.grades import EyeVerdict
 from screening.eye.measures import Measures
 from screening.eye.terms import NOT_A_DEVICE, Eye, Grade
 from screening.reports import codes, wording
-from screening.reports.identity import (
-    SERIES,
-    earlier_stand_in,
-    placement,
-    sex,
-    sop_reference,
-    source_stand_in,
-    stamp,
-    study_reference,
-)
+from screening.reports.filing import file_under, sex
 from screening.reports.page import INK, MUTED, Page
 from screening.reports.pictures import CUP_COLOUR, DISC_COLOUR, Region
+from screening.reports.references import earlier_stand_in, sop_reference, source_stand_in, study_reference
 from screening.reports.result import PhotographResult, StudyResult
+from screening.reports.series import SERIES, placement
 from screening.settings import ResultKind
 
 LEFT, WIDTH, GUTTER = 15, 180, 8
@@ -61,7 +54,7 @@ def encapsulated_pdf(result: StudyResult) -> Dataset:
     document.MIMETypeOfEncapsulatedDocument = "application/pdf"
     document.EncapsulatedDocument = content + bytes(len(content) % 2)
     document.EncapsulatedDocumentLength = len(content)
-    return stamp(document, header, result.created_at)
+    return file_under(document, header, result.created_at)
 
 
 def draw_report(result: StudyResult) -> bytes:
@@ -125,10 +118,8 @@ def _findings(page: Page, result: StudyResult) -> float:
     page.rect(LEFT, 49, WIDTH, 16, "F")
     page.set_fill_color(*colour)
     page.rect(LEFT, 49, 1.8, 16, "F")
-    page.label(LEFT + 5, 50.8, 125, wording.headline(grade), 15, colour, bold=True)
+    page.label(LEFT + 5, 50.8, WIDTH - 10, wording.headline(grade, signature), 15, colour, bold=True)
     page.label(LEFT + 5, 58.5, WIDTH - 10, wording.review(result))
-    if signature and signature.action:
-        page.label(LEFT + 135, 52.3, 40, f"Action: {signature.action.label}", 10, bold=True, align=Align.R)
     reasons = "\n".join(f"•  {reason}" for reason in result.verdict.reasons)
     if not (note := wording.note(result)):
         return page.paragraphs(LEFT, FINDINGS_TOP, WIDTH, FINDINGS_HEIGHT, reasons)

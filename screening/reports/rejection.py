@@ -5,8 +5,10 @@ from pydicom import Dataset
 from pydicom.sr.codedict import codes as standard
 
 from screening.reports import wording
-from screening.reports.identity import SERIES, earlier_stand_in, placement, stamp
+from screening.reports.filing import file_under
+from screening.reports.references import earlier_stand_in
 from screening.reports.result import Withdrawal
+from screening.reports.series import SERIES, placement
 from screening.settings import ResultKind
 
 IMAGES = (ResultKind.SEG, ResultKind.SUMMARY)
@@ -26,4 +28,4 @@ def rejection_note(withdrawal: Withdrawal) -> Dataset:
     note = hd.ko.KeyObjectSelectionDocument(
         rejected, content, **placement(header, ResultKind.REJECTION, withdrawal.fingerprint, withdrawal.revision)
     )
-    return stamp(note, header, withdrawal.created_at)
+    return file_under(note, header, withdrawal.created_at)

@@ -12,22 +12,25 @@ from screening.dicom.instance import count_frames
 from screening.eye.outline import CUP_LEVEL, NerveHead
 from screening.photographs.instances import usable_spacing
 from screening.reports import codes
-from screening.reports.identity import placement, private_scheme, series_uid, source_stand_in, stamp
+from screening.reports.filing import file_under
 from screening.reports.pictures import CUP_COLOUR, DISC_COLOUR
+from screening.reports.references import source_stand_in
 from screening.reports.result import PhotographResult, StudyResult
+from screening.reports.series import placement, series_uid
 from screening.settings import ResultKind
 
 PLACEHOLDER_SIDE = 8
 
 
 def segmentation(result: StudyResult, photograph: PhotographResult, nerve_head: NerveHead) -> Dataset:
-    """highdicom lays the object out around a tiny mask, since checking a full-size one costs more than the networks."""
+    """highdicom lays the object out around a tiny mask, since it is slow to check a full-size one."""
     header, assessment = photograph.header, photograph.assessment
     width, height = number(header, "Columns"), number(header, "Rows")
     spacing = usable_spacing(header, width)
     findings = msgspec.json.encode(
         (photograph.uid, nerve_head, assessment.model_version, assessment.corrected, assessment.eye)
     )
+    origin = f"Corrected in revision {result.revision}" if assessment.corrected else "Outlined by the networks"
     seg = hd.seg.Segmentation(
         source_images=[_tiny_source(photograph)],
         pixel_array=np.ones((1, PLACEHOLDER_SIDE, PLACEHOLDER_SIDE, 2), dtype=np.uint8),
@@ -35,10 +38,8 @@ def segmentation(result: StudyResult, photograph: PhotographResult, nerve_head: 
         segment_descriptions=_segments(photograph),
         device_serial_number="1",
         content_label="DISC_AND_CUP",
-        content_description=f"Corrected in revision {result.revision}"
-        if assessment.corrected
-        else "Outlined by the networks",
-        coding_schemes=[private_scheme()],
+        content_description=origin,
+        coding_schemes=[codes.DECLARATION],
         **placement(header, ResultKind.SEG, findings.decode(), result.revision),
     )
     seg.SeriesInstanceUID = series_uid(header, ResultKind.SEG, photograph.uid)
@@ -54,7 +55,7 @@ def segmentation(result: StudyResult, photograph: PhotographResult, nerve_head: 
     if spacing:
         shared.PixelMeasuresSequence[0].PixelSpacing = [f"{spacing.y:.8g}", f"{spacing.x:.8g}"]
     _refer_to(photograph, seg)
-    return stamp(seg, header, result.created_at)
+    return file_under(seg, header, result.created_at)
 
 
 def _tiny_source(photograph: PhotographResult) -> Dataset:

@@ -17,16 +17,11 @@ from screening.eye.grades import EyeVerdict
 from screening.eye.outline import Outline
 from screening.eye.terms import NOT_A_DEVICE
 from screening.reports import codes, wording
-from screening.reports.identity import (
-    derived_uid,
-    earlier_stand_in,
-    placement,
-    private_scheme,
-    source_stand_in,
-    stamp,
-)
+from screening.reports.filing import file_under
 from screening.reports.quantities import Quantity, decimal, quantities
+from screening.reports.references import earlier_stand_in, source_stand_in
 from screening.reports.result import PhotographResult, Signature, StudyResult
+from screening.reports.series import derived_uid, placement
 from screening.settings import ResultKind
 
 Concept = Code | sr.CodedConcept
@@ -47,13 +42,13 @@ def structured_report(result: StudyResult) -> Dataset:
         is_complete=not result.verdict.incomplete or signature is not None,
         is_final=signature is not None,
         previous_versions=earlier or None,
-        coding_schemes=[private_scheme()],
+        coding_schemes=[codes.DECLARATION],
         **placement(header, ResultKind.SR, result.fingerprint, result.revision),
     )
     document.update(_content(result))
     if signature:
         _verify(document, signature, result.institution or text(header, "InstitutionName") or MANUFACTURER)
-    return stamp(document, header, result.created_at)
+    return file_under(document, header, result.created_at)
 
 
 def _outline_of_content(sources: list[Dataset]) -> Dataset:

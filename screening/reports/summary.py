@@ -14,9 +14,11 @@ from screening.dicom.files import text
 from screening.eye.grades import EyeVerdict
 from screening.eye.terms import NOT_A_DEVICE, Grade
 from screening.reports import fonts, wording
-from screening.reports.identity import placement, sop_reference, source_stand_in, stamp
+from screening.reports.filing import file_under
 from screening.reports.pictures import CLOSE_UP_PIXELS, CUP_COLOUR, DISC_COLOUR, outlined
+from screening.reports.references import sop_reference, source_stand_in
 from screening.reports.result import StudyResult
+from screening.reports.series import placement
 from screening.settings import ResultKind
 
 Colour = tuple[int, int, int]
@@ -51,7 +53,7 @@ def summary(result: StudyResult) -> Dataset:
     capture.BurnedInAnnotation = "NO"
     capture.ImageComments = f"{wording.revision(result)}. {NOT_A_DEVICE}"
     capture.SourceImageSequence = [sop_reference(source_stand_in(photograph)) for photograph in result.sources]
-    return stamp(capture, header, result.created_at)
+    return file_under(capture, header, result.created_at)
 
 
 def _set_jpeg_pixels(capture: Dataset, picture: Image.Image) -> None:
@@ -71,12 +73,13 @@ def draw_summary(result: StudyResult) -> Image.Image:
     footer = REASONS_TOP + len(reasons) * LINE + 16
     canvas = Image.new("RGB", (MARGIN + len(verdict.eyes) * COLUMN, footer + 3 * LINE), BACKGROUND)
 
+    headline = wording.headline(verdict.grade, result.signature)
     signed = f"Signed {wording.moment(result.signature.signed_at)}" if result.signature else wording.UNVERIFIED
     _write(
         canvas,
         MARGIN,
         HEADLINE_TOP,
-        wording.headline(verdict.grade),
+        headline,
         GRADE_COLOURS.get(verdict.grade, INK),
         28,
         bold=True,

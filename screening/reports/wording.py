@@ -7,7 +7,7 @@ from screening.eye.assessment import Assessment, Interval
 from screening.eye.grades import EyeVerdict
 from screening.eye.measures import Measures, Quadrants, Sizes
 from screening.eye.terms import Grade
-from screening.reports.result import StudyResult
+from screening.reports.result import Signature, StudyResult
 
 TITLE = "Glaucoma screening"
 UNVERIFIED = "Unverified: no clinician has reviewed this result"
@@ -25,7 +25,10 @@ def printable(typed: str, line_break: str = " ") -> str:
     return line_break.join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", line) for line in typed.strip().splitlines())
 
 
-def headline(grade: Grade) -> str:
+def headline(grade: Grade, signature: Signature | None = None) -> str:
+    """A reader's choice of action takes the place of the grade's usual one."""
+    if signature:
+        return f"{grade.label}: {signature.action}" if signature.action else grade.label
     return f"{grade.label}: {grade.meaning.lower()}"
 
 

@@ -7,7 +7,11 @@ from io import BytesIO
 
 import pytest
 from pydicom import Dataset, dcmread, uid
+from pydicom.datadict import dictionary_VR
+from pydicom.dataelem import RawDataElement
+from pydicom.tag import Tag
 
+from screening.dicom.files import read_dataset
 from screening.dicom.header import Kind
 from screening.dicom.instance import read_instance
 from screening.eye.terms import Action
@@ -15,7 +19,7 @@ from screening.reports.build import build_reports, build_withdrawal
 from screening.reports.result import PhotographResult, Reference, Signature, Withdrawal
 from screening.settings import ResultKind
 from tests.support.assessments import assessment
-from tests.support.dicom import as_jpeg, photograph, sample_pixels
+from tests.support.dicom import as_jpeg, encode, photograph, sample_pixels
 from tests.support.reports import NOW, conformance_errors, photograph_result, result_of, study_result
 
 OBJECTS = (ResultKind.SEG, ResultKind.SR, ResultKind.SUMMARY, ResultKind.PDF)
@@ -62,6 +66,24 @@ def errors_in(reports):
 )
 def test_objects_conform_whatever_the_camera_wrote(attributes):
     assert errors_in(every_object(one_eye(**attributes))) == []
+
+
+@pytest.mark.parametrize(
+    "junk", [b"a\\b\\c ", b"\xff\xfe\x1b$B\x80", b"1=2=3=4^5^6^7^8^9 ", b"9" * 400, b"\0\0", b"-1"], ids=repr
+)
+@pytest.mark.parametrize("character_set", ["ISO_IR 192", ["", "ISO 2022 IR 87"]], ids=str)
+def test_no_value_in_a_header_stops_the_reports(junk, character_set):
+    source = as_jpeg(sample_pixels(240), SpecificCharacterSet=character_set)
+    source = dcmread(BytesIO(encode(source)))
+    for keyword in (*TYPE_2, *UIDS, "StudyTime", "IssuerOfPatientID", "InstitutionName", "OtherPatientIDsSequence"):
+        vr = dictionary_VR(keyword).replace("SQ", "LO")
+        source._dict[Tag(keyword)] = RawDataElement(Tag(keyword), vr, len(junk), junk, 0, False, True)
+    written = BytesIO()
+    source.save_as(written)
+    sound = one_eye().photographs[0]
+    result = result_of([replace(sound, header=read_dataset(written.getvalue()))], signature=Signature("R", NOW))
+    assert [read(report).Modality for report in every_object(result)] == ["SEG", "SR", "OT", "DOC", "KO"]
+    assert build_reports(result, [ResultKind.HL7])[0].content.count(b"\rPID|") == 1
 
 
 def test_objects_of_a_multi_frame_photograph_refer_to_the_frame_that_was_graded():

@@ -46,7 +46,7 @@ def test_a_signed_page_names_the_reader_and_the_revision():
     signature = Signature("Sample Reader", NOW, Action.RESCREEN, "**Stable** <b>since</b> {nb}.")
     text = words(replace(study_result(), signature=signature, revision=3))
     assert "Unverified" not in text
-    for expected in ("Signed by Sample Reader", "Action: Rescreen", "supersedes revision 2", signature.note):
+    for expected in ("Signed by Sample Reader", "High risk: rescreen", "supersedes revision 2", signature.note):
         assert expected in text
 
 

@@ -1,0 +1,83 @@
+"""Giving a result object its source's patient, study and character set."""
+
+import re
+from datetime import datetime
+
+from pydicom import DataElement, Dataset, config, uid
+from pydicom.charset import convert_encodings, custom_encoders, default_encoding
+from pydicom.datadict import dictionary_VR
+from pydicom.valuerep import CUSTOMIZABLE_CHARSET_VR
+
+from screening.dicom.files import items, term, text, texts
+from screening.dicom.identity import IMPLEMENTATION_UID, IMPLEMENTATION_VERSION
+from screening.dicom.instance import parse_date, parse_time
+
+UTF_8 = "ISO_IR 192"
+
+ALWAYS_COPIED = ("PatientName", "PatientID", "StudyInstanceUID", "StudyID", "AccessionNumber", "ReferringPhysicianName")
+COPIED_IF_PRESENT = ("IssuerOfPatientID", "StudyDescription")
+COPIED_SEQUENCES = (
+    "IssuerOfPatientIDQualifiersSequence",
+    "OtherPatientIDsSequence",
+    "IssuerOfAccessionNumberSequence",
+)
+
+
+def sex(header: Dataset) -> str:
+    letter = term(text(header, "PatientSex"))[:1]
+    return letter if letter in ("F", "M", "O") else ""
+
+
+def file_under(dataset: Dataset, header: Dataset, created_at: datetime) -> Dataset:
+    """The last step in making an object, since its character set depends on all of its text."""
+    for keyword in (*ALWAYS_COPIED, *(keyword for keyword in COPIED_IF_PRESENT if text(header, keyword))):
+        _set(dataset, keyword, text(header, keyword))
+    for keyword in COPIED_SEQUENCES:
+        if found := items(header, keyword):
+            setattr(dataset, keyword, [Dataset({element.tag: element for element in item}) for item in found])
+    dataset.PatientSex = sex(header)
+    dataset.PatientBirthDate = parse_date(text(header, "PatientBirthDate"))
+    dataset.StudyDate = parse_date(text(header, "StudyDate"))
+    dataset.StudyTime = _study_time(text(header, "StudyTime"))
+
+    local = created_at.astimezone()
+    dataset.InstanceCreationDate = dataset.ContentDate = f"{local:%Y%m%d}"
+    dataset.InstanceCreationTime = dataset.ContentTime = f"{local:%H%M%S}"
+    dataset.file_meta.ImplementationClassUID = uid.UID(IMPLEMENTATION_UID)
+    dataset.file_meta.ImplementationVersionName = IMPLEMENTATION_VERSION
+    _keep_character_set(dataset, texts(header, "SpecificCharacterSet"))
+    return dataset
+
+
+def _set(dataset: Dataset, keyword: str, value: str) -> None:
+    """An identifier that is too long for its VR is kept all the same, or the PACS would file it elsewhere."""
+    dataset.add(DataElement(keyword, dictionary_VR(keyword), value, validation_mode=config.IGNORE))
+
+
+def _study_time(spelling: str) -> str:
+    if re.fullmatch(r"(([01]\d|2[0-3])([0-5]\d([0-5]\d(\.\d{1,6})?)?)?)?", spelling, re.ASCII):
+        return spelling
+    return f"{parse_time(spelling):%H%M%S}"
+
+
+def _keep_character_set(dataset: Dataset, names: list[str]) -> None:
+    """The source's, unless some text, such as a reader's name, cannot be written in it."""
+    written = (str(element.value) for element in dataset.iterall() if element.VR in CUSTOMIZABLE_CHARSET_VR)
+    characters = {character for value in written if not value.isascii() for character in value}
+    encodings = convert_encodings(names) if any(names) else []
+    if not all(each.isascii() or any(_encodes(each, encoding) for encoding in encodings) for each in characters):
+        dataset.SpecificCharacterSet = UTF_8
+    elif any(names):
+        dataset.SpecificCharacterSet = names
+
+
+def _encodes(character: str, encoding: str) -> bool:
+    try:
+        if encoding in custom_encoders:
+            custom_encoders[encoding](character)
+        else:
+            # pydicom reads the default repertoire as Latin-1, but it is only ASCII.
+            character.encode("ascii" if encoding == default_encoding else encoding)
+    except UnicodeError:
+        return False
+    return True

@@ -1,0 +1,61 @@
+"""Where each result object stands: its class, its series and its UIDs."""
+
+import uuid
+from importlib.metadata import version
+from typing import Any, NamedTuple
+
+from pydicom import Dataset, uid
+
+from screening.dicom.files import text
+from screening.dicom.identity import IMPLEMENTATION_UID, MANUFACTURER, MODEL_NAME
+from screening.settings import ResultKind
+
+SOFTWARE_VERSION = version("glaucoma-screening")
+NAMESPACE = uuid.UUID(int=int(IMPLEMENTATION_UID.removeprefix("2.25.")))
+
+
+class Series(NamedTuple):
+    class_uid: str
+    number: int
+    description: str
+
+
+SERIES = {
+    ResultKind.SUMMARY: Series(uid.SecondaryCaptureImageStorage, 901, "Glaucoma screening summary"),
+    ResultKind.SEG: Series(uid.SegmentationStorage, 902, "Disc and cup"),
+    ResultKind.SR: Series(uid.ComprehensiveSRStorage, 903, "Glaucoma screening measures"),
+    ResultKind.PDF: Series(uid.EncapsulatedPDFStorage, 904, "Glaucoma screening report"),
+    ResultKind.REJECTION: Series(uid.KeyObjectSelectionDocumentStorage, 905, "Glaucoma screening rejection note"),
+}
+
+
+def derived_uid(header: Dataset, *parts: str) -> str:
+    """The same UID each time for these parts of this study of this patient (PS3.5 B.2)."""
+    study = [text(header, keyword) for keyword in ("StudyInstanceUID", "PatientID", "IssuerOfPatientID")]
+    return f"2.25.{uuid.uuid5(NAMESPACE, repr([*study, *map(str, parts)])).int}"
+
+
+def instance_uid(header: Dataset, kind: ResultKind, findings: str) -> str:
+    """Corrected details make a new object, since a PACS will not take again one that it was told to reject."""
+    details = ("PatientName", "PatientBirthDate", "PatientSex", "AccessionNumber")
+    return derived_uid(header, kind, findings, *(text(header, keyword) for keyword in details))
+
+
+def series_uid(header: Dataset, kind: ResultKind, photograph_uid: str | None = None) -> str:
+    """A study has a series for each kind, but one for each photograph's SEGs, as OHIF shows only a series' last."""
+    return derived_uid(header, kind, photograph_uid or "")
+
+
+def placement(header: Dataset, kind: ResultKind, findings: str, revision: int) -> dict[str, Any]:
+    """The arguments that every highdicom constructor takes."""
+    return {
+        "series_instance_uid": series_uid(header, kind),
+        "series_number": SERIES[kind].number,
+        "series_description": SERIES[kind].description,
+        "sop_instance_uid": instance_uid(header, kind, findings),
+        "instance_number": revision,
+        "manufacturer": MANUFACTURER,
+        "manufacturer_model_name": MODEL_NAME,
+        "software_versions": SOFTWARE_VERSION,
+        "transfer_syntax_uid": uid.ExplicitVRLittleEndian,
+    }
