@@ -1,5 +1,8 @@
 import os
 import platform
+import subprocess
+import sys
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -14,6 +17,7 @@ from benchmarks.processes import confine
 from screening.errors import ScreeningError
 from screening.models.weights import model_version
 from screening.settings import PREFIX
+from tests.support.orthanc import INSIDE, in_namespace
 
 PARTS = ("analyze", "start", "runners", "listener", "worklist")
 
@@ -24,6 +28,7 @@ PARTS = ("analyze", "start", "runners", "listener", "worklist")
 @click.option("--cores", type=click.IntRange(1), default=2, show_default=True, help="How many cores to use.")
 def main(folder, parts, cores):
     """Time the product on the sample, or on the first few photographs in FOLDER. It needs Linux and a quiet machine."""
+    _isolate()
     for variable in [name for name in os.environ if name.startswith((PREFIX, "PYTHONDONTWRITEBYTECODE"))]:
         del os.environ[variable]
     confine(sorted(os.sched_getaffinity(0))[:cores])
@@ -34,7 +39,16 @@ def main(folder, parts, cores):
         raise click.ClickException(str(error)) from error
 
 
+def _isolate():
+    """Start again with only loopback, where that is allowed, since storescp listens on every address."""
+    with suppress(pytest.skip.Exception):
+        if INSIDE not in os.environ and not subprocess.run(in_namespace("true"), capture_output=True).returncode:
+            command = in_namespace(sys.executable, "-m", "benchmarks", *sys.argv[1:])
+            os.execv(command[0], command)
+
+
 def _run(photographs, parts):
+    commands.prepare_networks()
     baseline = baseline_seconds() if {"analyze", "runners"} & set(parts) else None
     if baseline:
         click.echo(Figure("Baseline: ResNet-101 at 1024 x 1024, float32, one thread", 1000 * baseline, "ms"))
@@ -45,7 +59,7 @@ def _run(photographs, parts):
                 for figure in _figures(part, photographs, baseline, Path(folder)):
                     click.echo(figure)
             except pytest.skip.Exception as missing:
-                click.echo(f"  The rest {missing}.")
+                click.echo(f"  Not measured: this {missing}.")
 
 
 def _figures(part, photographs, baseline, folder):
@@ -57,6 +71,8 @@ def _figures(part, photographs, baseline, folder):
         case "runners":
             return runners.runner_figures(photographs, baseline, folder)
         case "listener":
+            if INSIDE not in os.environ:
+                pytest.skip("needs permission to make a network namespace")
             return listener.figures()
         case "worklist":
             return worklist.figures()

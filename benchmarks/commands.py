@@ -11,6 +11,7 @@ from benchmarks.figures import Figure
 from benchmarks.processes import cpu_seconds
 from screening.errors import ScreeningError
 from screening.models.hardware import has_bfloat16
+from screening.samples import LEFT_EYE
 from tests.support.dicom import encode, photograph, picture_bytes
 from tests.support.encodings import in_encoding
 from tests.support.service import environment_of
@@ -18,6 +19,11 @@ from tests.support.service import environment_of
 SCREENING = [sys.executable, "-m", "screening"]
 WARM_UP, TIMED, AHEAD = 6, 30, 4
 ENCODINGS = {"JPEG-LS": "JPEG-LS", "lossless JPEG 2000": "JPEG 2000"}
+
+
+def prepare_networks():
+    """The first analysis on a machine builds its TorchScript, and every later one loads it."""
+    _seconds([*SCREENING, "analyze", LEFT_EYE], None)
 
 
 def analyze_figures(photographs, baseline, folder):
@@ -76,8 +82,8 @@ def _cpu_for_each(files, folder, precision, timed):
 
 def _seconds(command, environment):
     start = time.perf_counter()
-    # `status` exits with 1 when no service is running.
     finished = subprocess.run(command, env=environment, capture_output=True, check=False)
+    # `status` prints, but exits with 1, when no service is running.
     if not finished.stdout and finished.returncode:
         raise ScreeningError(finished.stderr.decode())
     return time.perf_counter() - start
