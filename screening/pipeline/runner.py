@@ -74,7 +74,8 @@ class Workers:
             if child := self._children.get(step):
                 if child.is_alive():
                     continue
-                log.error("A worker died and is being replaced", extra={"step": step, "status": child.exitcode})
+                if child.exitcode:
+                    log.error("A worker died and is being replaced", extra={"step": step, "status": child.exitcode})
             # A forked child would inherit threads' locks, database connections and gRPC's channels.
             child = multiprocessing.get_context("spawn").Process(target=_child, args=(step, *self._arguments))
             child.start()
@@ -107,8 +108,13 @@ def _child(step: Step, settings: Settings, assessor: Assessor) -> None:
 def _work(step: Step, settings: Settings, assessor: Assessor, stopping: threading.Event) -> None:
     with ExitStack() as stack:
         store = stack.enter_context(open_store(settings, stopping))
+        compiled = set(settings.cache_dir.glob("*.pt"))
         duty = _await_duty(store, step, assessor, stopping)
         if duty is None:
+            return
+        if step is Step.ANALYSE and compiled != set(settings.cache_dir.glob("*.pt")):
+            # Compiling leaves 200 MB behind, which a fresh process that only loads them never takes.
+            log.info("The networks are compiled")
             return
         worker = Worker(store, duty)
         if settings.broker_url:
