@@ -28,7 +28,7 @@ from tests.support.web import signed_in
 
 FEW, MANY = 500, 100_000
 A_DAY = 200
-REPEATS = 11
+REPEATS = 9
 SHARES = {Grade.HIGH: 4, Grade.SUSPECT: 10, Grade.UNGRADABLE: 6, Grade.LOW: 80}
 NOW = now()
 YESTERDAY = (NOW - timedelta(days=1)).date()

@@ -56,6 +56,11 @@ def worst(grades: Iterable[Grade]) -> Grade:
     return min(grades, key=lambda grade: grade.rank)
 
 
+def as_risk(probability: float) -> str:
+    """An estimate is never certain, so it never reads 0% or 100%."""
+    return "under 1%" if probability < 0.005 else f"{min(probability, 0.99):.0%}"
+
+
 def grade_photograph(
     measures: "Measures", probability: float, disagreement: float, thresholds: Thresholds, floors: Floors
 ) -> Verdict:
@@ -74,7 +79,7 @@ def judge(findings: Iterable[Finding], measures: "Measures", floors: Floors) -> 
 
 
 def _network_findings(probability: float, disagreement: float, thresholds: Thresholds) -> Iterator[Finding]:
-    risk = f"estimated risk {min(probability, 0.99):.0%}"
+    risk = f"estimated risk {as_risk(probability)}"
     if probability >= thresholds.high_probability:
         yield Grade.HIGH, f"The disc looks glaucomatous ({risk})."
     elif not probability < thresholds.suspect_probability:  # Written so that NaN is never low.
@@ -127,8 +132,10 @@ def overrule(verdict: StudyVerdict, grade: Grade) -> StudyVerdict:
         replace(eye, grade=grade, reasons=(changed,)) if eye.index is not None and eye.grade.rank < grade.rank else eye
         for eye in verdict.eyes
     ]
-    before = [f"Before review: {reason}" for reason in verdict.reasons if reason != LOW_CAVEAT]
-    return _study(grade, [changed, *before], eyes, verdict.asymmetry, verdict.incomplete)
+    before = " ".join(reason for reason in verdict.reasons if reason != LOW_CAVEAT)
+    return _study(
+        grade, [changed, f"The findings before that change: {before}"], eyes, verdict.asymmetry, verdict.incomplete
+    )
 
 
 def _study(

@@ -1,8 +1,6 @@
 """What readers have asked the front desk to arrange, and what it has done."""
 
-from collections.abc import Sequence
-
-from sqlalchemy import Row, select, tuple_
+from sqlalchemy import Select, select, tuple_
 from sqlalchemy.orm import Session
 
 from screening.eye.terms import Action
@@ -15,20 +13,19 @@ from screening.web.worklist import MOST_COUNTED, count_up_to
 
 PAGE_SIZE = 100
 
-_WITH_REVIEW = select(Study, Review).where(Review.study_id == Study.id, Review.signed_at == Study.signed_at)
 
-
-def to_do(session: Session, action: Action, after: int | None) -> Sequence[Row[Study, Review]]:
+def to_do(session: Session, action: Action, after: int | None) -> list[tuple[Study, Review]]:
     """Longest waiting first, from the study that follows `after`."""
-    query = _WITH_REVIEW.where(Study.action_done_at.is_(None), Study.action == action)
+    query = select(Study).where(Study.action_done_at.is_(None), Study.action == action)
     if after and (last := session.get(Study, after)) and last.signed_at:
         query = query.where(tuple_(Study.signed_at, Study.id) > (last.signed_at, last.id))
-    return session.execute(query.order_by(Study.signed_at, Study.id).limit(PAGE_SIZE)).all()
+    # PostgreSQL follows the index only if its first column is in the order too, though that is null throughout.
+    return _with_reviews(session, query.order_by(Study.action_done_at, Study.action, Study.signed_at, Study.id))
 
 
-def recently_done(session: Session) -> Sequence[Row[Study, Review]]:
-    done = _WITH_REVIEW.where(Study.action_done_at.is_not(None), Study.action.is_not(None))
-    return session.execute(done.order_by(Study.action_done_at.desc()).limit(PAGE_SIZE)).all()
+def recently_done(session: Session) -> list[tuple[Study, Review]]:
+    done = select(Study).where(Study.action_done_at.is_not(None), Study.action.is_not(None))
+    return _with_reviews(session, done.order_by(Study.action_done_at.desc()))
 
 
 def counts(session: Session) -> dict[Action, int]:
@@ -45,3 +42,11 @@ def mark(session: Session, study_id: int, seen: int, done: bool, name: str) -> A
     study.action_done_at, study.action_done_by = (now(), name) if done else (None, None)
     record(session, study.id, f"{study.action.label}: marked {'done' if done else 'not done'}.", name)
     return study.action
+
+
+def _with_reviews(session: Session, query: Select[Study]) -> list[tuple[Study, Review]]:
+    """A page of studies, each with the review that stands."""
+    studies = session.scalars(query.limit(PAGE_SIZE)).all()
+    reviews = session.scalars(select(Review).where(Review.study_id.in_([study.id for study in studies])))
+    standing = {(review.study_id, review.signed_at): review for review in reviews}
+    return [(study, standing[study.id, study.signed_at]) for study in studies if study.signed_at]

@@ -47,3 +47,8 @@ def visits(session: Session, study: Study) -> Sequence[Study]:
     same_patient = select(Study).filter_by(patient_id=study.patient_id, issuer=study.issuer)
     graded = same_patient.where(Study.grade.is_not(None), Study.grade != Grade.DECLINED)
     return session.scalars(graded.order_by(Study.taken_at.desc(), Study.id.desc()).limit(MOST_VISITS)).all()[::-1]
+
+
+def last_measured(visits: Sequence[Study], before: Study) -> Study | None:
+    earlier = [visit for visit in visits if visit.taken_at < before.taken_at]
+    return next((visit for visit in reversed(earlier) if (visit.right_cdr, visit.left_cdr) != (None, None)), None)

@@ -1,5 +1,6 @@
 """Templates, and how they write names, times and figures."""
 
+from collections import defaultdict
 from datetime import date, datetime
 from typing import Any
 
@@ -7,8 +8,11 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from screening.eye.grades import StudyVerdict, as_risk
 from screening.eye.terms import LOW_CAVEAT, NOT_A_DEVICE, Action, Eye, Grade
 from screening.pipeline.review import LONGEST_NOTE, READERS_GRADES
+from screening.reports.wording import notches, rim_rules
+from screening.store.jobs import destination_of
 from screening.store.terms import now
 from screening.web import charts
 from screening.web.worklist import MOST_COUNTED
@@ -32,6 +36,15 @@ def person(name: str) -> str:
     return " · ".join(filter(None, forms)) or "No name"
 
 
+def by_eye(verdict: StudyVerdict) -> list[tuple[str, str]]:
+    """The reasons as a paragraph under each eye's name. Each that is about the whole study stands alone."""
+    paragraphs = defaultdict(list)
+    for reason in verdict.reasons:
+        name = next((eye.label for eye in verdict.eyes if reason.startswith(f"{eye.label}: ")), "")
+        paragraphs[name, "" if name else reason].append(reason.removeprefix(f"{name}: "))
+    return [(name, " ".join(sentences)) for (name, _), sentences in paragraphs.items()]
+
+
 def day(when: date) -> str:
     local = when.astimezone() if isinstance(when, datetime) and when.tzinfo else when
     return f"{local.day} {local:%b %Y}"
@@ -53,17 +66,17 @@ def age(born: date, on: date) -> int:
     return on.year - born.year - ((on.month, on.day) < (born.month, born.day))
 
 
+def work(lane: str) -> str:
+    names = {"listen": "receiving over DICOM", "analyse": "analysis", "report": "reporting"}
+    return names.get(lane) or f"delivery to {destination_of(lane)}"
+
+
 def ratio(value: float | None) -> str:
     return NOTHING if value is None else f"{value:.2f}"
 
 
 def percent(share: float | None) -> str:
     return NOTHING if share is None else f"{share:.0%}"
-
-
-def risk(probability: float) -> str:
-    """An estimate is never certain either way."""
-    return "<1%" if probability < 0.01 else ">99%" if probability > 0.99 else percent(probability)
 
 
 _templates = Environment(
@@ -74,9 +87,8 @@ _templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.filters |= {
-    f.__name__: f for f in (person, day, moment, since, age, ratio, percent, risk, charts.svg_points)
-}
+_own_filters = (person, by_eye, day, moment, since, age, work, ratio, percent)
+_templates.filters |= {f.__name__: f for f in (*_own_filters, as_risk, notches, rim_rules, charts.svg_points)}
 _templates.globals |= {
     "charts": charts,
     "MOST_COUNTED": MOST_COUNTED,

@@ -1,6 +1,7 @@
 import re
 from datetime import timedelta
 
+from pydicom.encaps import encapsulate
 from sqlalchemy import update
 
 from screening.eye.terms import Grade
@@ -9,7 +10,7 @@ from screening.store.tables import Photograph, Study
 from screening.store.terms import now
 from screening.web import quality
 from tests.support.assessments import assess_as
-from tests.support.dicom import as_jpeg, encode, sample_pixels, two_eyes
+from tests.support.dicom import as_jpeg, encode, picture_bytes, sample_pixels, two_eyes
 from tests.support.web import signed_in, stranger, token_for
 
 
@@ -104,3 +105,22 @@ def test_the_openapi_page_has_every_operation_and_loads_nothing_from_outside(sit
     assert "/api/studies" in paths
     assert all(f" {path}<" in page for path in paths)
     assert "//" not in page
+
+
+def test_failed_and_unreadable_photographs_show_on_their_study_and_can_be_retried(clinic, site):
+    def crash(photograph):
+        raise RuntimeError
+
+    clinic.assess = crash
+    right, left = two_eyes(400)
+    left.PixelData = encapsulate([picture_bytes(sample_pixels(400))[:4000]])
+    clinic.screen(right, left)
+    for _ in range(clinic.settings.max_attempts):
+        clinic.drain()
+    boss = signed_in(site, "boss", "administrator")
+    assert sections(boss) == {"failed", "declined"}
+    assert "Incomplete: 2 of 2" in boss.get("/studies/1").text
+    clinic.assess = assess_as("low")
+    boss.post("/studies/1/retry", data={"csrf": boss.csrf})
+    clinic.drain()
+    assert "Incomplete: 1 of 2" in boss.get("/studies/1").text

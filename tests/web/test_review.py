@@ -85,6 +85,7 @@ def test_a_late_photograph_reopens_the_study_and_keeps_the_readers_work(clinic, 
     (listed,) = client.get("/api/studies").json()["studies"]
     assert (listed["grade"], listed["left_cdr"]) == ("high", 0.5)
     assert "Reopened" in client.get("/").text
+    assert "<q>Bleed.</q>" in client.get("/studies/1").text
     assert sign(site, revision=2).status_code == 409
     assert "last signed as high" in sign(site, revision=3).json()["detail"]
 

@@ -27,10 +27,13 @@ def operations_page(visitor: SignedIn) -> Response:
         cameras, agreement = quality.cameras(session, weeks), quality.agreement(session, weeks[0])
         removals = withdrawal.objects_to_remove(session)
     visitor.audit_list(study.id for listing in listings.values() for study, _ in listing.rows)
+    overview = read_overview(store.settings)
+    idle = [lane.name for lane in overview.lanes if not overview.is_worked(lane.name)]
     return render(
         visitor.request,
         "operations.html",
-        overview=read_overview(store.settings),
+        overview=overview,
+        idle=idle if overview.running["listen"] else ["listen", *idle],
         problems=problems(store),
         troubles=listings,
         removals=removals,

@@ -26,6 +26,7 @@ def study_page(visitor: SignedIn, study_id: Id, selection: Annotated[Selection, 
         revision = study.revisions[-1] if study.revisions else None
         verdict = revision.verdict if revision else None
         assessments = {finding.photograph_id: finding.assessment for finding in revision.findings} if revision else {}
+        visits = reading.visits(session, study)
         others = session.execute(audit.open_elsewhere(visitor.user.name))
         page = render(
             visitor.request,
@@ -38,7 +39,9 @@ def study_page(visitor: SignedIn, study_id: Id, selection: Annotated[Selection, 
             assessments=assessments,
             panes=reading.panes(study, verdict, assessments) if verdict else [],
             signable=study.state in review.SIGNABLE,
-            visits=reading.visits(session, study),
+            visits=visits,
+            earlier=reading.last_measured(visits, before=study),
+            unread=sum(worklist.unread_counts(session, study.backfill).values()),
             sent=worklist.sent_to_pacs(session, settings, [study])[study.id],
             also_reading=sorted({name for opened, name in others if opened == study.id}),
             viewer=_viewer_link(settings, study),

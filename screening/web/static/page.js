@@ -29,10 +29,9 @@ export function noteSigned(study, grade) {
 
 export function showSigned() {
   const notice = document.getElementById("signed");
-  if (!notice || !sessionStorage.signed) return;
+  if (!sessionStorage.signed) return;
   const { study, grade } = JSON.parse(sessionStorage.signed);
-  const link = Object.assign(document.createElement("a"), { href: `/studies/${study}`, textContent: "The last study" });
-  notice.replaceChildren(link, ` was signed as ${grade}.`);
-  notice.hidden = false;
+  const link = Object.assign(document.createElement("a"), { href: `/studies/${study}`, textContent: `Study ${study}` });
+  notice.replaceChildren("✓ ", link, ` signed as ${grade}`);
   sessionStorage.removeItem("signed");
 }

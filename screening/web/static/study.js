@@ -4,6 +4,7 @@ import { Draft } from "./draft.js";
 import { all, bindKeys, noteSigned, showSigned } from "./page.js";
 
 const USUAL_ACTION = { high: "refer", suspect: "refer", ungradable: "retake", low: "rescreen" };
+const LASTING_VIEWS = ["outlines", "red-free"];
 // A second press of Enter must not sign a study that the reader has not seen.
 const LEAST_LOOK_MILLISECONDS = 400;
 
@@ -41,8 +42,12 @@ function setUpView(draft) {
     if (button.dataset.view === "whole") frame();
   };
   for (const button of all("[data-view]")) {
-    setView(button, button.ariaPressed === "true");
-    button.onclick = () => setView(button, button.ariaPressed !== "true");
+    const name = button.dataset.view;
+    setView(button, (sessionStorage[name] ?? button.ariaPressed) === "true");
+    button.onclick = () => {
+      setView(button, button.ariaPressed !== "true");
+      if (LASTING_VIEWS.includes(name)) sessionStorage[name] = button.ariaPressed;
+    };
   }
   const zoom = (by) => visible().forEach((viewer) => viewer.zoom(by));
   for (const button of all("[data-zoom]")) button.onclick = () => zoom(Number(button.dataset.zoom));
@@ -115,6 +120,7 @@ function setUpReview() {
     if (target === eyes) draft.measure();
     follow();
   });
+  note.addEventListener("input", () => complain());
   form.addEventListener("submit", (event) => (event.preventDefault(), submit()));
   document.addEventListener("keydown", (event) => {
     const hasOwnUse = event.target.closest("a, summary, select, button, .confirm") || event.shiftKey || event.isComposing;
