@@ -14,8 +14,9 @@ SIDE = 96
 MIN_DISC_PIXELS = 20
 MIN_BRIGHTNESS = 28
 MAX_WHITE_SHARE = 0.6
+MIN_VESSEL_CONTRAST = 0.6
 MIN_DETAIL = 0.21
-MAX_UNSEEN_SHARE = 0.1
+MAX_UNSEEN_SHARE = 0.22
 
 NO_DISC = "No optic disc was found. Retake the photograph in focus, with the disc in view."
 NO_CUP = "The cup could not be made out. Retake the photograph, or examine the disc in person."
@@ -43,11 +44,7 @@ class NotGradedError(Exception):
 
 def check_picture(pixels: Pixels) -> None:
     """Whether this can be a colour fundus photograph at all."""
-    step = max(max(pixels.shape[:2]) // 64, 1)
-    sample = pixels[::step, ::step].reshape(-1, 3).astype(np.float32)
-    lit = sample[sample.max(1) > 16]
-    if len(lit) < 0.02 * len(sample):
-        raise NotGradedError(DARK)
+    lit = _lit_sample(pixels)
     if np.percentile(np.ptp(lit, axis=1), 90) < 4:
         raise NotGradedError(GREY, Grade.DECLINED)
     red, green, blue = np.median(lit, axis=0)
@@ -61,33 +58,52 @@ def check_disc(pixels: Pixels, region: Window) -> None:
         raise NotGradedError(SMALL)
     picture = region.cut(pixels, SIDE).astype(np.float32)
     disc = picture[_DISC]
-    red, green, blue = np.median(disc, axis=0)
-    if max(red, green, blue) < MIN_BRIGHTNESS:
+    colour = np.median(disc, axis=0)
+    if colour.max() < MIN_BRIGHTNESS:
         raise NotGradedError(DARK)
     if (disc.min(1) > 240).mean() > MAX_WHITE_SHARE:
         raise NotGradedError(GLARE)
-    if red < max(0.9 * green, blue):
+    if _is_off_colour(colour) and _is_off_colour(np.median(_lit_sample(pixels), axis=0)):
         raise NotGradedError(SWAPPED, Grade.DECLINED)
-    if detail(picture) < MIN_DETAIL:
+    if not _shows_vessels(picture):
         raise NotGradedError(BLURRED)
 
 
-def detail(picture: np.ndarray) -> float:
-    """The contrast of vessel-sized things on the disc, as a share of the contrast of disc-sized things."""
+def _shows_vessels(picture: np.ndarray) -> bool:
+    """Whether vessel-sized things on the disc have contrast, in grey levels and beside that of cup-sized things."""
     fine, middle, broad = (cv2.GaussianBlur(picture[..., 1], (0, 0), sigma) for sigma in (0.8, 1.8, 6))
-    return float((fine - middle)[_DISC].std() / ((middle - broad)[_DISC].std() + 1))
+    vessels = (fine - middle)[_DISC].std()
+    return bool(vessels >= max(MIN_VESSEL_CONTRAST, MIN_DETAIL * ((middle - broad)[_DISC].std() + 1)))
 
 
 def check_whole(pixels: Pixels, disc: Outline) -> None:
-    """Whether the disc's edge is inside the picture and its lit field."""
+    """Whether the disc's edge is inside the picture and its lit field. It may graze the edge, except at a pole."""
     height, width = pixels.shape[:2]
     centre = np.array(disc.centroid)
-    edge = centre + (disc.array - centre) * 1.06
+    rays = disc.array - centre
+    edge = centre + 1.04 * rays
     outside = ((edge < 0) | (edge >= (width, height))).any(1)
     x, y = edge.clip(0, (width - 1, height - 1)).astype(int).T
     light = pixels[y, x].max(1)
-    if (outside | (light < 0.2 * np.percentile(light, 75))).mean() > MAX_UNSEEN_SHARE:
+    unseen = outside | (light < 0.2 * np.percentile(light, 75))
+    at_a_pole = np.abs(rays[:, 1]) > 2 * np.abs(rays[:, 0])
+    if unseen.mean() > MAX_UNSEEN_SHARE or unseen[at_a_pole].mean() > MAX_UNSEEN_SHARE:
         raise NotGradedError(CUT_OFF)
+
+
+def _lit_sample(pixels: Pixels) -> np.ndarray:
+    step = max(max(pixels.shape[:2]) // 64, 1)
+    sample = pixels[::step, ::step].reshape(-1, 3).astype(np.float32)
+    lit: np.ndarray = sample[sample.max(1) > 16]
+    if len(lit) < 0.02 * len(sample):
+        raise NotGradedError(DARK)
+    return lit
+
+
+def _is_off_colour(colour: np.ndarray) -> bool:
+    """In a fundus red leads and blue trails. Haze can upset that on the disc or around it, but seldom in both."""
+    red, green, blue = colour
+    return bool(red < max(0.95 * green, blue) or blue > 1.25 * green + 8)
 
 
 _DISC = np.hypot(*(np.indices((SIDE, SIDE)) + 0.5 - SIDE / 2)) < SIDE / 4

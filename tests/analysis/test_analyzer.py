@@ -110,6 +110,8 @@ def test_a_harder_photograph_with_a_readable_disc_is_graded(analyzer, normal, ch
         (lambda p: p[..., [1, 1, 1]], [quality.GREY]),
         (lambda p: p[..., [2, 1, 0]], [quality.SWAPPED]),
         (lambda p: p[..., [1, 0, 2]], [quality.SWAPPED]),
+        (lambda p: p[..., [0, 2, 1]], [quality.SWAPPED]),
+        (lambda p: p[DISC_Y - 85 :], [quality.CUT_OFF]),
         (lambda p: document(), [quality.NO_DISC]),
         (lambda p: p[700:701, 700:701], [quality.NO_DISC]),
         (lambda p: p[700:701], [quality.NO_DISC]),
