@@ -5,6 +5,7 @@
 It runs in a network namespace of its own, since Orthanc listens on every address.
 """
 
+import math
 import os
 import random
 import signal
@@ -69,8 +70,10 @@ class Site:
         if assessor is None:
             triton = Triton(folder / "models", folder)
             export_repository(triton.repository)
-            self.settings["triton_url"] = self.stack.enter_context(triton).url
-            self.faults["kill Triton"] = lambda: self._kill(triton)
+            self.stack.callback(triton.kill)
+            self._kill_triton(triton)
+            self.settings["triton_url"] = triton.url
+            self.faults["kill Triton"] = lambda: self._kill_triton(triton)
         self.listener, *self.workers = (
             self.stack.enter_context(Role(folder / f"{role}-{number}", role, assessor=assessor, **self.settings))
             for number, role in enumerate(["listen", "worker", "worker"])
@@ -88,6 +91,12 @@ class Site:
         started = time.monotonic()
         part.start()
         return started
+
+    def _kill_triton(self, triton):
+        """On a busy machine it takes many minutes to start again."""
+        triton.kill()
+        triton.start(wait=False)
+        wait_until(triton.is_ready, 1800, "Triton")
 
     def _kill_serve(self):
         started = self._kill(self.listener)
@@ -136,24 +145,27 @@ class Cameras:
                 time.sleep(0.5)
 
 
-def inflict(site, cameras, studies, associations, chance):
+def inflict(site, cameras, studies, associations, chance, deadline):
     """Send waves of studies, each wave at once, with faults among them. Every kind of fault comes at least once."""
     waves = [range(first, min(first + associations, studies)) for first in range(0, studies, associations)]
     count = max(len(site.faults), FAULTS_FOR_EACH_WAVE * len(waves))
     plan = [name for _ in range(0, count, len(site.faults)) for name in chance.sample([*site.faults], len(site.faults))]
-    sending = []
+    sending, inflicted = [], Counter()
     with ThreadPoolExecutor(associations) as pool:
         for index, wave in enumerate(waves):
             # Without this the cameras would finish first, and most of the work would be done in peace.
             settle(site, down_to=associations)
+            if time.monotonic() > deadline:
+                break
             sending += [pool.submit(cameras.send_study, number) for number in wave]
             for name in plan[index * count // len(waves) : (index + 1) * count // len(waves)]:
                 time.sleep(chance.uniform(0, 2))
                 click.echo(f"wave {index + 1} of {len(waves)}, {site.owed()} jobs owed: {name}", err=True)
                 site.faults[name]()
+                inflicted[name] += 1
     for sent in sending:
         sent.result()
-    return Counter(plan[:count])
+    return inflicted
 
 
 def settle(site, down_to=0):
@@ -161,7 +173,7 @@ def settle(site, down_to=0):
     last, since = None, time.monotonic()
     while ((owed := site.owed()) is None or owed > down_to) and time.monotonic() - since < PATIENCE_SECONDS:
         last, since = owed, since if owed == last else time.monotonic()
-        time.sleep(0.5)
+        time.sleep(1)
 
 
 def reconcile(site, cameras):
@@ -212,21 +224,26 @@ def _is_misfiled(dataset, cameras):
     return dataset.PatientID != cameras.patient_of.get(study) or bool(strangers)
 
 
-def run(folder, runner, studies, associations, seed, assessor=None):
+def run(folder, runner, studies, associations, seed, assessor=None, minutes=None):
     """Returns what went wrong, as counts, and the run's other figures."""
-    chance = random.Random(seed)
+    chance, deadline = random.Random(seed), time.monotonic() + 60 * (minutes or math.inf)
     with ExitStack() as stack:
         site = Site(stack, folder, runner, assessor, chance)
         cameras, start = Cameras(site.listener.url), time.monotonic()
-        faults = inflict(site, cameras, studies, associations, chance)
+        faults = inflict(site, cameras, studies, associations, chance, deadline)
         settle(site)
-        figures = {"seconds": round(time.monotonic() - start), "photographs acknowledged": len(cameras.acknowledged)}
+        sent, acknowledged = len(cameras.patient_of), len(cameras.acknowledged)
+        figures = {
+            "seconds": round(time.monotonic() - start),
+            "studies": sent,
+            "photographs acknowledged": acknowledged,
+        }
         figures |= {"sends that a camera repeated": cameras.retries, "objects in the PACS": site.pacs.count}
         figures |= {"faults": faults.total(), "sends refused, hung or dropped": site.relay.hits, **faults}
         if site.restarts:
             listening, analysing = map(max, zip(*site.restarts, strict=True))
             figures |= {"slowest restart: to listen": round(listening, 1), "to analyse": round(analysing, 1)}
-        return reconcile(site, cameras) | {"never acknowledged": 2 * studies - len(cameras.acknowledged)}, figures
+        return reconcile(site, cameras) | {"never acknowledged": 2 * sent - acknowledged}, figures
 
 
 @click.command(help=__doc__)
@@ -234,12 +251,13 @@ def run(folder, runner, studies, associations, seed, assessor=None):
 @click.option("--studies", default=1000, show_default=True)
 @click.option("--associations", default=32, show_default=True)
 @click.option("--seed", default=1, show_default=True)
+@click.option("--minutes", type=float, help="Send no more studies after this long.")
 @click.option("--keep", type=click.Path(path_type=Path), help="A new folder for the logs and data, to look at later.")
-def main(runner, studies, associations, seed, keep):
+def main(runner, studies, associations, seed, minutes, keep):
     if INSIDE not in os.environ:
         sys.exit(subprocess.call(in_namespace(sys.executable, "-m", __spec__.name, *sys.argv[1:])))
     with tempfile.TemporaryDirectory() as scratch:
-        wrong, figures = run((keep or Path(scratch)).absolute(), runner, studies, associations, seed)
+        wrong, figures = run((keep or Path(scratch)).absolute(), runner, studies, associations, seed, minutes=minutes)
     for name, value in (figures | wrong).items():
         click.echo(f"{name:34}{value:>8,}")
     sys.exit(any(wrong.values()))
