@@ -13,7 +13,7 @@ SIDE = 96
 
 MIN_DISC_PIXELS = 20
 MIN_BRIGHTNESS = 28
-MAX_WHITE_SHARE = 0.6
+MAX_BURNT_SHARE = 0.45
 MIN_VESSEL_CONTRAST = 0.6
 MIN_DETAIL = 0.21
 MAX_UNSEEN_SHARE = 0.22
@@ -61,7 +61,7 @@ def check_disc(pixels: Pixels, region: Window) -> None:
     colour = np.median(disc, axis=0)
     if colour.max() < MIN_BRIGHTNESS:
         raise NotGradedError(DARK)
-    if (disc.min(1) > 240).mean() > MAX_WHITE_SHARE:
+    if (disc[:, :2].min(1) > 245).mean() > MAX_BURNT_SHARE:
         raise NotGradedError(GLARE)
     if _is_off_colour(colour) and _is_off_colour(np.median(_lit_sample(pixels), axis=0)):
         raise NotGradedError(SWAPPED, Grade.DECLINED)

@@ -78,8 +78,7 @@ class MaskRcnn(Network):
         )
         best = objectness.topk(self.sizes.proposals).indices
         offsets = torch.unflatten(offsets, 1, (-1, 4)).gather(1, best[..., None].expand(-1, -1, 4))
-        boxes: Tensor = self.rpn.box_coder.decode_single(offsets.flatten(0, 1), self.anchors[best.flatten()])
-        return boxes.view(-1, self.sizes.proposals, 4)
+        return moved(self.anchors[best], offsets, self.rpn.box_coder)
 
     def judge(self, levels: list[Tensor], proposals: Tensor) -> tuple[Tensor, Tensor]:
         """For each proposal in the batch, a logit and four box offsets for each class."""
@@ -90,8 +89,7 @@ class MaskRcnn(Network):
         """Each class's best score, and the mean box of the proposals that agree with the best one."""
         proposals = self.propose(levels)
         logits, offsets = self.judge(levels, proposals)
-        boxes = self.coder.decode_single(offsets, proposals.flatten(0, 1))
-        boxes = boxes.view(-1, self.sizes.proposals, self.classes, 4)
+        boxes = moved(proposals[:, :, None], offsets.view(-1, self.sizes.proposals, self.classes, 4), self.coder)
         scores = logits.view(-1, self.sizes.proposals, self.classes, 1).sigmoid()
         score, best = scores.max(1, keepdim=True)
         leader = boxes.gather(1, best.expand(-1, -1, -1, 4))
@@ -133,6 +131,14 @@ class RedRcnn(MaskRcnn):
         windows = with_margin(boxes)
         masks = pasted(self.mask_logits(levels, windows).sigmoid(), windows, self.sizes.pixels)
         return masks * (scores >= self.sizes.threshold)[..., None, None]
+
+
+def moved(boxes: Tensor, offsets: Tensor, coder: BoxCoder) -> Tensor:
+    """As the coder decodes, but without its constants, which a trace would tie to the CPU."""
+    size = boxes[..., 2:] - boxes[..., :2]
+    centre = boxes[..., :2] + size * (0.5 + offsets[..., :2] / coder.weights[0])
+    half = size / 2 * (offsets[..., 2:] / coder.weights[2]).clamp(max=coder.bbox_xform_clip).exp()
+    return torch.cat([centre - half, centre + half], -1)
 
 
 def with_margin(boxes: Tensor) -> Tensor:

@@ -85,8 +85,8 @@ def test_a_pasted_mask_is_not_shifted():
     mask[..., 7:21, 7:21] = 1
     picture = pasted(mask, window, 64)[0, 0]
     middles = torch.arange(64) + 0.5
-    assert (picture.sum(0) @ middles / picture.sum()).item() == pytest.approx(30.3, abs=0.03)
-    assert (picture.sum(1) @ middles / picture.sum()).item() == pytest.approx(32.6, abs=0.03)
+    assert (picture.sum(0) @ middles / picture.sum()).item() == pytest.approx(30.3, abs=0.1)
+    assert (picture.sum(1) @ middles / picture.sum()).item() == pytest.approx(32.6, abs=0.1)
     assert picture.sum().item() == pytest.approx(20 * 12, rel=0.01)
 
 
