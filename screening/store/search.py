@@ -20,7 +20,7 @@ def words_of(text: str) -> list[str]:
 
 def terms_of(name: str, patient_id: str, accession: str) -> set[str]:
     """Each word, and each with its neighbours run together, so that "obrien" finds O'Brien and "ab12" finds AB-12."""
-    terms = set()
+    terms: set[str] = set()
     for text in (*name.split("="), *re.split(r"[\^=]", name), *re.split(BETWEEN_NAMES, name), patient_id, accession):
         words = words_of(text)
         terms.update(words, [_run_together(words)])

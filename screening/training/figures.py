@@ -49,10 +49,14 @@ def _rule(
     suffix: str, label: str, refers: Callable[[Columns], Values]
 ) -> dict[str, tuple[str, Callable[[Columns], float]]]:
     """Sensitivity and specificity among graded eyes."""
+
+    def referred(columns: Columns, glaucoma: int) -> float:
+        return _mean(refers(columns), _graded(columns) & (columns["glaucoma"] == glaucoma))
+
     return {
-        f"sensitivity{suffix}": (f"Sensitivity, {label}", lambda c: _mean(refers(c), _graded(c) & (c["glaucoma"] == 1))),
-        f"specificity{suffix}": (f"Specificity, {label}", lambda c: 1 - _mean(refers(c), _graded(c) & (c["glaucoma"] == 0))),
-    }  # fmt: skip
+        f"sensitivity{suffix}": (f"Sensitivity, {label}", lambda c: referred(c, 1)),
+        f"specificity{suffix}": (f"Specificity, {label}", lambda c: 1 - referred(c, 0)),
+    }
 
 
 def _graded(columns: Columns) -> NDArray[np.bool_]:
