@@ -25,7 +25,7 @@ Colour = tuple[int, int, int]
 
 MARGIN = 24
 COLUMN = CLOSE_UP_PIXELS + MARGIN
-HEADLINE_TOP = 76  # Viewers write along the top of a picture.
+HEADLINE_TOP = 108  # Viewers write along the top of a picture.
 PICTURES_TOP = HEADLINE_TOP + 114
 FIGURES_TOP = PICTURES_TOP + CLOSE_UP_PIXELS + 12
 LINE = 24
