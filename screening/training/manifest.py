@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
+from unicodedata import normalize
 
 from screening.errors import ScreeningError
 from screening.eye.terms import Eye
@@ -106,8 +107,11 @@ def _row(cells: Mapping[str, str], folder: Path, line: int) -> Row:
         return values[value.lower()]
 
     def file(name: str) -> Path:
-        path = folder / name.strip().replace("\\", "/")
-        if not path.is_file():
+        """macOS and other systems spell the same accent in different code points."""
+        typed = name.strip().replace("\\", "/")
+        spellings = (typed, normalize("NFC", typed), normalize("NFD", typed))
+        path = next((folder / spelling for spelling in spellings if (folder / spelling).is_file()), None)
+        if path is None:
             raise ValueError(f"line {line} names '{name}', which is no file; paths start from the manifest's folder")
         return path
 

@@ -22,6 +22,7 @@ def read(tmp_path):
     "text",
     [
         "image,masks,glaucoma,eye,split\nin/é 1.jpg,a.png;b.png,1,L,val\n",
+        "image,masks,glaucoma,eye,split\nin/e\u0301 1.jpg,a.png;b.png,1,L,val\n",
         '\ufeffImage;Masks;Glaucoma;Eye;Split\r\nin\\é 1.jpg;"a.png;b.png";1,0;l;VAL\r\n;;;;\r\n',
         "Our clinic\n\nsplit\timage \tmasks\tglaucoma\teye\tnote\nval\tin/é 1.jpg\ta.png; b.png\tTRUE\tOS\n",
         'image,masks,glaucoma,eye,split,\r"in/é 1.jpg", "a.png;b.png", 1.0, Left, val,\r',
