@@ -111,7 +111,7 @@ def test_ohif_shows_every_object_and_each_seg_on_its_own_disc(tmp_path):
         viewer.keep("summary")
 
         viewer.open("report")
-        address = page.locator("object[type='application/pdf']").get_attribute("data")
+        address = page.locator("object[type='application/pdf'][data*='/']").get_attribute("data")
         assert page.evaluate("url => fetch(url).then(answer => answer.text())", address).startswith("%PDF")
         wait_until(lambda: (np.array(Image.open(BytesIO(page.screenshot()))) == 255).mean() > 0.1, what="a white page")
         viewer.keep("pdf")
