@@ -16,7 +16,7 @@ from benchmarks.photographs import Photographs
 from benchmarks.processes import confine
 from screening.errors import ScreeningError
 from screening.models.weights import model_version
-from screening.settings import PREFIX
+from screening.settings.loading import PREFIX
 from tests.support.orthanc import INSIDE, in_namespace
 
 PARTS = ("analyze", "start", "runners", "listener", "worklist")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from screening.settings import PREFIX
+from screening.settings.loading import PREFIX
 
 pytest.register_assert_rewrite("tests.support")
 pytest_plugins = [f"tests.support.{path.stem}" for path in sorted(Path(__file__).parent.glob("support/[!_]*.py"))]

@@ -9,12 +9,10 @@ import numpy as np
 
 from screening.analysis.examination import Evidence
 from screening.errors import ScreeningError
-from screening.eye.assessment import Interval, Intervals
+from screening.eye.assessment import RATIOS, Interval, Intervals
 from screening.eye.measures import Measures
 from screening.eye.terms import Thresholds
 from screening.models.weights import CALIBRATION, find
-
-RATIOS = ("vertical_cdr", "horizontal_cdr", "cup_area_ratio")
 
 
 def risk_terms(evidence: Evidence, measures: Measures) -> tuple[float, ...]:
@@ -22,7 +20,7 @@ def risk_terms(evidence: Evidence, measures: Measures) -> tuple[float, ...]:
 
 
 def doubt_terms(evidence: Evidence) -> tuple[float, ...]:
-    return 1, evidence.disagreement, evidence.softness
+    return 1, evidence.disagreement, *evidence.softness
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ from screening.analysis import quality
 from screening.analysis.fusion import Fusion, fuse
 from screening.analysis.networks import Networks
 from screening.analysis.quality import NotGradedError
-from screening.analysis.window import REGION_IN_DISCS, Window, lit_field
 from screening.eye.outline import NerveHead, Outline
 from screening.eye.photograph import Photograph, Pixels
+from screening.photographs.window import REGION_IN_DISCS, Window, lit_field
 
 MIN_SCORE = 0.3
 REGION_TOLERANCE = 0.12
@@ -23,7 +23,7 @@ class Evidence:
 
     nerve_head: NerveHead
     disagreement: float
-    softness: float
+    softness: tuple[float, float]
     glaucoma: float
     right_eye: float
 

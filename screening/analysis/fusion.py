@@ -17,14 +17,15 @@ LOST = 1.0
 
 @dataclass(frozen=True)
 class Fusion:
-    """Both figures are shares of the disc's radius, summed over disc and cup.
+    """The figures are shares of the disc's radius, summed over disc and cup.
 
-    `disagreement` is the mean distance between the networks' outlines, and `softness` the width of their edges.
+    `disagreement` is the mean distance between the networks' outlines. `softness` is how gradually their
+    probabilities fall off at the outlines' extremes: top and bottom, and then left and right.
     """
 
     nerve_head: NerveHead
     disagreement: float
-    softness: float
+    softness: tuple[float, float]
 
 
 def fuse(opinions: Sequence[Shapes]) -> Fusion | None:
@@ -33,23 +34,24 @@ def fuse(opinions: Sequence[Shapes]) -> Fusion | None:
     if disc is None:
         return None
     if cup is None:
-        return Fusion(NerveHead(disc.outline, None), LOST, LOST)
+        return Fusion(NerveHead(disc.outline, None), LOST, (LOST, LOST))
     radius = np.sqrt(disc.outline.area / np.pi)
     disagreement = LOST if disc.lost or cup.lost else (disc.apart + cup.apart) / radius
     nerve_head = NerveHead.nested(disc.outline, cup.outline)
-    return Fusion(nerve_head, float(disagreement), float((disc.edge + cup.edge) / radius))
+    down, across = (np.add(disc.softness, cup.softness) / radius).tolist()
+    return Fusion(nerve_head, float(disagreement), (down, across))
 
 
 @dataclass(frozen=True)
 class _Shape:
     outline: Outline
     apart: float
-    edge: float
+    softness: np.ndarray
     lost: bool
 
 
 def _fuse_one(opinions: Sequence[Shapes], shape: int) -> _Shape | None:
-    outlines, edges = [], []
+    outlines, softness = [], []
     for opinion in opinions:
         probability, window = opinion.maps[shape], opinion.window
         if (centre := centre_of(probability)) is None:
@@ -57,15 +59,16 @@ def _fuse_one(opinions: Sequence[Shapes], shape: int) -> _Shape | None:
         scale, radii = window.side / len(probability), radii_of(probability, centre)
         origin = window.left + centre[0] * scale, window.top + centre[1] * scale
         outlines.append(Outline.from_radii(origin, np.maximum(radii, 1) * scale))
-        edges.append(scale * float((probability * (1 - probability)).sum() / (2 * np.pi * max(radii.mean(), 1))))
+        shadows = np.array([probability.max(1), probability.max(0)])
+        softness.append(scale * (shadows * (1 - shadows)).sum(1))
     if not outlines:
         return None
     x, y = np.mean([outline.centroid for outline in outlines], 0).tolist()
     each = np.array([outline.radii((x, y), len(outline.points)) for outline in outlines])
     if not each.all():
-        return _Shape(outlines[0], 0, edges[0], lost=True)
+        return _Shape(outlines[0], 0, softness[0], lost=True)
     apart = float(np.ptp(each, axis=0).mean())
-    return _Shape(_smooth((x, y), each.mean(0)), apart, float(np.mean(edges)), len(outlines) < len(opinions))
+    return _Shape(_smooth((x, y), each.mean(0)), apart, np.mean(softness, 0), len(outlines) < len(opinions))
 
 
 def _smooth(centre: Point, radii: np.ndarray) -> Outline:

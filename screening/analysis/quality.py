@@ -3,10 +3,10 @@
 import cv2
 import numpy as np
 
-from screening.analysis.window import Window
 from screening.eye.outline import Outline
 from screening.eye.photograph import Pixels
 from screening.eye.terms import Grade
+from screening.photographs.window import Window
 
 SIDE = 96
 """The region is judged at this size, so that the photograph's own size does not matter."""
@@ -14,6 +14,7 @@ SIDE = 96
 MIN_DISC_PIXELS = 20
 MIN_BRIGHTNESS = 28
 MAX_BURNT_SHARE = 0.45
+MAX_WHITE_EDGE_SHARE = 0.02
 MIN_VESSEL_CONTRAST = 0.6
 MIN_DETAIL = 0.21
 MAX_UNSEEN_SHARE = 0.22
@@ -57,16 +58,21 @@ def check_disc(pixels: Pixels, region: Window) -> None:
     if region.side < 2 * MIN_DISC_PIXELS:
         raise NotGradedError(SMALL)
     picture = region.cut(pixels, SIDE).astype(np.float32)
-    disc = picture[_DISC]
-    colour = np.median(disc, axis=0)
+    colour = np.median(picture[_DISC], axis=0)
     if colour.max() < MIN_BRIGHTNESS:
         raise NotGradedError(DARK)
-    if (disc[:, :2].min(1) > 245).mean() > MAX_BURNT_SHARE:
+    if _has_glare(picture):
         raise NotGradedError(GLARE)
     if _is_off_colour(colour) and _is_off_colour(np.median(_lit_sample(pixels), axis=0)):
         raise NotGradedError(SWAPPED, Grade.DECLINED)
     if not _shows_vessels(picture):
         raise NotGradedError(BLURRED)
+
+
+def _has_glare(picture: np.ndarray) -> bool:
+    """The floor of a cup often burns out, but the disc's edge is never white. The networks take white for cup."""
+    burnt, white = picture[_DISC][:, :2].min(1) > 245, picture[_EDGE].min(1) > 240
+    return bool(burnt.mean() > MAX_BURNT_SHARE or white.mean() > MAX_WHITE_EDGE_SHARE)
 
 
 def _shows_vessels(picture: np.ndarray) -> bool:
@@ -106,4 +112,6 @@ def _is_off_colour(colour: np.ndarray) -> bool:
     return bool(red < max(0.95 * green, blue) or blue > 1.25 * green + 8)
 
 
-_DISC = np.hypot(*(np.indices((SIDE, SIDE)) + 0.5 - SIDE / 2)) < SIDE / 4
+_IN_DISC_RADII = np.hypot(*(np.indices((SIDE, SIDE)) + 0.5 - SIDE / 2)) / (SIDE / 4)
+_DISC = _IN_DISC_RADII < 1
+_EDGE = (_IN_DISC_RADII > 0.75) & (_IN_DISC_RADII < 1.1)

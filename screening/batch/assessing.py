@@ -1,7 +1,6 @@
 """Assessing many files, on several cores and in order."""
 
 import logging
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -9,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol, TypeVar
 
+from screening.cores import usable_cores
 from screening.errors import ScreeningError
 from screening.eye.assessment import Assessment
 from screening.eye.photograph import Photograph
@@ -63,7 +63,7 @@ def assess_path(path: Path, analyzer: Assessor) -> Assessed:
 
 def in_order(work: Callable[[T], R], items: Iterable[T], jobs: int | None = None) -> Iterator[R]:
     """Like `map` on `jobs` threads, running only a little ahead of the caller so that memory stays flat."""
-    jobs = jobs or min(_usable_cores(), MAX_THREADS)
+    jobs = jobs or min(usable_cores(), MAX_THREADS)
     ahead: deque[Future[R]] = deque()
     pool = ThreadPoolExecutor(jobs)
     try:
@@ -82,7 +82,3 @@ def _read(path: Path) -> Photograph:
         return read_photograph(path)
     except OSError as error:
         raise DeclinedError(f"The file cannot be opened: {error.strerror}.") from error
-
-
-def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -7,9 +7,9 @@ from typing import Any
 import msgspec
 
 from screening.batch.assessing import Assessed
+from screening.eye.assessment import RATIOS
+from screening.eye.measures import QUADRANTS
 
-QUADRANTS = ("inferior", "superior", "nasal", "temporal")
-RATIOS = ("vertical_cdr", "horizontal_cdr", "cup_area_ratio")
 DIGITS = 4
 
 # Each column of figures, and where in an assessment it comes from.

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from screening.batch.assessing import Assessed
+from screening.eye.grades import as_risk
 from screening.eye.terms import LOW_CAVEAT, NOT_A_DEVICE, Grade
 
 MAX_NAME_WIDTH = 48
@@ -30,7 +31,7 @@ class Table:
             (found.eye or "-") + "?" * found.eye_in_doubt,
             found.grade,
             f"{found.measures.vertical_cdr:.2f}" if found.measures else "-",
-            "-" if probability is None else "<1%" if probability < 0.01 else f"{min(probability, 0.99):.0%}",
+            "-" if probability is None else as_risk(probability).replace("under ", "<"),
             " ".join(reason for reason in found.reasons if reason != LOW_CAVEAT),
         )
 

@@ -1,7 +1,10 @@
 """Progress on standard error, for work that turns out to be long."""
 
 import sys
-from typing import Any
+from collections.abc import Collection, Iterable, Iterator
+from typing import Any, TypeVar
+
+T = TypeVar("T")
 
 
 def progress(total: int | None, unit: str) -> Any:
@@ -10,6 +13,14 @@ def progress(total: int | None, unit: str) -> Any:
 
     delay, interval = (1, 0.2) if sys.stderr.isatty() else (30, 30)
     return tqdm(total=total, unit=f" {unit}", delay=delay, mininterval=interval, maxinterval=30, leave=False)
+
+
+def tracked(items: Iterable[T], unit: str, total: int | None = None) -> Iterator[T]:
+    """The items, with a bar that moves as each is done with."""
+    with progress(len(items) if isinstance(items, Collection) else total, unit) as bar:
+        for item in items:
+            yield item
+            bar.update()
 
 
 def say(bar: Any, line: str) -> None:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from screening.cli._progress import progress, say
+from screening.cli._progress import progress, say, tracked
 from screening.errors import ScreeningError
 
 if TYPE_CHECKING:
@@ -52,12 +52,8 @@ def backfill(
     if not dry_run and not read_processes(settings):
         raise ScreeningError("The service is not running with these settings. Start `screening serve` first.")
     with open_store(settings) as store, backfilling(store, modalities) as backfiller:
-        studies: dict[str, None] = {}
         every_day = days(first.date(), last.date())
-        with progress(len(every_day), "days") as bar:
-            for day in every_day:
-                studies |= dict.fromkeys(backfiller.studies_of(day))
-                bar.update()
+        studies = dict.fromkeys(uid for day in tracked(every_day, "days") for uid in backfiller.studies_of(day))
         wanted = [uid for uid in studies if not backfiller.is_here(uid)]
         click.echo(
             f"The archive has {len(studies):,} {' or '.join(modalities)} {'study' if len(studies) == 1 else 'studies'} "

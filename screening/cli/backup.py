@@ -1,9 +1,9 @@
-from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import click
 
-from screening.cli._progress import progress
+from screening.cli._progress import tracked
 from screening.cli._service import existing_store
 from screening.errors import ScreeningError
 
@@ -18,15 +18,8 @@ def backup(folder: Path) -> None:
     from screening.store.backup import back_up
 
     with existing_store() as store:
-        complain_of(back_up(store, folder.absolute(), tracked))
+        complain_of(back_up(store, folder.absolute(), partial(tracked, unit="files")))
     click.echo(f"Backed up to {folder}.")
-
-
-def tracked(names: list[str]) -> Iterator[str]:
-    with progress(len(names), "file") as bar:
-        for name in names:
-            yield name
-            bar.update()
 
 
 def complain_of(missing: list[str]) -> None:

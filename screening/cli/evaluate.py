@@ -2,6 +2,8 @@ from pathlib import Path
 
 import click
 
+from screening.cli._progress import tracked
+
 EXAMPLES = """\b
 Examples:
   screening evaluate clinic/manifest.csv --out evaluation/
@@ -20,7 +22,6 @@ def evaluate(
 ) -> None:
     """Score the weights in use against manifests."""
     import msgspec
-    from tqdm import tqdm
 
     from screening.analysis.analyzer import Analyzer
     from screening.analysis.calibration import read_calibration
@@ -37,7 +38,7 @@ def evaluate(
     scores = {}
     for manifest in sets:
         scored = in_order(lambda row: score_row(row, analyzer), manifest.rows)
-        scores[manifest.name] = list(tqdm(scored, manifest.name, len(manifest.rows), unit="photograph", disable=None))
+        scores[manifest.name] = list(tracked(scored, f"photographs of {manifest.name}", len(manifest.rows)))
     figures = {name: figures_of(rows) for name, rows in scores.items()}
     by_set = {name: {"photographs": len(scores[name]), "figures": figures[name]} for name in scores}
     document = msgspec.json.encode({"model_version": analyzer.model_version, "split": split, "sets": by_set})

@@ -2,6 +2,8 @@ from pathlib import Path
 
 import click
 
+from screening.cli._progress import tracked
+
 EXAMPLES = """\b
 Example:
   screening label clinic/manifest.csv --out labelled/
@@ -14,8 +16,6 @@ Example:
 @click.option("--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="For masks and manifest.")
 def label(manifest: Path, out: Path) -> None:
     """Add model-labelled outlines to a manifest's 'train' rows."""
-    from tqdm import tqdm
-
     from screening.analysis.networks import Networks
     from screening.settings import load_settings
     from screening.training import labelling
@@ -24,5 +24,5 @@ def label(manifest: Path, out: Path) -> None:
     if (out / "manifest.csv").exists():
         raise click.UsageError(f"{out} already has a manifest. Choose another --out.")
     rows = read_manifests([manifest], "train")[0].rows
-    count = labelling.label(Networks(load_settings()), tqdm(rows, unit="photograph", disable=None), out)
+    count = labelling.label(Networks(load_settings()), tracked(rows, "photographs"), out)
     click.echo(f"{count} of {len(rows)} photographs have outlines in {out / 'manifest.csv'}.")

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from screening.cli._progress import progress
+from screening.cli._progress import tracked
 from screening.cli._service import actor, existing_store
 
 EXAMPLES = """\b
@@ -29,11 +29,7 @@ def manifest(folder: Path) -> None:
             raise click.ClickException("No signed study has a graded photograph whose pixels are still kept.")
         with store.write() as session:
             audit.record(session, actor(), "exported a training set", detail=f"Up to {len(cases)} photographs")
-        written: Counter[bool] = Counter()
-        with progress(len(cases), "photographs") as bar:
-            for outcome in write_training_set(cases, folder.absolute()):
-                written[outcome] += 1
-                bar.update()
+        written = Counter(tracked(write_training_set(cases, folder.absolute()), "photographs", len(cases)))
     click.echo(f"Photographs in {folder / 'manifest.csv'}: {written[True]}.")
     if written[False]:
         click.echo(f"Left out because the file declares burned-in text: {written[False]}.")

@@ -1,8 +1,10 @@
+from functools import partial
 from pathlib import Path
 
 import click
 
-from screening.cli.backup import complain_of, tracked
+from screening.cli._progress import tracked
+from screening.cli.backup import complain_of
 
 
 @click.command(epilog="\b\nExample:\n  SCREENING_DATA_DIR=/srv/screening screening restore /mnt/backups/screening")
@@ -16,5 +18,5 @@ def restore(folder: Path) -> None:
     from screening.store import backup
 
     settings = load_settings()
-    complain_of(backup.restore(folder.absolute(), settings, tracked))
+    complain_of(backup.restore(folder.absolute(), settings, partial(tracked, unit="files")))
     click.echo(f"Restored into {settings.data_dir}.")

@@ -78,10 +78,8 @@ def _warnings(settings: "Settings", overview: "Overview") -> Iterator[str]:
             yield f"{lane.name} is held up since {lane.outage_since.astimezone():%Y-%m-%d %H:%M}. {lane.outage}"
         elif lane.waiting and not overview.is_worked(lane.name):
             yield f"No worker is running for {lane.name}. Start `screening serve` or `worker` with its settings."
-    stuck = overview.photographs.get("held", 0) + overview.photographs.get("failed", 0)
-    stuck += sum(counts.get("refused", 0) for counts in overview.deliveries.values())
-    if stuck := stuck + sum(lane.set_aside for lane in overview.lanes):
-        yield f"Held, failed, set aside or refused: {stuck}. `screening status --problems` lists them."
+    if overview.stuck:
+        yield f"Held, failed, set aside or refused: {overview.stuck}. `screening status --problems` lists them."
     if not overview.deliveries and not settings.all_destinations:
         yield "No destination is set here, so nothing is sent."
 

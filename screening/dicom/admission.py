@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from ipaddress import IPv6Address, ip_address, ip_network
 from typing import Self
 
-from screening.dicom.peer import AE_TITLE
 from screening.errors import ScreeningError
+from screening.settings.values import AE_TITLE
 
 
 @dataclass(frozen=True)

@@ -62,7 +62,7 @@ def read_header(file: DicomFile) -> Header:
         issuer=text(dataset, "IssuerOfPatientID"),
         patient_name=text(dataset, "PatientName"),
         birth_date=parse_date(text(dataset, "PatientBirthDate")),
-        sex=sex if (sex := term(text(dataset, "PatientSex"))[:1]) in ("F", "M", "O") else "",
+        sex=sex(dataset),
         accession_number=text(dataset, "AccessionNumber"),
         taken_at=_taken_at(dataset),
         camera=_camera(dataset),
@@ -81,6 +81,11 @@ def named_eye(dataset: Dataset) -> Eye | None:
     for region in items(dataset, "AnatomicRegionSequence"):
         spellings += [text(modifier, "CodeValue") for modifier in items(region, "AnatomicRegionModifierSequence")]
     return EYES.get(term(next(filter(None, spellings), "")))
+
+
+def sex(dataset: Dataset) -> str:
+    letter = term(text(dataset, "PatientSex"))[:1]
+    return letter if letter in ("F", "M", "O") else ""
 
 
 def count_frames(dataset: Dataset) -> int:

@@ -1,26 +1,24 @@
 """The listener: C-ECHO and C-STORE, a thread for each association. It knows nothing of where instances go."""
 
-import errno
 import logging
 import socket
-import socketserver
 import ssl
 import threading
 from collections.abc import Callable
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from io import BytesIO
-from ipaddress import ip_address
-from typing import Any, Generic, Self, TypeVar
+from typing import Generic, Self, TypeVar
 
 from pynetdicom.pdu import A_RELEASE_RP
 
 from screening.dicom import acceptor, link, statuses, tls
+from screening.dicom.address import explain_bind_failure, listening_address
 from screening.dicom.admission import AllowedSender
 from screening.dicom.files import PICTURE_CLASSES
 from screening.dicom.instance import Instance, read_instance
 from screening.dicom.limits import MAX_INSTANCE_BYTES, MEBIBYTE
 from screening.dicom.link import Command, Link, ProtocolError
-from screening.dicom.peer import Peer
+from screening.dicom.server import Server
 from screening.errors import ScreeningError
 from screening.settings import Settings
 
@@ -36,8 +34,6 @@ MAX_DISCARDED_BYTES = 4096 * MEBIBYTE
 # Connections past max_associations that stay long enough to be told to try again.
 SPARE_CONNECTIONS = 64
 PROPOSAL_SECONDS = 10
-GRACE_SECONDS = 3
-LAST_ANSWER_SECONDS = 20
 
 
 class Listener(Generic[T]):
@@ -56,7 +52,7 @@ class Listener(Generic[T]):
         self._family, self._address = listening_address(settings)
         self._associations = threading.Semaphore(settings.max_associations)
         self._large = threading.Semaphore(LARGE_AT_ONCE)
-        self._server: _Server | None = None
+        self._server: Server | None = None
 
     @property
     def port(self) -> int:
@@ -65,7 +61,7 @@ class Listener(Generic[T]):
     def start(self) -> Self:
         try:
             capacity = self._settings.max_associations + SPARE_CONNECTIONS
-            self._server = _Server(self._family, self._address, capacity, self._serve)
+            self._server = Server(self._family, self._address, capacity, self._serve)
         except OSError as error:
             raise ScreeningError(explain_bind_failure(error, self._settings)) from error
         threading.Thread(target=self._server.serve_forever, args=(0.1,), name="listener", daemon=True).start()
@@ -156,82 +152,3 @@ class Listener(Generic[T]):
             if size > MAX_DISCARDED_BYTES:
                 raise ProtocolError("an instance does not end")
         return file.getvalue()
-
-
-def listening_address(settings: Settings) -> tuple[socket.AddressFamily, tuple[Any, ...]]:
-    """Raises ScreeningError for an address that would let anyone on the network send."""
-    try:
-        found = socket.getaddrinfo(settings.dicom_host, settings.dicom_port, type=socket.SOCK_STREAM)
-    except (OSError, UnicodeError):
-        raise ScreeningError(f"dicom_host is {settings.dicom_host!r}, which is no address or known name.") from None
-    family, *_, address = min(found, key=lambda each: each[0] != socket.AF_INET)
-    if not ip_address(address[0]).is_loopback and not settings.allowed_senders:
-        raise ScreeningError(
-            f"dicom_host is {settings.dicom_host}, so other machines could send. Name those that may in "
-            'allowed_senders, such as ["CAMERA1@10.0.4.21"].'
-        )
-    return family, address
-
-
-def own_peer(settings: Settings) -> Peer:
-    """The listener, as this machine reaches it."""
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.dicom_host, settings.dicom_host)
-    return Peer("dicoms" if settings.dicom_tls else "dicom", host, settings.dicom_port, user=settings.ae_title)
-
-
-def explain_bind_failure(error: OSError, settings: Settings) -> str:
-    cure = {
-        errno.EADDRINUSE: "the port is in use. Stop what is using it, or change dicom_port",
-        errno.EACCES: "ports below 1024 need privileges. Change dicom_port",
-        errno.EADDRNOTAVAIL: "this machine has no such address. Change dicom_host",
-    }.get(error.errno or 0, error.strerror)
-    return f"Cannot listen for DICOM on {settings.dicom_host}:{settings.dicom_port}: {cure}."
-
-
-class _Server(socketserver.ThreadingTCPServer):
-    """Keeps its open connections, to cap their number and to end them."""
-
-    allow_reuse_address = True
-    request_queue_size = 256
-
-    def __init__(
-        self,
-        family: socket.AddressFamily,
-        address: tuple[Any, ...],
-        capacity: int,
-        serve: Callable[[socket.socket, str], None],
-    ) -> None:
-        self.address_family = family
-        self._capacity, self._serve = capacity, serve
-        self._open: set[socket.socket] = set()
-        self._changed = threading.Condition()
-        super().__init__(address, socketserver.BaseRequestHandler)
-
-    def verify_request(self, request: Any, client_address: Any) -> bool:
-        with self._changed:
-            self._open.add(request)
-            return len(self._open) <= self._capacity
-
-    def finish_request(self, request: Any, client_address: Any) -> None:
-        self._serve(request, client_address[0])
-
-    def close_request(self, request: Any) -> None:
-        with self._changed:
-            self._open.discard(request)
-            request.close()
-            self._changed.notify_all()
-
-    def handle_error(self, request: Any, client_address: Any) -> None:
-        log.exception("The association with %s failed", client_address[0])
-
-    def drain(self) -> None:
-        """Linux goes on delivering to a socket shut for reading, so a sender that keeps on is cut off in the end."""
-        self.shutdown()
-        self.socket.close()
-        with self._changed:
-            for seconds, how in ((GRACE_SECONDS, socket.SHUT_RD), (LAST_ANSWER_SECONDS, socket.SHUT_RDWR)):
-                self._changed.wait_for(lambda: not self._open, seconds)
-                for connection in self._open:
-                    with suppress(OSError):
-                        connection.shutdown(how)
-        self.server_close()

@@ -1,6 +1,6 @@
 """What was found in one photograph."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 from screening.eye.measures import Measures
 from screening.eye.outline import NerveHead
@@ -20,6 +20,9 @@ class Intervals:
     vertical_cdr: Interval
     horizontal_cdr: Interval
     cup_area_ratio: Interval
+
+
+RATIOS = tuple(ratio.name for ratio in fields(Intervals))
 
 
 @dataclass(frozen=True)

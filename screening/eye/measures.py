@@ -1,7 +1,7 @@
 """What is measured on a nerve head."""
 
 from bisect import bisect_left
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from itertools import pairwise
 
 import numpy as np
@@ -36,6 +36,9 @@ class Quadrants:
     temporal: float | None
 
 
+QUADRANTS = tuple(quadrant.name for quadrant in fields(Quadrants))
+
+
 @dataclass(frozen=True)
 class Profile:
     """Pixels from the disc's centroid, at each of 360 degrees. The cup's is 0 where a ray misses it.
@@ -46,6 +49,11 @@ class Profile:
     disc: tuple[float, ...]
     cup: tuple[float, ...]
     rim: tuple[float, ...]
+
+    @property
+    def rim_to_disc(self) -> Floats:
+        """The rim's width over the disc's diameter on each meridian."""
+        return np.array(self.rim) / (np.array(self.disc) + np.roll(self.disc, 180))
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,8 @@ from msgspec.structs import replace
 from pydicom import uid
 
 from screening.dicom import tls
+from screening.dicom.address import explain_bind_failure, listening_address, own_peer
 from screening.dicom.admission import AllowedSender
-from screening.dicom.listener import explain_bind_failure, listening_address, own_peer
 from screening.dicom.peer import Peer
 from screening.dicom.probes import probe_archive, probe_destination
 from screening.errors import ScreeningError
@@ -209,11 +209,9 @@ def _service(settings: Settings) -> str:
         return Note("It has not run with these settings yet. Start it with `screening serve`.")
     except ScreeningError:
         return Note("Its state is in the database, which cannot be read.")
-    stuck = sum(overview.photographs.get(state, 0) for state in ("held", "failed"))
-    stuck += sum(counts.get("refused", 0) for counts in overview.deliveries.values())
     faults = [f"{lane.name} is held up. {lane.outage}" for lane in overview.lanes if lane.outage and lane.waiting]
-    if stuck := stuck + sum(lane.set_aside for lane in overview.lanes):
-        faults.append(f"Held, failed or refused: {stuck}. `screening status --problems` lists them.")
+    if overview.stuck:
+        faults.append(f"Held, failed or refused: {overview.stuck}. `screening status --problems` lists them.")
     if not overview.processes:
         return Note(" ".join(["It is not running. Start it with `screening serve`.", *faults]))
     if missing := [role for role in ("listen", *Step) if not overview.running[role]]:

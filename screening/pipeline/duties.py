@@ -1,10 +1,10 @@
 """What each step's worker does. A step's libraries are imported only in the process that runs it."""
 
-import os
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
+from screening.cores import usable_cores
 from screening.pipeline.worker import Duty
 from screening.settings import Settings
 from screening.store.jobs import delivery_lane
@@ -30,7 +30,7 @@ def duty_of(step: Step, settings: Settings, assessor: Assessor = load_networks) 
     if step is Step.ANALYSE:
         from screening.pipeline import analyse
 
-        threads = settings.workers or min(_cores(), MOST_ANALYSIS_THREADS)
+        threads = settings.workers or min(usable_cores(), MOST_ANALYSIS_THREADS)
         return Duty((step,), threads, partial(analyse.analyse, assess=assessor(settings)), analyse.set_aside)
     if step is Step.REPORT:
         from screening.pipeline import report
@@ -41,7 +41,3 @@ def duty_of(step: Step, settings: Settings, assessor: Assessor = load_networks) 
 
     lanes = tuple(delivery_lane(destination.name) for destination in settings.all_destinations)
     return Duty(lanes, THREADS_FOR_EACH_DESTINATION, deliver.deliver)
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

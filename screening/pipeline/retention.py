@@ -17,7 +17,7 @@ from screening.eye.terms import Grade
 from screening.settings import ResultKind
 from screening.store.database import Store, lock_study
 from screening.store.history import record
-from screening.store.tables import Delivery, Photograph, Result, Study
+from screening.store.tables import FILE_COLUMNS, Delivery, Photograph, Study
 from screening.store.terms import DeliveryState, PhotographState, StudyState, now
 from screening.store.work_tables import Heartbeat, Job
 
@@ -125,9 +125,8 @@ def _header_of(source: bytes) -> bytes:
 def _remove_orphans(store: Store) -> int:
     count, old = 0, _old_files(store)
     while names := list(itertools.islice(old, BATCH)):
-        columns = (Photograph.file, Photograph.close_up_file, Result.file)
         with store.read() as session:
-            named = set(session.scalars(union(*(select(column).where(column.in_(names)) for column in columns))))
+            named = set(session.scalars(union(*(select(column).where(column.in_(names)) for column in FILE_COLUMNS))))
         store.files.remove(set(names) - named)
         count += len(set(names) - named)
     return count

@@ -4,6 +4,7 @@ from highdicom.coding_schemes import CodingSchemeIdentificationItem
 from highdicom.sr import CodedConcept
 
 from screening.dicom.identity import MANUFACTURER
+from screening.eye.measures import QUADRANTS
 from screening.eye.terms import Action, Eye, Grade
 
 SCHEME = "99GLAUCOMA"
@@ -42,7 +43,6 @@ DDLS = _private("DDLS", "Disc Damage Likelihood Scale stage")
 PROBABILITY = _private("PROBABILITY", "Probability of glaucoma")
 ASYMMETRY = _private("ASYMMETRY", "Difference in vertical cup to disc ratio between the eyes")
 
-QUADRANTS = ("inferior", "superior", "nasal", "temporal")
 RIM_WIDTH_IN = {name: _private(f"RIM_WIDTH_{name[0].upper()}", f"Rim width ratio, {name}") for name in QUADRANTS}
 RIM_AREA_IN = {name: _private(f"RIM_AREA_{name[0].upper()}", f"Rim area ratio, {name}") for name in QUADRANTS}
 RIM_RULES = _private("RIM_RULES", "Order of the quadrants' rim widths")

@@ -8,9 +8,9 @@ from pydicom.charset import convert_encodings, custom_encoders, default_encoding
 from pydicom.datadict import dictionary_VR
 from pydicom.valuerep import CUSTOMIZABLE_CHARSET_VR
 
-from screening.dicom.files import items, term, text, texts
+from screening.dicom.files import items, text, texts
 from screening.dicom.identity import IMPLEMENTATION_UID, IMPLEMENTATION_VERSION
-from screening.dicom.instance import parse_date, parse_time
+from screening.dicom.instance import parse_date, parse_time, sex
 
 UTF_8 = "ISO_IR 192"
 
@@ -21,11 +21,6 @@ COPIED_SEQUENCES = (
     "OtherPatientIDsSequence",
     "IssuerOfAccessionNumberSequence",
 )
-
-
-def sex(header: Dataset) -> str:
-    letter = term(text(header, "PatientSex"))[:1]
-    return letter if letter in ("F", "M", "O") else ""
 
 
 def file_under(dataset: Dataset, header: Dataset, created_at: datetime) -> Dataset:

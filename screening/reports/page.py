@@ -7,8 +7,7 @@ from fpdf import FPDF, Align
 from fpdf.enums import MethodReturnValue
 
 from screening.reports import fonts, wording
-
-Colour = tuple[int, int, int]
+from screening.reports.pictures import Colour
 
 INK, MUTED = (24, 28, 36), (92, 100, 114)
 SMALLEST_POINTS = 5.5

@@ -8,14 +8,14 @@ from fpdf import Align
 from pydicom import Dataset
 
 from screening.dicom.files import text
-from screening.dicom.instance import parse_date
+from screening.dicom.instance import parse_date, sex
 from screening.eye.grades import EyeVerdict
 from screening.eye.measures import Measures
 from screening.eye.terms import NOT_A_DEVICE, Eye, Grade
 from screening.reports import codes, wording
-from screening.reports.filing import file_under, sex
+from screening.reports.filing import file_under
 from screening.reports.page import INK, MUTED, Page
-from screening.reports.pictures import CUP_COLOUR, DISC_COLOUR, Region
+from screening.reports.pictures import CUP_COLOUR, DISC_COLOUR, Colour, window_of
 from screening.reports.references import earlier_stand_in, sop_reference, source_stand_in, study_reference
 from screening.reports.result import PhotographResult, StudyResult
 from screening.reports.series import SERIES, placement
@@ -86,7 +86,7 @@ def _heading(page: Page, result: StudyResult) -> None:
 
 
 def _patient(page: Page, header: Dataset) -> None:
-    page.paragraphs(LEFT, 27, WIDTH, 9, _spoken_name(text(header, "PatientName")) or "No name given", 13)
+    page.paragraphs(LEFT, 27, WIDTH, 9, wording.person(text(header, "PatientName")), 13)
     issuer = text(header, "IssuerOfPatientID")
     born, taken = parse_date(text(header, "PatientBirthDate")), parse_date(text(header, "StudyDate"))
     left: float = LEFT
@@ -100,15 +100,6 @@ def _patient(page: Page, header: Dataset) -> None:
         page.label(left, 36.5, width, name, 7.5, MUTED)
         page.label(left, 40.3, width - 2, value or wording.ABSENT, 10)
         left += width
-
-
-def _spoken_name(spelling: str) -> str:
-    """Family name first, in each script that the file gives (PS3.5 6.2.1)."""
-    names = []
-    for index, group in enumerate(spelling.split("=")):
-        family, *others = group.split("^")
-        names.append((", " if index == 0 else " ").join(filter(None, (family, " ".join(filter(None, others))))))
-    return "   ".join(filter(None, names))
 
 
 def _findings(page: Page, result: StudyResult) -> float:
@@ -139,20 +130,19 @@ def _eye(page: Page, x: float, y: float, side: float, eye: EyeVerdict, photograp
     assessment = photograph.assessment
     page.image(io.BytesIO(photograph.close_up), x, y, side, side, alt_text=f"{eye.label}'s optic disc")
     if nerve_head := assessment.nerve_head:
-        region = Region.of_close_up(photograph.close_up)
+        window = window_of(photograph.close_up)
         with page.rect_clip(x, y, side, side):
             for outline, ink in ((nerve_head.disc, DISC_COLOUR), (nerve_head.cup, CUP_COLOUR)):
                 if outline:
                     _pen(page, ink, 0.25)
-                    page.polygon(np.add(region.place(outline, side), (x, y)).tolist())
+                    page.polygon(np.add(window.place(outline, side), (x, y)).tolist())
     if assessment.measures:
         _profile(page, x, y + side + 5, side, assessment.measures, None if assessment.eye_in_doubt else eye.eye)
 
 
 def _profile(page: Page, x: float, y: float, width: float, measures: Measures, eye: Eye | None) -> None:
     """Rim width over the disc's diameter, from 0 to a half, clockwise from twelve o'clock."""
-    disc, bottom = np.array(measures.profile.disc), y + PROFILE_HEIGHT
-    rim = np.minimum(np.array(measures.profile.rim) / (disc + np.roll(disc, 180)), 0.5)
+    rim, bottom = np.minimum(measures.profile.rim_to_disc, 0.5), y + PROFILE_HEIGHT
     heights = np.append(rim[::2], rim[0]) * 2 * PROFILE_HEIGHT
     curve = np.column_stack([np.linspace(x, x + width, len(heights)), bottom - heights]).tolist()
     page.set_fill_color(*RIM_FILL)
@@ -205,6 +195,6 @@ def _rule(page: Page, y: float) -> None:
     page.line(LEFT, y, LEFT + WIDTH, y)
 
 
-def _pen(page: Page, colour: tuple[int, int, int], width: float) -> None:
+def _pen(page: Page, colour: Colour, width: float) -> None:
     page.set_draw_color(*colour)
     page.set_line_width(width)

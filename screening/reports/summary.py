@@ -15,13 +15,11 @@ from screening.eye.grades import EyeVerdict
 from screening.eye.terms import NOT_A_DEVICE, Grade
 from screening.reports import fonts, wording
 from screening.reports.filing import file_under
-from screening.reports.pictures import CLOSE_UP_PIXELS, CUP_COLOUR, DISC_COLOUR, outlined
+from screening.reports.pictures import CLOSE_UP_PIXELS, CUP_COLOUR, DISC_COLOUR, Colour, outlined
 from screening.reports.references import sop_reference, source_stand_in
 from screening.reports.result import StudyResult
 from screening.reports.series import placement
 from screening.settings import ResultKind
-
-Colour = tuple[int, int, int]
 
 MARGIN = 24
 COLUMN = CLOSE_UP_PIXELS + MARGIN

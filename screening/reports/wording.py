@@ -4,7 +4,7 @@ import re
 from datetime import datetime
 
 from screening.eye.assessment import Assessment, Interval
-from screening.eye.grades import EyeVerdict
+from screening.eye.grades import EyeVerdict, as_risk
 from screening.eye.measures import Measures, Quadrants, Sizes
 from screening.eye.terms import Grade
 from screening.reports.result import Signature, StudyResult
@@ -23,6 +23,16 @@ RISK = "Estimated risk of glaucoma"
 def printable(typed: str, line_break: str = " ") -> str:
     """Text that someone typed, without the control characters that a format might act on."""
     return line_break.join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", line) for line in typed.strip().splitlines())
+
+
+def person(name: str) -> str:
+    """Family name first, in each script that the file gives (PS3.5 6.2.1). Only the alphabetic one takes a comma."""
+    forms = []
+    for index, group in enumerate(name.split("=")):
+        family, _, others = group.partition("^")
+        parts = family.strip(), " ".join(others.replace("^", " ").split())
+        forms.append((" " if index else ", ").join(filter(None, parts)))
+    return " · ".join(filter(None, forms)) or "No name"
 
 
 def headline(grade: Grade, signature: Signature | None = None) -> str:
@@ -87,7 +97,7 @@ def figures(assessment: Assessment) -> dict[str, str]:
         "Notch": notches(measures) or "None found",
         DDLS: str(measures.ddls) if calibrated else f"{measures.ddls}, for an average disc",
         "Disc diameter and area": _size(measures.sizes),
-        RISK: ABSENT if risk is None else "Under 1%" if risk < 0.005 else f"{min(risk, 0.99):.0%}",
+        RISK: ABSENT if risk is None else as_risk(risk).capitalize(),
     }
 
 

@@ -18,7 +18,7 @@ from screening.store import schema
 from screening.store.database import Store, open_engine
 from screening.store.files import make_private_folder, open_private, sync
 from screening.store.overview import read_processes
-from screening.store.tables import Photograph, Result, Study
+from screening.store.tables import FILE_COLUMNS, Study
 from screening.store.work_tables import Installation
 
 DATABASE = "backup.db"
@@ -116,8 +116,8 @@ def _continue_numbering(target: Connection, table: Table) -> None:
 
 
 def _file_names(connection: Connection) -> list[str]:
-    columns = (Photograph.file, Photograph.close_up_file, Result.file)
-    return sorted(connection.scalars(union(*(select(column).where(column.is_not(None)) for column in columns))))
+    named = (select(column).where(column.is_not(None)) for column in FILE_COLUMNS)
+    return sorted(connection.scalars(union(*named)))
 
 
 def _copy_files(names: Iterable[str], source: Path, target: Path) -> list[str]:

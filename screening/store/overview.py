@@ -59,6 +59,13 @@ class Overview:
     def running(self) -> Counter[str]:
         return Counter(process.role for process in self.processes)
 
+    @property
+    def stuck(self) -> int:
+        """How many things are held, failed, refused or set aside, and so wait for an administrator."""
+        photographs = self.photographs.get("held", 0) + self.photographs.get("failed", 0)
+        refused = sum(counts.get("refused", 0) for counts in self.deliveries.values())
+        return photographs + refused + sum(lane.set_aside for lane in self.lanes)
+
     def is_worked(self, lane: str) -> bool:
         return any(lane in process.lanes for process in self.processes)
 

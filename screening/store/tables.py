@@ -307,3 +307,7 @@ class Backfill(Table):
     send_results: Mapped[Flag]
     requested_at: Mapped[Stamp]
     fetched_at: Mapped[datetime | None]
+
+
+FILE_COLUMNS = (Photograph.file, Photograph.close_up_file, Result.file)
+"""Every column that names a file. A file that none of them names is swept away, and left out of a backup."""

@@ -11,12 +11,12 @@ import torch
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from tqdm import tqdm
 
-from screening.analysis.calibration import RATIOS, Calibration, doubt_terms, read_calibration, risk_terms
+from screening.analysis.calibration import Calibration, doubt_terms, read_calibration, risk_terms
 from screening.analysis.examination import Evidence, examine
 from screening.analysis.networks import Networks
 from screening.analysis.quality import NotGradedError
-from screening.analysis.window import Window
 from screening.errors import ScreeningError
+from screening.eye.assessment import RATIOS
 from screening.eye.grades import grade_photograph
 from screening.eye.measures import Measures, measure
 from screening.eye.photograph import Photograph
@@ -24,6 +24,7 @@ from screening.eye.terms import Floors, Grade, Thresholds
 from screening.models.building import load
 from screening.models.network import Network
 from screening.photographs import DeclinedError, read_photograph
+from screening.photographs.window import Window
 from screening.settings import Settings
 from screening.training.comparison import ratios
 from screening.training.manifest import Manifest, Row
@@ -84,8 +85,8 @@ def _fold_classifiers(folder: Path) -> list[Network]:
 
 
 def _judged_by(classifier: Network, photograph: Photograph, evidence: Evidence) -> Evidence:
-    left, top, right, bottom = (value / photograph.reduction for value in evidence.nerve_head.disc.bounds)
-    region = Window.around((left, top, right, bottom)).cut(photograph.pixels, classifier.sizes.pixels)
+    window = Window.around(evidence.nerve_head.disc.bounds).reduced(photograph.reduction)
+    region = window.cut(photograph.pixels, classifier.sizes.pixels)
     with torch.inference_mode():
         return replace(evidence, glaucoma=classifier(torch.from_numpy(region)[None])[0, 0].item())
 

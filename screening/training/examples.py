@@ -10,13 +10,13 @@ import numpy as np
 import torch
 from numpy.random import Generator
 
-from screening.analysis.window import REGION_IN_DISCS, Box, Window, lit_field
 from screening.errors import ScreeningError
 from screening.eye.outline import CUP_LEVEL, RIM_LEVEL
 from screening.eye.photograph import Pixels
 from screening.eye.terms import Eye
 from screening.models.presets import Name, Sizes
 from screening.photographs import read_photograph
+from screening.photographs.window import REGION_IN_DISCS, Box, Window, lit_field
 from screening.training.augment import Framing, as_pixels, atrophied, degraded, recoloured, reframed
 from screening.training.decoys import decoy
 from screening.training.losses import Batch
@@ -132,11 +132,11 @@ class Examples:
         mask = masks[0] if len(masks) == 1 else median_outlines(masks).mask(photograph.width, photograph.height)
         disc, cup = (cv2.inRange(mask, np.array(level), np.array(CUP_LEVEL)) for level in (RIM_LEVEL, CUP_LEVEL))
         left, top, width, height = cv2.boundingRect(disc)
-        layers = cv2.merge([disc, cup]).astype(np.uint8, copy=False)
+        layers = photograph.pixels, as_pixels(disc), as_pixels(cup)
 
         def view(box: Box, times: float, side: float) -> Pixels:
             window = Window.around(box, times)
-            return np.dstack([window.cut(photograph.pixels, round(side)), window.cut(layers, round(side))])
+            return np.dstack([window.cut(layer, round(side)) for layer in layers])
 
         pixels = self.sizes.pixels
         return Views(

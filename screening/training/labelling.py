@@ -11,10 +11,10 @@ from PIL import Image
 
 from screening.analysis.fusion import fuse
 from screening.analysis.networks import Networks, Shapes
-from screening.analysis.window import Box, Window, lit_field
 from screening.eye.outline import NerveHead
 from screening.eye.photograph import Pixels
 from screening.photographs import DeclinedError, read_photograph
+from screening.photographs.window import Box, Window, lit_field
 from screening.training.manifest import COLUMNS, Row
 
 SURE_OF_PLACE = 0.25

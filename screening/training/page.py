@@ -5,7 +5,6 @@ import io
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-import cv2
 import jinja2
 import numpy as np
 from matplotlib.axes import Axes
@@ -14,9 +13,10 @@ from PIL import Image
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import roc_curve
 
-from screening.analysis.window import Window, lit_field
 from screening.eye.terms import NOT_A_DEVICE
 from screening.photographs import DeclinedError, read_photograph
+from screening.photographs.window import Window, lit_field
+from screening.reports.pictures import draw
 from screening.training.figures import FIGURES, Columns, Figure, columns_of
 from screening.training.scoring import Score
 
@@ -113,10 +113,8 @@ def _picture(score: Score) -> str | None:
     head = score.experts or score.assessment.nerve_head
     window = Window.around(head.disc.bounds) if head else Window.around(lit_field(photograph.pixels), 1)
     picture = window.cut(photograph.pixels, SIDE)
-    for drawn, colour in ((score.experts, EXPERTS), (score.assessment.nerve_head, OURS)):
-        for outline in filter(None, (drawn.disc, drawn.cup) if drawn else ()):
-            points = (outline.array - (window.left, window.top)) * SIDE / window.side - 0.5
-            cv2.polylines(picture, [(points * 16).round().astype(np.int32)], True, colour, 1, cv2.LINE_AA, shift=4)
+    draw(picture, window, score.experts, EXPERTS, EXPERTS)
+    draw(picture, window, score.assessment.nerve_head, OURS, OURS)
     file = io.BytesIO()
     Image.fromarray(picture).save(file, "JPEG", quality=90)
     return f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"

@@ -20,10 +20,8 @@ def around_the_clock(eye: Eye | None) -> range:
 
 def rim_profile(measures: Measures, eye: Eye | None) -> list[Point]:
     """Degrees along the chart, and the rim's width over the disc's diameter."""
-    disc, rim = measures.profile.disc, measures.profile.rim
-    return [
-        (3 * i, rim[at % 360] / (disc[at % 360] + disc[(at + 180) % 360])) for i, at in enumerate(around_the_clock(eye))
-    ]
+    rim = measures.profile.rim_to_disc
+    return [(3 * i, rim[at % 360]) for i, at in enumerate(around_the_clock(eye))]
 
 
 def cdr_over_time(visits: Sequence[Study], eye: Eye) -> list[Point]:

@@ -11,7 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from screening.eye.grades import StudyVerdict, as_risk
 from screening.eye.terms import LOW_CAVEAT, NOT_A_DEVICE, Action, Eye, Grade
 from screening.pipeline.review import LONGEST_NOTE, READERS_GRADES
-from screening.reports.wording import notches, rim_rules
+from screening.reports.wording import notches, person, rim_rules
 from screening.store.jobs import destination_of
 from screening.store.terms import now
 from screening.web import charts
@@ -25,15 +25,6 @@ def render(request: Request, template: str, status: int = 200, **context: Any) -
     page = _templates.get_template(template)
     settings = request.app.state.store.settings
     return HTMLResponse(page.render(context, request=request, visitor=visitor, settings=settings), status)
-
-
-def person(name: str) -> str:
-    """Family name first, followed by the name in its other scripts."""
-    forms = []
-    for group in name.split("="):
-        family, _, others = group.partition("^")
-        forms.append(", ".join(filter(None, (family.strip(), " ".join(others.replace("^", " ").split())))))
-    return " · ".join(filter(None, forms)) or "No name"
 
 
 def by_eye(verdict: StudyVerdict) -> list[tuple[str, str]]:

@@ -124,6 +124,13 @@ def test_what_cannot_be_judged_gets_a_reason_and_no_figures(analyzer, change, re
     assert (found.eye, found.measures, found.glaucoma_probability) == (Eye.LEFT, None, None)
 
 
+@pytest.mark.parametrize("offset", [(0, 70), (0, -70), (70, 0), (-70, 0)])
+def test_glare_on_part_of_the_rim_is_not_measured_as_cup(analyzer, offset):
+    spot = cv2.circle(0 * SAMPLE, (DISC_X + offset[0], DISC_Y + offset[1]), 50, (255,) * 3, -1)
+    found = analyzer.assess(photograph(cv2.add(SAMPLE, cv2.GaussianBlur(spot, (0, 0), 6))))
+    assert (found.grade, found.reasons) == (Grade.UNGRADABLE, (quality.GLARE,))
+
+
 def test_a_file_that_names_the_other_eye_keeps_its_word_and_its_grade_but_is_in_doubt(analyzer, normal):
     found = analyzer.assess(photograph(SAMPLE, Eye.RIGHT))
     assert (found.eye, found.eye_in_doubt, found.grade) == (Eye.RIGHT, True, normal.grade)

@@ -3,8 +3,8 @@ import pytest
 
 from screening.analysis.fusion import LOST, fuse
 from screening.analysis.networks import Shapes
-from screening.analysis.window import Window, lit_field
 from screening.eye.measures import measure
+from screening.photographs.window import Window, lit_field
 
 WINDOW = Window(100, 40, 320)
 
@@ -35,6 +35,14 @@ def test_two_opinions_meet_half_way_and_their_gap_is_the_disagreement():
     fusion = fuse([opinion((80, 80, 80, 80), (80, 80, size, size)) for size in (32, 48)])
     assert measure(fusion.nerve_head, None, None).vertical_cdr == pytest.approx(0.5, abs=0.004)
     assert fusion.disagreement == pytest.approx(8 / 40, abs=0.004)
+
+
+def test_a_cup_that_fades_at_its_poles_is_soft_only_that_way():
+    sharp = opinion((80, 80, 80, 80), (80, 80, 40, 40))
+    faded = np.mean([ellipse(80, 80, 40, height) for height in (32, 36, 40, 44, 48)], 0)
+    before, after = (fuse([one]).softness for one in (sharp, Shapes(np.array([sharp.maps[0], faded]), WINDOW)))
+    assert after[0] > 1.5 * before[0]
+    assert after[1] == pytest.approx(before[1], rel=0.05)
 
 
 def test_a_cup_that_spills_over_is_kept_inside_the_disc():
@@ -68,6 +76,17 @@ def test_a_window_is_the_picture_padded_with_black(seed):
     window = Window(left, top, side)
     assert np.array_equal(window.cut(pixels, side), padded[200 + top :, 200 + left :][:side, :side])
     assert np.array_equal(window.mirrored(40).cut(pixels[:, ::-1], side)[:, ::-1], window.cut(pixels, side))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_window_follows_a_shift_of_a_fraction_of_a_pixel(seed):
+    rng = np.random.default_rng(seed)
+    spot = np.rint(255 * ellipse(300, 300, 60, 60, side=600)).astype(np.uint8)
+    side = rng.uniform(90, 900)
+    window = Window(*(300 - side / 2 + rng.uniform(-5, 5, 2)), side)
+    cut = window.cut(spot, 160)
+    y, x = (np.average(place + 0.5, weights=cut) for place in np.indices(cut.shape))
+    assert window.to_photograph((x, y, x, y), 160)[:2] == pytest.approx((300, 300), abs=0.05)
 
 
 def test_the_lit_field_leaves_out_the_surround_and_a_caption():

@@ -14,7 +14,7 @@ import pytest
 
 from screening.cli import main
 from screening.samples import LEFT_EYE
-from screening.settings import CONFIG_VARIABLE, variable_names
+from screening.settings.loading import CONFIG_VARIABLE, variable_names
 from tests.support.dicom import encode, two_eyes
 from tests.support.programs import require_program, wait_until
 from tests.support.service import Role, environment_of, screening

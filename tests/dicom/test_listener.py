@@ -169,7 +169,7 @@ def test_large_instances_take_turns_and_all_arrive(inbox):
 
 
 def test_stopping_finishes_the_instance_in_hand_and_ends_idle_associations(inbox, monkeypatch):
-    monkeypatch.setattr("screening.dicom.listener.GRACE_SECONDS", 0)
+    monkeypatch.setattr("screening.dicom.server.GRACE_SECONDS", 0)
     storing, may_finish = threading.Event(), threading.Event()
     inbox.before_storing = lambda: (storing.set(), may_finish.wait(60))
     with ThreadPoolExecutor() as pool, inbox.connect() as idle:

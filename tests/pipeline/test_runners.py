@@ -91,7 +91,14 @@ def test_workers_do_not_outlive_a_killed_parent(tmp_path):
 def test_several_listeners_and_workers_share_the_work_and_redis_sees_no_patient(tmp_path, postgresql, redis, pacs):
     settings = {"data_dir": tmp_path / "data", "pacs": pacs.url, "broker_url": redis.url}
     settings["database_url"] = postgresql.create_database()
-    studies = [two_eyes(SIDE, **IDENTIFIERS) for _ in range(12)]
+    studies = []
+
+    def both_workers_have_analysed():
+        """Either may win every job of a short run, so studies keep coming until each has had one."""
+        studies.append(two_eyes(SIDE, **IDENTIFIERS))
+        assert [store_at(role, [eye]) for role, eye in zip(roles, studies[-1], strict=False)] == [[State.TAKEN]] * 2
+        return len(studies) >= 12 and all("analyse: low" in role.log.read_text() for role in roles[2:])
+
     with ExitStack() as stack:
         monitor = stack.enter_context(redis.client().monitor())
         kinds = ["listen", "listen", "worker", "worker"]
@@ -100,8 +107,9 @@ def test_several_listeners_and_workers_share_the_work_and_redis_sees_no_patient(
             stack.callback(role.start(wait=False).stop)
         wait_until(lambda: read_running(settings) == dict.fromkeys(["listen", "analyse", "report", "deliver"], 2), 240)
         assert screening("health", "worker", **settings).returncode == 0
-        for study in studies:
-            assert [store_at(role, [eye]) for role, eye in zip(roles, study, strict=False)] == [[State.TAKEN]] * 2
+        with redis.client() as client:
+            wait_until(lambda: client.info()["blocked_clients"] == 6, what="every Celery worker to listen")
+        wait_until(both_workers_have_analysed)
         pacs.wait_for(lambda held: len(held) == 4 * len(studies))
         commands = commands_seen(monitor, redis)
 
@@ -110,7 +118,6 @@ def test_several_listeners_and_workers_share_the_work_and_redis_sees_no_patient(
             wait_until(lambda: client.info()["blocked_clients"] == 6, what="every Celery worker to listen again")
 
     assert pacs.stores == 4 * len(studies)
-    assert all("analyse: low" in role.log.read_text() for role in roles[2:])
     for lane in ("analyse", "report", "deliver.pacs"):
         assert sum(each.startswith(f"LPUSH screening.{lane} ") for each in commands) >= len(studies)
     bodies = [body_of(each) for each in commands if each.startswith("LPUSH screening.")]

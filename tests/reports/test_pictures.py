@@ -7,8 +7,9 @@ from pydicom import dcmread
 
 from screening.eye.outline import NerveHead, Outline
 from screening.eye.photograph import Photograph
+from screening.photographs.window import Window
 from screening.reports.build import build_reports
-from screening.reports.pictures import CLOSE_UP_PIXELS, DISC_COLOUR, Region, close_up, outlined, overlay
+from screening.reports.pictures import CLOSE_UP_PIXELS, DISC_COLOUR, close_up, outlined, overlay, window_of
 from screening.reports.summary import COLUMN, MARGIN, PICTURES_TOP
 from screening.settings import ResultKind
 from tests.support.reports import study_result
@@ -33,7 +34,7 @@ def test_the_close_up_and_its_outline_lie_exactly_on_the_disc(seed):
     jpeg = close_up(white_disc(nerve_head, 1600, 1400, reduction), nerve_head)
 
     plain = np.array(Image.open(BytesIO(jpeg)))
-    expected = Region.of_close_up(jpeg).place(disc, CLOSE_UP_PIXELS).mean(axis=0)
+    expected = window_of(jpeg).place(disc, CLOSE_UP_PIXELS).mean(axis=0)
     assert np.allclose(centre(plain[..., 0] > 127), expected, atol=0.4)
     drawn = outlined(jpeg, nerve_head).astype(int)
     assert np.allclose(centre(np.maximum(drawn[..., 1] - drawn[..., 0], 0)), expected, atol=1)
@@ -42,7 +43,7 @@ def test_the_close_up_and_its_outline_lie_exactly_on_the_disc(seed):
 def test_without_a_disc_the_close_up_shows_the_whole_photograph():
     photograph = Photograph(np.full((300, 600, 3), 200, np.uint8), 1200, 600, 2)
     jpeg = close_up(photograph, None)
-    assert Region.of_close_up(jpeg) == Region(0, -300, 1200)
+    assert window_of(jpeg) == Window(0, -300, 1200)
     assert np.array(Image.open(BytesIO(jpeg))).mean() == pytest.approx(100, abs=2)
 
 

@@ -6,7 +6,6 @@ import msgspec
 import pytest
 
 from screening.settings import (
-    FLOOR_NAMES,
     CalibratedCamera,
     Destination,
     Settings,
@@ -14,6 +13,7 @@ from screening.settings import (
     load_settings,
     variable_names,
 )
+from screening.settings.loading import FLOOR_NAMES
 from tests.support.service import screening
 
 PAGE = Path(__file__).parents[2] / "docs/settings.md"

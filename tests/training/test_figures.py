@@ -57,7 +57,7 @@ def simulated(count, seed):
     for _ in range(count):
         camera = rng.integers(2)
         sick, doubt = rng.random() < (0.2, 0.7)[camera], rng.uniform(0.02, 0.2)
-        evidence = Evidence(head, doubt, 0.1, rng.normal(1 if sick else -1), 0)
+        evidence = Evidence(head, doubt, (0.1, 0.1), rng.normal(1 if sick else -1), 0)
         experts = np.add((0.45, 0.45, 0.2025), rng.normal(0, doubt / 2, 3))
         yield Case(str(camera), bool(sick), evidence, measures, tuple(experts))
 
@@ -75,7 +75,7 @@ def test_a_calibration_keeps_its_promises_on_new_cases():
         interval = calibration.intervals(case.evidence, case.measures).vertical_cdr
         covered.append(interval.low <= case.experts[0] <= interval.high)
     assert [np.mean(referred), np.mean(covered)] == pytest.approx([0.9, 0.9], abs=0.03)
-    undecided = Evidence(case.evidence.nerve_head, 0.1, 0.1, 0, 0)
+    undecided = Evidence(case.evidence.nerve_head, 0.1, (0.1, 0.1), 0, 0)
     assert calibration.probability(undecided, case.measures) == pytest.approx(0.1, abs=0.02)
 
 

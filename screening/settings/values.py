@@ -1,38 +1,23 @@
-"""The service's settings: a TOML file named by SCREENING_CONFIG, overridden by the environment.
-
-Setting `dicom_port` is the variable SCREENING_DICOM_PORT, and `floors.high_cdr` is SCREENING_FLOORS_HIGH_CDR.
-docs/settings.md explains each one.
-"""
+"""Each setting, its default and what it may be. docs/settings.md explains them."""
 
 import dataclasses
-import difflib
-import os
 import re
-import tomllib
-from collections.abc import Collection, Mapping
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_origin
+from typing import Annotated, Literal
 
-import msgspec
 import platformdirs
 from msgspec import Meta, Struct, field
 
-from screening.errors import ScreeningError
 from screening.eye.terms import Floors
 
-PREFIX = "SCREENING_"
-CONFIG_VARIABLE = "SCREENING_CONFIG"
+AE_TITLE = re.compile(r"[ -\[\]-~]{1,16}")
 
 Port = Annotated[int, Meta(ge=0, le=65535)]
 Count = Annotated[int, Meta(ge=1)]
 Positive = Annotated[float, Meta(gt=0, le=1e6)]
 NonNegative = Annotated[float, Meta(ge=0, le=1e6)]
 Probability = Annotated[float, Meta(ge=0, le=1)]
-
-
-class SettingsError(ScreeningError):
-    """A setting is unknown, or its value cannot be used."""
 
 
 class ResultKind(StrEnum):
@@ -136,7 +121,7 @@ class Settings(Struct, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         _require(
-            bool(re.fullmatch(r"[ -\[\]-~]{1,16}", self.ae_title)) and self.ae_title == self.ae_title.strip(),
+            bool(AE_TITLE.fullmatch(self.ae_title)) and self.ae_title == self.ae_title.strip(),
             "ae_title is 1 to 16 plain characters, with no backslash",
         )
         _require_scheme("database_url", self.database_url, "postgresql", "postgresql+psycopg", "postgres", "sqlite")
@@ -163,107 +148,6 @@ class Settings(Struct, frozen=True, kw_only=True):
         """`destinations`, after the two that `pacs` and `hl7` are short for."""
         short = {"pacs": self.pacs, "hl7": self.hl7}
         return (*(Destination(name=name, url=url) for name, url in short.items() if url), *self.destinations)
-
-
-FLOOR_NAMES = tuple(floor.name for floor in dataclasses.fields(Floors))
-_NAMES_IN_TABLE = {
-    "floors": FLOOR_NAMES,
-    "destinations": Destination.__struct_fields__,
-    "calibrated_cameras": CalibratedCamera.__struct_fields__,
-}
-
-
-def load_settings(environment: Mapping[str, str] = os.environ) -> Settings:
-    """Read the file that the environment names, if any, and then the environment."""
-    values: dict[str, Any] = {}
-    if config := environment.get(CONFIG_VARIABLE):
-        values = _read_file(Path(config).expanduser())
-    floors = values.pop("floors", {})
-    for variable, text in environment.items():
-        if not variable.startswith(PREFIX) or variable == CONFIG_VARIABLE or not text.strip():
-            continue
-        _check_name(variable, variable_names(), "the environment")
-        name = variable.removeprefix(PREFIX).lower()
-        if name.startswith("floors_"):
-            floors |= _convert("floors", {name.removeprefix("floors_"): text.strip()}, variable, Path())
-        else:
-            values[name] = _convert(name, _parse_variable(name, text.strip(), variable), variable, Path())
-    try:
-        return Settings(**values, floors=Floors(**floors))
-    except ValueError as error:
-        raise SettingsError(f"Check the settings: {error}.") from None
-
-
-def variable_names() -> list[str]:
-    plain = [name for name in Settings.__struct_fields__ if name != "floors"]
-    return [PREFIX + name.upper() for name in plain + [f"floors_{name}" for name in FLOOR_NAMES]]
-
-
-def _read_file(path: Path) -> dict[str, Any]:
-    try:
-        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise SettingsError(f"The settings file {path} cannot be read: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise SettingsError(f"The settings file {path} is not UTF-8 text. Save it as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
-        raise SettingsError(f"The settings file {path} is not valid TOML: {error}.") from None
-    for name in document:
-        _check_name(name, Settings.__struct_fields__, str(path))
-    return {name: _convert(name, value, f"{name} in {path}", path.parent) for name, value in document.items()}
-
-
-def _parse_variable(name: str, text: str, variable: str) -> Any:
-    """A list is written as in TOML or, if it holds plain words, with commas."""
-    if not isinstance(getattr(Settings(), name), tuple):
-        return text
-    if not text.startswith("["):
-        return [word.strip() for word in text.split(",") if word.strip()]
-    try:
-        return tomllib.loads(f"list = {text}")["list"]
-    except tomllib.TOMLDecodeError as error:
-        raise SettingsError(f"{variable} is not a valid TOML list: {error}.") from None
-
-
-def _convert(name: str, value: Any, source: str, folder: Path) -> Any:
-    """Give a value its setting's type. A relative path starts at `folder`."""
-    for table in value if isinstance(value, list) else [value]:
-        if isinstance(table, dict) and name in _NAMES_IN_TABLE:
-            for key in table:
-                _check_name(key, _NAMES_IN_TABLE[name], source)
-
-    def to_path(_: type, text: Any) -> Path:
-        if not isinstance(text, str) or not text:
-            raise TypeError("Expected a path")
-        return (folder / Path(text).expanduser()).absolute()
-
-    wanted = dict[str, float] if name == "floors" else Settings.__annotations__[name]
-    try:
-        return msgspec.convert(value, wanted, strict=False, dec_hook=to_path)
-    except msgspec.ValidationError as error:
-        raise SettingsError(f"{source} cannot be used: {_explain(error, wanted)}.") from None
-
-
-def _explain(error: msgspec.ValidationError, wanted: Any) -> str:
-    if get_origin(wanted) is Literal:
-        return f"it must be one of {', '.join(wanted.__args__)}"
-    words = {"int": "a whole number", "float": "a number", "bool": "true or false", "str": "text", "array": "a list"}
-    words |= {"object": "a table"}
-    plain = re.sub(r"`(\w+)(?: \| null)?`", lambda found: words.get(found[1], found[1]), str(error))
-    plain = re.sub(r" - at `\$\[(\d+)\]\.?(.*)`", lambda at: f" (entry {int(at[1]) + 1} {at[2]}".rstrip() + ")", plain)
-    return plain[0].lower() + plain[1:]
-
-
-def _check_name(name: str, known: Collection[str], source: str) -> None:
-    if name in known:
-        return
-    by_stem = {other.removeprefix(PREFIX).lower(): other for other in known}
-    likely = difflib.get_close_matches(name.removeprefix(PREFIX).lower(), by_stem, n=1)
-    if name in Settings.__struct_fields__:
-        hint = "Move it above the file's first [table] heading."
-    else:
-        hint = f"Did you mean {by_stem[likely[0]]}?" if likely else "`screening settings` lists them."
-    raise SettingsError(f"There is no setting {name} ({source}). {hint}")
 
 
 def _require(holds: bool, complaint: str) -> None:

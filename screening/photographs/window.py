@@ -1,11 +1,14 @@
-"""The squares of a photograph that the networks see."""
+"""Squares of a photograph: those that the networks see, and those that people are shown."""
 
 from dataclasses import dataclass
+from math import ceil, floor
 from typing import Self
 
 import cv2
 import numpy as np
+from PIL import Image
 
+from screening.eye.outline import Floats, Outline, Point
 from screening.eye.photograph import Pixels
 
 REGION_IN_DISCS = 2.0
@@ -16,35 +19,45 @@ Box = tuple[float, float, float, float]
 
 @dataclass(frozen=True)
 class Window:
-    """A square of whole pixels, which may reach past the picture."""
+    """It may reach past the picture. It is not rounded to whole pixels, since each step would show in the measures."""
 
-    left: int
-    top: int
-    side: int
+    left: float
+    top: float
+    side: float
 
     @classmethod
     def around(cls, box: Box, times: float = REGION_IN_DISCS) -> Self:
         """Centred on the box, and `times` its longer side."""
         left, top, right, bottom = box
-        side = max(round(times * max(right - left, bottom - top)), 2)
-        return cls(round((left + right - side) / 2), round((top + bottom - side) / 2), side)
+        side = max(times * max(right - left, bottom - top), 2)
+        return cls((left + right - side) / 2, (top + bottom - side) / 2, side)
 
     @property
-    def centre(self) -> tuple[float, float]:
+    def centre(self) -> Point:
         return self.left + self.side / 2, self.top + self.side / 2
 
     def mirrored(self, width: int) -> "Window":
         """The same square in the mirror image of a picture of that width."""
         return Window(width - self.left - self.side, self.top, self.side)
 
+    def reduced(self, reduction: int) -> "Window":
+        """The same square in a picture that is so many times smaller."""
+        return Window(self.left / reduction, self.top / reduction, self.side / reduction)
+
     def cut(self, pixels: Pixels, side: int) -> Pixels:
         """The window at `side` pixels, black where it lies outside the picture."""
-        square = np.zeros((self.side, self.side, pixels.shape[2]), np.uint8)
-        left, top = max(self.left, 0), max(self.top, 0)
-        inside = pixels[top : max(self.top + self.side, 0), left : max(self.left + self.side, 0)]
-        square[top - self.top :, left - self.left :][: inside.shape[0], : inside.shape[1]] = inside
-        method = cv2.INTER_AREA if side < self.side else cv2.INTER_CUBIC
-        return cv2.resize(square, (side, side), interpolation=method).astype(np.uint8, copy=False)
+        reach = ceil(2 * max(self.side / side, 1))
+        left, top, extent = floor(self.left) - reach, floor(self.top) - reach, ceil(self.side) + 2 * reach + 1
+        inside = pixels[max(top, 0) : max(top + extent, 0), max(left, 0) : max(left + extent, 0)]
+        square = np.zeros((extent, extent, *pixels.shape[2:]), np.uint8)
+        square[max(-top, 0) :, max(-left, 0) :][: inside.shape[0], : inside.shape[1]] = inside
+        x, y = self.left - left, self.top - top
+        box = x, y, x + self.side, y + self.side
+        return np.array(Image.fromarray(square).resize((side, side), Image.Resampling.BICUBIC, box, reducing_gap=2))
+
+    def place(self, outline: Outline, side: float) -> Floats:
+        """An outline's points on a cut that is `side` across."""
+        return (outline.array - (self.left, self.top)) * side / self.side
 
     def to_photograph(self, box: Box, side: int) -> Box:
         """A box on a cut of `side` pixels, in the picture's pixels."""

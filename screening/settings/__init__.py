@@ -1,0 +1,14 @@
+"""The service's settings."""
+
+from screening.settings.loading import SettingsError, load_settings, variable_names
+from screening.settings.values import CalibratedCamera, Destination, ResultKind, Settings
+
+__all__ = [
+    "CalibratedCamera",
+    "Destination",
+    "ResultKind",
+    "Settings",
+    "SettingsError",
+    "load_settings",
+    "variable_names",
+]
