@@ -173,7 +173,9 @@ class WebArchive:
                 fresh = {name: each for each in page if (name := _first(each, key)) and name not in found}
             except MALFORMED as error:
                 raise ScreeningError(f"{self.peer} does not answer a search in DICOM JSON.") from error
-            if not fresh and len(page) == PAGE_SIZE:
+            # PS3.18 8.3.4.4: a server that caps its answer says so in a Warning header.
+            capped = len(page) == PAGE_SIZE or "additional results" in response.headers.get("Warning", "")
+            if page and not fresh and capped:
                 raise ScreeningError(f"{self.peer} gives the same page whatever the offset. Use its dicom:// URL.")
             if not fresh:
                 return found

@@ -53,7 +53,7 @@ class Profile:
     @property
     def rim_to_disc(self) -> Floats:
         """The rim's width over the disc's diameter on each meridian."""
-        return np.array(self.rim) / (np.array(self.disc) + np.roll(self.disc, 180))
+        return np.asarray(np.divide(self.rim, np.add(self.disc, np.roll(self.disc, 180))))
 
 
 @dataclass(frozen=True)

@@ -133,7 +133,8 @@ class Worker:
             self._insist(lambda session: jobs.put_back(session, claim, *retry))
         else:
             log.info("%s: %s", step, timing.outcome, extra=fields | {"seconds": round(timing.seconds, 3)})
-            jobs.end_outage(self.store, claim.lane)
+            if claim.during_outage:
+                jobs.end_outage(self.store, claim.lane)
 
     def _perform(self, claim: Claim) -> str:
         try:

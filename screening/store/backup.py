@@ -94,7 +94,7 @@ def _snapshot(store: Store) -> Iterator[Connection]:
     """A connection that sees every table as it was at one moment, and holds up no writer."""
     with store.read() as session:
         connection = session.connection()
-        connection.exec_driver_sql("BEGIN" if store.is_sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+        connection.exec_driver_sql("BEGIN" if store.is_sqlite else "BEGIN ISOLATION LEVEL REPEATABLE READ")
         yield connection
 
 

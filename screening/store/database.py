@@ -24,6 +24,7 @@ from screening.store.tables import Study
 from screening.store.work_tables import Installation
 
 BUSY_SECONDS = 20
+OLDEST_SQLITE = (3, 35)  # for RETURNING
 
 
 class Store:
@@ -37,6 +38,10 @@ class Store:
             self.engine = open_engine(settings)
             # SQLite's own wait for its one writer is a sleep and retry, which starves some of many threads.
             self._writer: AbstractContextManager[Any] = threading.Lock() if self.is_sqlite else nullcontext()
+            # A read then ends in no ROLLBACK, at which psycopg would forget its prepared statements.
+            self._reader = (
+                self.engine if self.is_sqlite else self.engine.execution_options(isolation_level="AUTOCOMMIT")
+            )
             self.files = self._prepare()
         except OSError as error:
             raise ScreeningError(f"The data folder {settings.data_dir} cannot be used: {error.strerror}.") from error
@@ -51,8 +56,8 @@ class Store:
 
     @contextmanager
     def read(self) -> Iterator[Session]:
-        """A session that commits nothing. What it loaded stays readable afterwards."""
-        with _as_outage(), Session(self.engine) as session:
+        """A session for queries, outside any transaction. What it loaded stays readable afterwards."""
+        with _as_outage(), Session(self._reader, autoflush=False) as session:
             yield session
 
     @contextmanager
@@ -137,6 +142,11 @@ def _open_postgresql(url: str, options: dict[str, Any]) -> Engine:
 
 
 def _open_sqlite(path: Path, options: dict[str, Any]) -> Engine:
+    if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+        raise ScreeningError(
+            f"This Python has SQLite {sqlite3.sqlite_version}, and the service needs 3.35 or later. "
+            "Use a newer Python, or set database_url to PostgreSQL."
+        )
     if not path.exists():
         make_private_folder(path.parent)
         # SQLite gives its journal the mode of the database file.

@@ -35,6 +35,7 @@ class Claim:
     token: str
     attempts: int
     error: str
+    during_outage: bool
 
 
 def delivery_lane(destination: str) -> str:
@@ -54,7 +55,8 @@ _jobs: Table = Job.metadata.tables["jobs"]
 _moment = bindparam("moment", type_=Moment)
 _in_lane = _jobs.c.lane == bindparam("in_lane")
 _held = (_jobs.c.id == bindparam("job_id")) & (_jobs.c.token == bindparam("held_by"))
-_resting = exists().where(Outage.lane == bindparam("in_lane"), Outage.retry_at > _moment)
+_outage = exists().where(Outage.lane == bindparam("in_lane"))
+_resting = _outage.where(Outage.retry_at > _moment)
 _next_due = (
     select(_jobs.c.id)
     .where(_in_lane, _jobs.c.due_at <= _moment, ~_resting)
@@ -66,7 +68,7 @@ _CLAIM = (
     update(_jobs)
     .where(_jobs.c.id == _next_due.with_for_update(skip_locked=True).correlate(None).scalar_subquery())
     .values(attempts=_jobs.c.attempts + 1)
-    .returning(*_jobs.c["id", "lane", "subject_id", "study_id", "token", "attempts", "error"])
+    .returning(*_jobs.c["id", "lane", "subject_id", "study_id", "token", "attempts", "error"], _outage)
 )
 _HOLD = select(_jobs.c.id).where(_held).with_for_update()
 _FINISH = delete(_jobs).where(_held)
@@ -129,9 +131,6 @@ def finish(session: Session, held: Claim) -> None:
 
 
 def end_outage(store: Store, lane: str) -> None:
-    with store.read() as session:
-        if session.get(Outage, lane) is None:
-            return
     with store.write() as session:
         session.connection().execute(_END_OUTAGE, {"in_lane": lane})
 

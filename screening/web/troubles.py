@@ -27,18 +27,14 @@ class Listing:
 
 
 def troubles(session: Session, settings: Settings) -> dict[str, Listing]:
-    overdue = select(Study, Study.received_at).filter_by(backfill=False, state=StudyState.UNREAD, rank=Grade.HIGH.rank)
+    high = select(Study, Study.received_at).filter_by(backfill=False, state=StudyState.UNREAD, rank=Grade.HIGH.rank)
     deliveries = select(Study, Delivery).join(Study.deliveries).order_by(Delivery.id)
+    jobs = select(Study, Job).join(Job, Job.study_id == Study.id).order_by(Job.id)
     queries: dict[str, Select[Study, Any]] = {
-        "overdue": overdue.where(Study.received_at < now() - timedelta(hours=settings.overdue_hours)).order_by(
-            Study.id
-        ),
+        "overdue": high.where(Study.received_at < now() - timedelta(hours=settings.overdue_hours)).order_by(Study.id),
         "held": _photographs(PhotographState.HELD).order_by(Photograph.id),
         "failed": _photographs(PhotographState.FAILED).order_by(Photograph.id),
-        "set_aside": select(Study, Job)
-        .join(Job, Job.study_id == Study.id)
-        .where(Job.due_at.is_(None))
-        .order_by(Job.id),
+        "set_aside": jobs.where(Job.due_at.is_(None)),
         "refused": deliveries.where(Delivery.state == DeliveryState.REFUSED),
         "undelivered": deliveries.where(Delivery.state == DeliveryState.WAITING),
         "waiting": _photographs(PhotographState.WAITING).order_by(Photograph.id),

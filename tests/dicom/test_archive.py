@@ -76,7 +76,8 @@ def qido(cap, pages=True):
         query = parse_qs(urlsplit(request.path).query)
         start = int(query["offset"][0]) * pages
         page = [{"0020000D": {"vr": "UI", "Value": [uid]}} for uid in list(STUDIES)[start : start + cap]]
-        return (200, multipart.DICOM_JSON, json.dumps(page).encode()) if page else (204, "text/plain", b"")
+        more = [("Warning", "299 qido: There are additional results that can be requested")] * (cap < 100)
+        return (200, multipart.DICOM_JSON, json.dumps(page).encode(), *more) if page else (204, "text/plain", b"")
 
     return http_server(answer)
 
@@ -87,9 +88,10 @@ def test_a_search_is_paged_to_its_end(cap, pages):
         assert archive.find_studies(DAY, "OP") == STUDIES.keys()
 
 
-def test_a_server_that_takes_the_limit_but_not_the_offset_is_an_error():
+@pytest.mark.parametrize("cap", [100, 25])
+def test_a_server_that_caps_its_answer_and_ignores_the_offset_is_an_error(cap):
     with (
-        qido(100, pages=False) as server,
+        qido(cap, pages=False) as server,
         archive_at(server.url) as archive,
         pytest.raises(ScreeningError, match="same page"),
     ):

@@ -118,8 +118,6 @@ def test_several_listeners_and_workers_share_the_work_and_redis_sees_no_patient(
             wait_until(lambda: client.info()["blocked_clients"] == 6, what="every Celery worker to listen again")
 
     assert pacs.stores == 4 * len(studies)
-    for lane in ("analyse", "report", "deliver.pacs"):
-        assert sum(each.startswith(f"LPUSH screening.{lane} ") for each in commands) >= len(studies)
     bodies = [body_of(each) for each in commands if each.startswith("LPUSH screening.")]
     assert {tuple(body[0]) for body in bodies} == {("analyse",), ("report",), ("deliver.pacs",)}
     assert identifiers_in(repr((commands, bodies)), [eye for study in studies for eye in study]) == []

@@ -43,6 +43,12 @@ def test_sqlite_syncs_every_commit(store):
     assert pragmas == ["wal", 2, 1]
 
 
+def test_a_sqlite_too_old_to_take_a_photograph_stops_the_start(tmp_path, monkeypatch):
+    monkeypatch.setattr("sqlite3.sqlite_version_info", (3, 34, 1))
+    with pytest.raises(ScreeningError, match=r"needs 3\.35 or later"):
+        Store(Settings(data_dir=tmp_path))
+
+
 def test_a_role_with_another_data_folder_is_told_so(tmp_path, postgresql):
     url = postgresql.create_database()
     Store(Settings(data_dir=tmp_path / "one", database_url=url)).close()

@@ -47,7 +47,10 @@ def mllp_receiver(tls=None):
 
 
 def http_server(answer, tls=None):
-    """`answer(request)` returns a status, a content type and a body. A request has `path`, `headers` and `body`."""
+    """`answer(request)` returns a status, a content type, a body and any further headers, each a name and a value.
+
+    A request has `path`, `headers` and `body`.
+    """
 
     class Handler(BaseHTTPRequestHandler):
         protocol_version = "HTTP/1.1"
@@ -55,10 +58,10 @@ def http_server(answer, tls=None):
 
         def respond(self):
             self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            status, content_type, body = answer(self)
+            status, content_type, body, *headers = answer(self)
             self.send_response(status)
-            self.send_header("Content-Type", content_type)
-            self.send_header("Content-Length", str(len(body)))
+            for header in (("Content-Type", content_type), ("Content-Length", str(len(body))), *headers):
+                self.send_header(*header)
             self.end_headers()
             self.wfile.write(body)
 

@@ -1,10 +1,15 @@
 """Running system programs, and waiting on what they do."""
 
+import random
 import shutil
 import socket
 import time
+from contextlib import suppress
 
 import pytest
+
+# Below the range that the system gives to outgoing connections, one of which could take the port of a killed server.
+PORTS = iter(random.sample(range(20_000, 32_000), 12_000))
 
 
 def require_program(name, package=None, path=None):
@@ -16,9 +21,11 @@ def require_program(name, package=None, path=None):
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    for port in PORTS:
+        with suppress(OSError), socket.socket() as probe:
+            probe.bind(("127.0.0.1", port))
+            return port
+    raise RuntimeError("No port is free.")
 
 
 def is_listening(port):
