@@ -37,17 +37,25 @@ def shifts(rows, analyzer, file):
     return found
 
 
+def show(name, values):
+    lost = f"{np.isnan(values).sum()} of {len(values)} no longer graded"
+    print(f"{name}: 95th percentile {np.nanpercentile(values, 95):.3f}; {lost}")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("manifests", nargs="+", type=Path)
     parser.add_argument("--split")
     arguments = parser.parse_args()
     analyzer = Analyzer(load_settings())
+    together = defaultdict(list)
     with tempfile.TemporaryDirectory() as folder:
         for manifest in read_manifests(arguments.manifests, arguments.split):
-            for name, values in shifts(manifest.rows, analyzer, Path(folder, "changed.jpg")).items():
-                lost = f"{np.isnan(values).sum()} of {len(values)} no longer graded"
-                print(f"{manifest.name}, {name}: 95th percentile {np.nanpercentile(values, 95):.3f}; {lost}")
+            for change, values in shifts(manifest.rows, analyzer, Path(folder, "changed.jpg")).items():
+                show(f"{manifest.name}, {change}", values)
+                together[change] += values
+    for change, values in together.items():
+        show(f"All, {change}", values)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,8 @@ from pathlib import Path
 
 import click
 
+from screening.cli._progress import tracked
+
 EXAMPLES = """\b
 Example:
   screening calibrate clinic/manifest.csv --out clinic-weights/ --prevalence 0.05
@@ -28,7 +30,7 @@ def calibrate(manifests: tuple[Path, ...], out: Path, prevalence: float) -> None
     from screening.training.manifest import read_manifests
 
     settings = load_settings()
-    cases = list(calibrating.held_out_cases(settings, read_manifests(manifests), out))
+    cases = list(tracked(calibrating.held_out_cases(settings, read_manifests(manifests), out), "photographs"))
     calibration, notes = calibrating.calibrate(cases, prevalence, settings.floors)
     out.mkdir(parents=True, exist_ok=True)
     (out / CALIBRATION).write_bytes(msgspec.json.format(msgspec.json.encode(calibration)) + b"\n")

@@ -28,7 +28,7 @@ Run the same command again to resume. Then run `screening calibrate`.
 @click.option("--rate", type=click.FloatRange(0, 1), help="Peak learning rate; default 0.001, or 0.0002 to fine-tune.")
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
 @click.option("--share", "shares", multiple=True, type=click.FloatRange(0, min_open=True), help="One a manifest.")
-@click.option("--hold-out", type=(click.IntRange(0), click.IntRange(2)), metavar="FOLD FOLDS", help="For calibration.")
+@click.option("--leave-out", metavar="SET", help="Train without this manifest, for `calibrate` to judge it unseen.")
 def train(manifests: tuple[Path, ...], out: Path, names: tuple[Name, ...], **options: Any) -> None:
     """Train networks on the 'train' rows of manifests."""
     import torch
@@ -42,12 +42,12 @@ def train(manifests: tuple[Path, ...], out: Path, names: tuple[Name, ...], **opt
 
     if options["shares"] and len(options["shares"]) != len(manifests):
         raise click.UsageError("Give --share once for each manifest, in their order.")
-    sets = read_manifests(manifests, "train")
-    suffix = ""
-    if options["hold_out"]:
-        fold, folds = options["hold_out"]
-        sets = [replace(one, rows=tuple(row for row in one.rows if row.fold(folds) != fold)) for one in sets]
-        suffix = f"-without-{fold}-of-{folds}"
+    sets, left_out = read_manifests(manifests, "train"), options["leave_out"]
+    if left_out and (len(sets) < 2 or left_out not in [one.name for one in sets]):
+        raise click.UsageError(f"--leave-out names one of several sets. Here: {', '.join(one.name for one in sets)}.")
+    shares = [share for share, one in zip(options["shares"], sets, strict=False) if one.name != left_out]
+    sets = [one for one in sets if one.name != left_out]
+    suffix = f"-without-{left_out}" if left_out else ""
     rate = options["rate"] or (2e-4 if options["fine_tune"] else 1e-3)
     schedule = Schedule(options["steps"], options["batch"], rate, options["seed"])
     out.mkdir(parents=True, exist_ok=True)
@@ -60,6 +60,6 @@ def train(manifests: tuple[Path, ...], out: Path, names: tuple[Name, ...], **opt
             if name == "red-rcnn" and branch and isinstance(sizes, RcnnSizes):
                 sizes = replace(sizes, skip=None if branch == "plain" else branch)
             network = build(name, sizes, options["pretrained"])
-        examples = Examples(name, network.sizes, sets, list(options["shares"]))
+        examples = Examples(name, network.sizes, sets, shares)
         fit(network, examples, schedule, out / f"{name}{suffix}.safetensors")
     click.echo(f"The weights are in {out}. To use them, set SCREENING_WEIGHTS={out}.")

@@ -1,18 +1,29 @@
 """The network that looks at the disc as a whole."""
 
+import torch
 from torch import Tensor, nn
 
-from screening.models.network import Network, encoder
-from screening.models.presets import Sizes
+from screening.models.network import Branches, Network, encoder
+from screening.models.presets import ClassifierSizes
 
 
 class Classifier(Network):
-    def __init__(self, sizes: Sizes, pretrained: bool = False) -> None:
+    """Two encoders, since each fails on other cameras than the other does."""
+
+    def __init__(self, sizes: ClassifierSizes, pretrained: bool = False) -> None:
         super().__init__(sizes)
-        self.backbone, channels = encoder(sizes, pretrained)
-        self.head = nn.Sequential(nn.LayerNorm(channels[-1]), nn.Dropout(0.2), nn.Linear(channels[-1], 4))
+        names = sizes.encoder, sizes.second
+        encoders = [encoder(name, sizes.stages, pretrained, drop_path_rate=0.1) for name in names]
+        self.backbone = Branches(each for each, _ in encoders)
+        self.heads = nn.ModuleList(
+            nn.Sequential(nn.LayerNorm(width), nn.Dropout(0.2), nn.Linear(width, 4)) for _, (width,) in encoders
+        )
+
+    def opinions(self, pictures: Tensor) -> Tensor:
+        """Each encoder's outputs, along the first axis."""
+        levels = self.features(pictures)
+        return torch.stack([head(level.mean((2, 3))) for head, level in zip(self.heads, levels, strict=True)])
 
     def forward(self, pictures: Tensor) -> Tensor:
         """Logits of glaucoma, of a right eye and of there being a disc; then a CDR, which only guides training."""
-        logits: Tensor = self.head(self.features(pictures)[-1].mean((2, 3)))
-        return logits
+        return self.opinions(pictures).mean(0)

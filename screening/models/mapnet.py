@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from screening.models.network import Network, convolution, encoder, resized
+from screening.models.network import Branches, Network, convolution, encoder, resized
 from screening.models.presets import MapNetSizes
 
 
@@ -29,7 +29,7 @@ class Extractors(nn.Module):
         super().__init__()
         self.top_down = sizes.top_down
         self.sides = [sizes.pixels >> (stage + 1) for stage in sizes.stages]
-        self.encoder, channels = encoder(sizes, pretrained)
+        self.encoder, channels = encoder(sizes.encoder, sizes.stages, pretrained)
         pooled = sizes.width + len(sizes.pools) * sizes.pool_width
         self.narrow = nn.ModuleList(convolution(count, sizes.width, 1) for count in channels)
         self.pool = nn.ModuleList(
@@ -44,11 +44,6 @@ class Extractors(nn.Module):
                 features = features + resized(levels[0], self.sides[index])
             levels.insert(0, self.pool[index](features))
         return levels
-
-
-class Branches(nn.ModuleList):
-    def forward(self, pictures: Tensor) -> list[Tensor]:
-        return [level for branch in self for level in branch(pictures)]
 
 
 class MapNet(Network):

@@ -29,6 +29,13 @@ class Network(nn.Module):
             return [level.float() for level in self.backbone(normalise(pictures).to(precision))]
 
 
+class Branches(nn.ModuleList):
+    """Backbones side by side, with all their levels in one list."""
+
+    def forward(self, pictures: Tensor) -> list[Tensor]:
+        return [level for branch in self for level in branch(pictures)]
+
+
 def normalise(pictures: Tensor) -> Tensor:
     """Each channel of each picture gets mean 0 and deviation 1 over its lit pixels, which removes the camera's cast."""
     channels = pictures.permute(0, 3, 1, 2).float()
@@ -40,9 +47,9 @@ def normalise(pictures: Tensor) -> Tensor:
     return ((channels - mean) / deviation).clamp(-4, 6)
 
 
-def encoder(sizes: Sizes, pretrained: bool) -> tuple[nn.Module, list[int]]:
+def encoder(name: str, stages: tuple[int, ...], pretrained: bool, **options: Any) -> tuple[nn.Module, list[int]]:
     """The encoder up to its last stage in use, and the channels of each such stage."""
-    model: Any = timm.create_model(sizes.encoder, pretrained, features_only=True, out_indices=sizes.stages)
+    model: Any = timm.create_model(name, pretrained, features_only=True, out_indices=stages, **options)
     return model, model.feature_info.channels()
 
 

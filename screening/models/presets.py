@@ -46,11 +46,18 @@ class RcnnSizes(Sizes):
     threshold: float
 
 
+@dataclass(frozen=True, kw_only=True)
+class ClassifierSizes(Sizes):
+    """`second` is another encoder. Its one stage is the last of each."""
+
+    second: str
+
+
 SIZES_OF: dict[Name, type[Sizes]] = {
     "locator": RcnnSizes,
     "mapnet": MapNetSizes,
     "red-rcnn": RcnnSizes,
-    "classifier": Sizes,
+    "classifier": ClassifierSizes,
 }
 
 SHIPPED: dict[Name, Sizes] = {
@@ -65,7 +72,7 @@ SHIPPED: dict[Name, Sizes] = {
         "resnet18.a1_in1k", (1, 2, 3), 192, width=48, anchors=((28,), (56,), (96,)), ratios=(1.0,), proposals=6,
         box_width=128, mask_width=48, mask_pixels=56, skip="T3", threshold=0.5,
     ),
-    "classifier": Sizes("efficientnet_b0.ra_in1k", (4,), 160),
+    "classifier": ClassifierSizes("efficientnet_b0.ra_in1k", (-1,), 160, second="convnext_atto.d2_in1k"),
 }  # fmt: skip
 
 PAPER: dict[Name, Sizes] = {

@@ -26,7 +26,7 @@ MASK_MARGIN = 1.4
 class Pyramid(nn.Module):
     def __init__(self, sizes: RcnnSizes, pretrained: bool) -> None:
         super().__init__()
-        self.encoder, channels = encoder(sizes, pretrained)
+        self.encoder, channels = encoder(sizes.encoder, sizes.stages, pretrained)
         self.pyramid = FeaturePyramidNetwork(channels, sizes.width, norm_layer=nn.BatchNorm2d)
 
     def forward(self, pictures: Tensor) -> list[Tensor]:

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 import torch
 from sklearn.linear_model import LinearRegression, LogisticRegression
-from tqdm import tqdm
+from sklearn.metrics import roc_auc_score
 
 from screening.analysis.calibration import Calibration, doubt_terms, read_calibration, risk_terms
 from screening.analysis.examination import Evidence, examine
@@ -36,6 +36,8 @@ COVERAGE = 0.9
 DISAGREEING_SHARE = 0.03
 FEWEST_OF_EACH_DIAGNOSIS = 20
 FEWEST_OUTLINED = 50
+LEAST_DOUBT_WEIGHTS = (1e-4, 0.25, 0, 0)
+"""A few clear photographs show too little disagreement to fit, but an interval must reach both networks' values."""
 
 
 @dataclass(frozen=True)
@@ -50,38 +52,36 @@ class Case:
 
 
 def held_out_cases(settings: Settings, manifests: list[Manifest], folder: Path) -> Iterator[Case]:
-    """With classifiers from `train --hold-out` in the folder, 'train' rows give the risk. Otherwise 'val' rows do."""
-    networks, folds = Networks(_with_weights(settings, folder)), _fold_classifiers(folder)
-    rows = [
-        (manifest.name, row)
-        for manifest in manifests
-        for row in manifest.rows
-        if (row.split == "val" and row.has_cup)
-        or (row.glaucoma is not None and row.split == ("train" if folds else "val"))
-    ]
-    for source, row in tqdm(rows, "calibrating", unit="photograph", disable=None):
-        try:
-            photograph = read_photograph(row.image)
-            evidence = examine(networks, photograph)
-        except (DeclinedError, NotGradedError):
-            continue
-        if row.split == "train":
-            evidence = _judged_by(folds[row.fold(len(folds))], photograph, evidence)
-        glaucoma = None if folds and row.split == "val" else row.glaucoma
-        yield Case(source, glaucoma, evidence, measure(evidence.nerve_head, None, None), _experts(row, photograph))
+    """A set's 'val' rows, and its 'train' rows too if the folder has a classifier that was trained without it.
+
+    A clinic's camera is somewhere between a familiar one and a new one, so the two count as separate sets.
+    """
+    networks = Networks(_with_weights(settings, folder))
+    for manifest in manifests:
+        for row in manifest.rows:
+            if row.split == "val":
+                yield from _case(networks, manifest.name, row)
+        if (path := folder / f"classifier-without-{manifest.name}.safetensors").exists():
+            stranger = load("classifier", path)
+            for row in manifest.rows:
+                if row.split == "train" and row.glaucoma is not None:
+                    yield from _case(networks, f"{manifest.name}, left out", row, stranger)
+
+
+def _case(networks: Networks, source: str, row: Row, stranger: Network | None = None) -> list[Case]:
+    """None for a photograph that is not graded."""
+    try:
+        photograph = read_photograph(row.image)
+        evidence = examine(networks, photograph)
+    except (DeclinedError, NotGradedError):
+        return []
+    evidence = _judged_by(stranger, photograph, evidence) if stranger else evidence
+    return [Case(source, row.glaucoma, evidence, measure(evidence.nerve_head, None, None), _experts(row, photograph))]
 
 
 def _with_weights(settings: Settings, folder: Path) -> Settings:
     own = folder if any(folder.glob("*.safetensors")) else None
     return msgspec.structs.replace(settings, weights=own, network="fusion", triton_url=None)
-
-
-def _fold_classifiers(folder: Path) -> list[Network]:
-    paths = sorted(folder.glob("classifier-without-*.safetensors"))
-    wanted = [folder / f"classifier-without-{fold}-of-{len(paths)}.safetensors" for fold in range(len(paths))]
-    if set(paths) != set(wanted):
-        raise ScreeningError(f"{folder} must have one classifier for each fold of `train --hold-out`, or none.")
-    return [load("classifier", path) for path in wanted]
 
 
 def _judged_by(classifier: Network, photograph: Photograph, evidence: Evidence) -> Evidence:
@@ -115,7 +115,30 @@ def calibrate(cases: list[Case], prevalence: float, floors: Floors) -> tuple[Cal
         )
     calibration = replace(calibration, prevalence=prevalence, risk=_risk(diagnosed, prevalence))
     notes.append(f"Risk and thresholds: fitted on {counts[True]} photographs with glaucoma, {counts[False]} without.")
-    return replace(calibration, thresholds=_thresholds(diagnosed, calibration, floors)), notes
+    calibration = replace(calibration, thresholds=_thresholds(diagnosed, calibration, floors))
+    return calibration, [*notes, *_by_set(diagnosed, calibration, floors)]
+
+
+def _by_set(cases: list[Case], calibration: Calibration, floors: Floors) -> Iterator[str]:
+    """The sensitivity is fitted over the sets together, so this says how each one fares."""
+    for source in dict.fromkeys(case.source for case in cases):
+        own = [case for case in cases if case.source == source]
+        sick = np.array([case.glaucoma for case in own])
+        if 0 < sick.sum() < len(own):
+            risk = np.array([calibration.probability(case.evidence, case.measures) for case in own])
+            referred = _referred(own, risk, calibration.thresholds, floors)
+            yield (
+                f"  {source}: {len(own)} photographs, AUC {roc_auc_score(sick, risk):.3f}, "
+                f"sensitivity {referred[sick].mean():.2f}, specificity {1 - referred[~sick].mean():.2f}"
+            )
+
+
+def _referred(cases: list[Case], risk: np.ndarray, thresholds: Thresholds, floors: Floors) -> np.ndarray:
+    verdicts = (
+        grade_photograph(case.measures, probability, case.evidence.disagreement, thresholds, floors)
+        for case, probability in zip(cases, risk, strict=True)
+    )
+    return np.array([verdict.grade is not Grade.LOW for verdict in verdicts])
 
 
 def _balanced(cases: list[Case]) -> np.ndarray:
@@ -141,11 +164,7 @@ def _thresholds(cases: list[Case], calibration: Calibration, floors: Floors) -> 
     """`suspect` is as high as keeps the sensitivity, given what floors and disagreement already catch."""
     disagreement = float(np.quantile([case.evidence.disagreement for case in cases], 1 - DISAGREEING_SHARE))
     risk = np.array([calibration.probability(case.evidence, case.measures) for case in cases])
-    without_risk = Thresholds(1, 1, disagreement)
-    caught = [
-        grade_photograph(case.measures, 0, case.evidence.disagreement, without_risk, floors).grade is not Grade.LOW
-        for case in cases
-    ]
+    caught = _referred(cases, np.zeros(len(cases)), Thresholds(1, 1, disagreement), floors)
     sick, weights = np.array([case.glaucoma for case in cases]), _balanced(cases)
 
     def quantile(values: np.ndarray, among: np.ndarray, share: float) -> float:
@@ -160,7 +179,7 @@ def _margins(cases: list[Case], ratio: str) -> tuple[float, ...]:
     """The expected error from the doubt terms, scaled as in split conformal prediction."""
     terms = np.array([doubt_terms(case.evidence) for case in cases])
     errors = np.array([abs(getattr(c.measures, ratio) - c.experts[RATIOS.index(ratio)]) for c in cases if c.experts])
-    weights = LinearRegression(fit_intercept=False, positive=True).fit(terms, errors).coef_
-    weights[0] += 1e-4
+    least = np.array(LEAST_DOUBT_WEIGHTS)
+    weights = least + LinearRegression(fit_intercept=False, positive=True).fit(terms, errors - terms @ least).coef_
     level = min(COVERAGE * (1 + 1 / len(cases)), 1)
     return tuple((weights * np.quantile(errors / (terms @ weights), level)).round(4).tolist())

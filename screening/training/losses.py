@@ -32,7 +32,7 @@ def loss(network: Network, batch: Batch, progress: float) -> Tensor:
     if isinstance(network, MaskRcnn):
         return _rcnn_loss(network, batch, falling_alpha(progress))
     assert isinstance(network, Classifier)
-    return _classifier_loss(network, batch)
+    return torch.stack([_classifier_loss(each, batch.labels) for each in network.opinions(batch.pictures)]).mean()
 
 
 def falling_alpha(progress: float) -> float:
@@ -118,8 +118,8 @@ def _jittered(boxes: Tensor, amount: float) -> Tensor:
     return boxes + size * amount * torch.randn_like(boxes).clamp(-2, 2)
 
 
-def _classifier_loss(network: Classifier, batch: Batch) -> Tensor:
-    outputs, known, labels = network(batch.pictures), ~batch.labels.isnan(), batch.labels.nan_to_num()
+def _classifier_loss(outputs: Tensor, wanted: Tensor) -> Tensor:
+    known, labels = ~wanted.isnan(), wanted.nan_to_num()
     smoothed = labels[:, :3] + LABEL_SMOOTHING * (0.5 - labels[:, :3])
     entropy = functional.binary_cross_entropy_with_logits(outputs[:, :3], smoothed, reduction="none")
     cdr_error = functional.smooth_l1_loss(outputs[:, 3], (labels[:, 3] - 0.55) / 0.15, beta=0.5, reduction="none")

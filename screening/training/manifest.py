@@ -2,7 +2,6 @@
 
 import csv
 import io
-import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,10 +32,6 @@ class Row:
     eye: Eye | None
     patient: str
     split: str
-
-    def fold(self, folds: int) -> int:
-        """The same for all of one patient's photographs."""
-        return zlib.crc32((self.patient or self.image.name).encode()) % folds
 
 
 @dataclass(frozen=True)

@@ -48,6 +48,15 @@ def test_fine_tuned_and_calibrated_weights_are_used_and_have_their_own_version(l
     assert json.loads(result.stdout)["model_version"] == model_version(tmp_path / "own") != model_version(None)
 
 
+def test_a_set_that_a_classifier_left_out_is_calibrated_on_whole(labelled_set, tmp_path):
+    other = write_set(tmp_path / "other", 44)
+    assert "needs 20" in run("calibrate", other, "--out", tmp_path / "own", code=1).output
+    train = ("train", labelled_set, other, "--network", "classifier", "--fine-tune", "--steps", 1, "--batch", 2)
+    assert ", other." in run(*train, "--leave-out", "typo", "--out", tmp_path / "own", code=2).output
+    run(*train, "--leave-out", "other", "--out", tmp_path / "own")
+    assert "other, left out: 44 photographs, AUC" in run("calibrate", other, "--out", tmp_path / "own").output
+
+
 def test_evaluation_counts_what_was_not_graded_against_us(tmp_path):
     manifest = write_set(tmp_path / "<clinic>", 4, "val")
     (manifest.parent / "3.jpg").write_bytes(b"not a picture")
