@@ -1,10 +1,13 @@
 """Running system programs, and waiting on what they do."""
 
+import os
 import random
 import shutil
 import socket
+import sys
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -14,7 +17,9 @@ PORTS = iter(random.sample(range(20_000, 32_000), 12_000))
 
 def require_program(name, package=None, path=None):
     """The program's path. Without it the test is skipped, and says what to install."""
-    found = shutil.which(name) or (path and shutil.which(name, path=path))
+    # pynetdicom puts programs with DCMTK's names in the virtual environment.
+    folders = [folder for folder in os.get_exec_path() if Path(folder) != Path(sys.prefix, "bin")]
+    found = shutil.which(name, path=os.pathsep.join([*folders, *filter(None, [path])]))
     if not found:
         pytest.skip(f"needs the program {name} (Debian package {package or name})")
     return found
