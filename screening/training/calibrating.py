@@ -69,7 +69,7 @@ def held_out_cases(settings: Settings, manifests: list[Manifest], folder: Path) 
 
 
 def _case(networks: Networks, source: str, row: Row, stranger: Network | None = None) -> list[Case]:
-    """None for a photograph that is not graded."""
+    """Empty for a photograph that is not graded."""
     try:
         photograph = read_photograph(row.image)
         evidence = examine(networks, photograph)
