@@ -52,10 +52,6 @@ class StudyVerdict:
     incomplete: bool = False
 
 
-def worst(grades: Iterable[Grade]) -> Grade:
-    return min(grades, key=lambda grade: grade.rank)
-
-
 def as_risk(probability: float) -> str:
     """An estimate is never certain, so it never reads 0% or 100%."""
     return "under 1%" if probability < 0.005 else f"{min(probability, 0.99):.0%}"

@@ -48,7 +48,9 @@ def overlay(photograph: Photograph, nerve_head: NerveHead) -> bytes:
 def draw(
     cut: Pixels, window: Window, nerve_head: NerveHead | None, disc: Colour = DISC_COLOUR, cup: Colour = CUP_COLOUR
 ) -> Pixels:
-    for outline, colour in ((nerve_head.disc, disc), (nerve_head.cup, cup)) if nerve_head else ():
+    if nerve_head is None:
+        return cut
+    for outline, colour in ((nerve_head.disc, disc), (nerve_head.cup, cup)):
         if outline:
             # OpenCV counts from the centre of the first pixel, and outlines from its corner.
             points = np.rint((window.place(outline, len(cut)) - 0.5) * 2**SUBPIXEL_BITS).astype(np.int32)
