@@ -129,7 +129,7 @@ def test_backfill_fetches_only_the_photographs_of_the_range_and_resumes_by_eithe
 
         wait_until(lambda: (now := site.status())["studies"] == {"unread": 3} and "sent" in now["deliveries"]["pacs"])
         assert site.status()["deliveries"] == {"pacs": {"sent": 1}}
-        assert set(site.status()["received"]) == {"stored"}
+        assert set(wait_until(lambda: site.status()["received"])) == {"stored"}
         assert orthanc.count == held + 4
 
         stranger = site.run(*february, "2025-02-05", ae_title="STRANGER")

@@ -91,7 +91,13 @@ def test_workers_do_not_outlive_a_killed_parent(tmp_path):
 def test_several_listeners_and_workers_share_the_work_and_redis_sees_no_patient(tmp_path, postgresql, redis, pacs):
     settings = {"data_dir": tmp_path / "data", "pacs": pacs.url, "broker_url": redis.url}
     settings["database_url"] = postgresql.create_database()
-    studies = []
+    studies, commands = [], []
+
+    def every_lane_was_woken_for_every_study():
+        """A wake-up is published from a thread, so it may come after its job is done."""
+        commands.extend(commands_seen(monitor, redis))
+        lanes = [f"LPUSH screening.{lane} " for lane in ("analyse", "report", "deliver.pacs")]
+        return all(sum(each.startswith(lane) for each in commands) >= len(studies) for lane in lanes)
 
     def both_workers_have_analysed():
         """Either may win every job of a short run, so studies keep coming until each has had one."""
@@ -111,7 +117,7 @@ def test_several_listeners_and_workers_share_the_work_and_redis_sees_no_patient(
             wait_until(lambda: client.info()["blocked_clients"] == 6, what="every Celery worker to listen")
         wait_until(both_workers_have_analysed)
         pacs.wait_for(lambda held: len(held) == 4 * len(studies))
-        commands = commands_seen(monitor, redis)
+        wait_until(every_lane_was_woken_for_every_study)
 
         redis.kill()
         with redis.start().client() as client:
