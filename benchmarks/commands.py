@@ -10,29 +10,25 @@ from itertools import cycle, islice
 from benchmarks.figures import Figure
 from benchmarks.processes import cpu_seconds
 from screening.errors import ScreeningError
-from screening.models.embedded import has_bfloat16
 from tests.support.dicom import encode, photograph, picture_bytes
 from tests.support.encodings import in_encoding
 from tests.support.service import environment_of
 
 SCREENING = [sys.executable, "-m", "screening"]
 WARM_UP, TIMED, AHEAD = 6, 30, 4
-GOALS = {"bfloat16": 80, "float32": 55}
+GOAL = 55
 ENCODINGS = {"JPEG-LS": "JPEG-LS", "lossless JPEG 2000": "JPEG 2000"}
 
 
 def analyze_figures(photographs, baseline, folder):
-    def milliseconds(files, precision="auto", timed=TIMED):
-        return 1000 * _cpu_for_each(files, folder, precision, timed)
+    def milliseconds(files, timed=TIMED):
+        return 1000 * _cpu_for_each(files, folder, timed)
 
     usual = photographs.at(4)
-    jpegs, precision = _jpegs(usual), "bfloat16" if has_bfloat16() else "float32"
-    cost, goal = milliseconds(jpegs), GOALS[precision]
-    yield Figure(f"CPU for a 4-megapixel JPEG, {precision}", cost, "ms", at_most=1000 * baseline / goal)
-    yield Figure("The baseline over that", 1000 * baseline / cost, "times", at_least=goal)
+    cost = milliseconds(_jpegs(usual))
+    yield Figure("CPU for a 4-megapixel JPEG", cost, "ms", at_most=1000 * baseline / GOAL)
+    yield Figure("The baseline over that", 1000 * baseline / cost, "times", at_least=GOAL)
     yield Figure("CPU for a 12-megapixel JPEG", milliseconds(_jpegs(photographs.at(12))), "ms", at_most=1.5 * cost)
-    if precision != "float32":
-        yield Figure("CPU for a 4-megapixel JPEG, float32", milliseconds(jpegs, "float32"), "ms", 1000 * baseline / 55)
     uncompressed = [encode(photograph(pixels, ImageLaterality=None)) for pixels in usual]
     yield Figure("CPU for 4 megapixels of uncompressed DICOM", milliseconds(uncompressed), "ms")
     for label, name in ENCODINGS.items():
@@ -55,13 +51,13 @@ def _jpegs(pictures):
     return [picture_bytes(pixels, quality=95, subsampling="4:2:2") for pixels in pictures]
 
 
-def _cpu_for_each(files, folder, precision, timed):
+def _cpu_for_each(files, folder, timed):
     """CPU time for each file, read between two lines of output, which leaves out starting and stopping."""
     paths = [folder / f"{index}.photograph" for index in range(WARM_UP + timed + AHEAD)]
     for path, content in zip(paths, cycle(files)):
         path.write_bytes(content)
     command = [*SCREENING, "analyze", "--json", "--jobs", "1", *paths]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment_of(precision=precision)) as process:
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         list(islice(process.stdout, WARM_UP))
         start = cpu_seconds(process.pid)
         results = [json.loads(line) for line in islice(process.stdout, timed)]

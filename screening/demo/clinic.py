@@ -49,7 +49,6 @@ def open_clinic(folder: Path, users: Settings) -> Iterator[Clinic]:
             data_dir=folder,
             weights=users.weights,
             network=users.network,
-            precision=users.precision,
             dicom_port=0,
             web_port=0,
             study_quiet_seconds=2,

@@ -21,4 +21,4 @@ def open_runner(settings: Settings, names: list[Name], version: str) -> Runner:
         return TritonRunner(settings.triton_url, names, version)
     from screening.models.embedded import EmbeddedRunner
 
-    return EmbeddedRunner(settings, names)
+    return EmbeddedRunner(settings.weights, names)

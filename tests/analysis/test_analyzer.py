@@ -151,11 +151,6 @@ def test_each_network_works_alone(network, normal):
     assert 0 < abs(found.measures.vertical_cdr - normal.measures.vertical_cdr) < 0.05
 
 
-def test_precision_hardly_moves_the_cdr():
-    full, half = (Analyzer(Settings(precision=one)).assess(photograph(SAMPLE)) for one in ("float32", "bfloat16"))
-    assert half.measures.vertical_cdr == pytest.approx(full.measures.vertical_cdr, abs=0.01)
-
-
 @pytest.mark.parametrize(
     ("settings", "grade"),
     [
