@@ -126,6 +126,7 @@ def _follow_up(study, chance):
     return {
         "id": study["id"],
         "study_id": study["id"],
+        "site": study["site"],
         "action": study["action"],
         "routine": study["grade"] is not Grade.HIGH,
         "due_on": study["signed_at"].date() + timedelta(365 if rescreen else 14),

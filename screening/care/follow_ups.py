@@ -125,7 +125,9 @@ def _wanted(session: Session, settings: Settings, study: Study) -> FollowUp | No
     index = carried_over(request, [_progress(each, current) for each in study.follow_ups])
     if index is None:
         due = due_on(request, today(), study.taken_at.date(), settings.at(study.site))
-        study.follow_ups.append(FollowUp(action=request.action, routine=not request.urgent, due_on=due))
+        study.follow_ups.append(
+            FollowUp(site=study.site, action=request.action, routine=not request.urgent, due_on=due)
+        )
         session.flush()
     follow_up = study.follow_ups[-1 if index is None else index]
     if review:

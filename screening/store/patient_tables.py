@@ -97,11 +97,14 @@ class FollowUp(Table):
     __table_args__ = (
         Index(None, "state", "action", "routine", "due_on", "id"),
         Index(None, "handled_at"),
+        Index(None, "site", "state", "action", "routine", "due_on", "id"),
+        Index(None, "site", "handled_at"),
         NUMBERS_NOT_REUSED,
     )
 
     id: Mapped[Key]
     study_id: Mapped[int] = mapped_column(ForeignKey("studies.id"), index=True)
+    site: Mapped[str]  # its study's, which no merge or correction changes
     action: Mapped[Action]
     routine: Mapped[bool]  # false sorts first, so the index gives urgent ones first
     opened_at: Mapped[Stamp]
