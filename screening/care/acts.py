@@ -1,7 +1,7 @@
 """An administrator's change to the record: one transaction that says what it touches, and can be rehearsed first."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
@@ -15,6 +15,7 @@ from screening.reports.wording import person
 from screening.settings import Settings
 from screening.store import audit, history
 from screening.store.database import Store
+from screening.store.files import DamagedFileError, Files
 from screening.store.patient_tables import Patient
 from screening.store.tables import Photograph, Study
 from screening.store.terms import Ending
@@ -31,11 +32,15 @@ class Actor:
 
 @dataclass
 class Act:
-    """`effects` name patients, so they are shown to whoever acts and are never stored or logged."""
+    """One change in the making. Without `files`, as in a rehearsal, it writes none.
+
+    `effects` name patients, so they are shown to whoever acts and are never stored or logged.
+    """
 
     session: Session
     settings: Settings
     actor: Actor
+    files: Files | None = None
     effects: list[str] = field(default_factory=list)
     study_ids: set[int] = field(default_factory=set)
     unwanted_files: list[str | None] = field(default_factory=list)
@@ -53,6 +58,13 @@ class Act:
 
     def audit(self, action: str, study_id: int | None, detail: str = "") -> None:
         audit.record(self.session, self.actor.user or self.actor.name, action, study_id, detail, self.actor.address)
+
+    def rewrite(self, name: str, change: Callable[[bytes], bytes]) -> str:
+        """Store a changed copy of a file, and give its name. The old one goes once the act is done, even if damaged."""
+        self.unwanted_files.append(name)
+        with suppress(DamagedFileError):
+            return self.files.write(change(self.files.read(name))) if self.files else name
+        return name
 
     def reconcile(self, patient: Patient) -> None:
         """Reconcile a patient, and count what that changes among the effects."""
@@ -77,12 +89,14 @@ def acting(store: Store, actor: Actor, *, rehearse: bool = False, expected: str 
     """Open an act. A rehearsal is rolled back, and so is an act whose digest is not the `expected` one."""
     with suppress(_RehearsedError):
         with store.write() as session:
-            act = Act(session, store.settings, actor)
+            act = Act(session, store.settings, actor, None if rehearse else store.files)
             yield act
             if rehearse:
                 raise _RehearsedError
             if expected not in (None, act.digest):
                 raise StaleError("The record has changed since you were shown what this would do. Look at it again.")
+            if act.unwanted_files:
+                store.files.check()
         store.files.remove(act.unwanted_files)
         if act.erases:
             store.empty_journal()

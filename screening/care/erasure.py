@@ -3,8 +3,8 @@
 from sqlalchemy import ColumnElement, Table, delete, or_, select, update
 from sqlalchemy.orm import Session
 
-from screening.care import matching
-from screening.care.acts import Act, name, name_photograph, name_study
+from screening.care import matching, traces
+from screening.care.acts import Act, name, name_study
 from screening.care.follow_ups import describe, visits_of
 from screening.care.identity import doubts
 from screening.care.neighbours import studies_sharing
@@ -13,10 +13,10 @@ from screening.errors import StaleError
 from screening.store.access_tables import AuditEntry
 from screening.store.database import lock_names, lock_patients, lock_study
 from screening.store.patient_tables import Patient
-from screening.store.peer_tables import RestoreHold, SeenInArchive
+from screening.store.peer_tables import Erased, RestoreHold
 from screening.store.schema import metadata
-from screening.store.tables import Backfill, Photograph, Study
-from screening.store.terms import DeliveryState, FollowUpState, PhotographState, today
+from screening.store.tables import Backfill, Study
+from screening.store.terms import DeliveryState, FollowUpState, today
 
 
 def erase(act: Act, person_id: int) -> None:
@@ -39,10 +39,14 @@ def _erase_record(act: Act, person_id: int) -> list[int]:
     act.effects += [f"Erased: the record of {name(details)}." for _, _, details in records]
     sharing: set[int] = set()
     for study in studies:
+        traces.require_withdrawals_sent(study)
         _account_for(act, study)
         sharing.update(session.scalars(studies_sharing(study.uid, *(each.uid for each in study.photographs))))
         act.audit("erased a patient", study.id, f"Record {patient.id}")
-    strays = _erase_strays(act, patient, studies)
+    known_as = {details for _, _, details in records} | {study.details for study in studies}
+    strays = traces.erase_pictures(act, patient.id, studies)
+    traces.erase_details(act, patient.id, known_as)
+    traces.erase_mentions(act, patient.id, known_as)
     others = {each.study.patient for each in strays if not doubts(each.study.patient.details, patient.details)}
     misfiled = sorted(each.id for each in others if not matching.has_studies(session, each))
 
@@ -53,9 +57,8 @@ def _erase_record(act: Act, person_id: int) -> list[int]:
     session.execute(update(AuditEntry).where(AuditEntry.detail.contains("search=")).values(detail="A search"))
     for table in (Backfill, RestoreHold):
         session.execute(delete(table).where(table.study_uid.in_(uids)))
-    # Or the next search of the archive would take them for studies that never came.
-    for uid in uids:
-        session.merge(SeenInArchive(digest=SeenInArchive.digest_of(uid), day=today()))
+    for digest in Erased.digests_of(uids, known_as):
+        session.merge(Erased(digest=digest, day=today()))
     _delete(session, metadata.tables["studies"], Study.id.in_(ids))
     _delete(session, metadata.tables["patients"], Patient.id.in_([record for record, _, _ in records]))
     for other in sorted(sharing - ids):
@@ -63,23 +66,6 @@ def _erase_record(act: Act, person_id: int) -> list[int]:
     for _, site, details in records:
         matching.mark_doubts(session, act.settings, site, details)
     return misfiled
-
-
-def _erase_strays(act: Act, patient: Patient, studies: list[Study]) -> list[Photograph]:
-    """Remove the patient's pictures from the other patients' studies that they were withdrawn from."""
-    own = {each.fingerprint for study in studies for each in study.photographs if each.counts and each.file}
-    withdrawn = select(Photograph).filter_by(state=PhotographState.WITHDRAWN).join(Study).order_by(Photograph.id)
-    strays = list(act.session.scalars(withdrawn.where(Photograph.fingerprint.in_(own), Study.person_id != patient.id)))
-    for stray in strays:
-        study = lock_study(act.session, stray.study_id)
-        act.effects.append(f"Erased: this patient's picture, which was withdrawn as {name_photograph(stray)}.")
-        act.unwanted_files += [stray.file, stray.close_up_file]
-        stray.file, stray.close_up_file, stray.has_pixels = None, None, False
-        showing = [each for each in study.revisions if any(found.photograph is stray for found in each.findings)]
-        for result in (result for each in showing for result in each.results if result.rejected_by):
-            act.unwanted_files.append(result.file)
-            result.file = None
-    return strays
 
 
 def _account_for(act: Act, study: Study) -> None:

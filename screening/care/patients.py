@@ -97,6 +97,11 @@ def refile(act: Act, study: Study, details: Details) -> None:
     ]
     if revisions or results:
         take_back(session, study, revisions, results, WithdrawalCause.CORRECTED)
+    # Release 0.1.0 noted neither, and they were its study's until now.
+    for photograph in study.photographs:
+        photograph.sent_as = photograph.sent_as or before
+    for revision in study.revisions:
+        revision.filed_as = revision.filed_as or before
     for field in changed:
         setattr(study, field, getattr(details, field))
     session.execute(delete(StudyTerm).filter_by(study_id=study.id))

@@ -10,7 +10,6 @@ from datetime import datetime, timedelta
 from sqlalchemy.orm import Session
 
 from screening.care.circumstances import circumstances_of
-from screening.errors import StaleError
 from screening.eye.reasons import Code, Reason
 from screening.eye.study import Circumstances, StudyVerdict, grade_study, uphold
 from screening.eye.terms import Eye, Floors, Grade, WithdrawalCause
@@ -22,7 +21,6 @@ from screening.store.terms import DeliveryState, PhotographState, Step, StudySta
 
 # Time for a sender that opens one association for each photograph to open the next.
 AFTER_RELEASE = timedelta(seconds=0.25)
-StaleRevisionError = StaleError
 
 
 def schedule_report(session: Session, study: Study) -> None:

@@ -15,7 +15,8 @@ from pynetdicom.dsutils import decode, encode
 
 from screening.dicom.bounds import MALFORMED, UnreadableError
 from screening.dicom.files import text
-from screening.dicom.instance import parse_time
+from screening.dicom.header import Details
+from screening.dicom.instance import parse_date, parse_time
 from screening.errors import ScreeningError, UnavailableError
 from screening.network import http
 from screening.network.dicomweb import client as dicomweb
@@ -31,7 +32,7 @@ FIND = "1.2.840.10008.5.1.4.1.2.2.1", uid.ImplicitVRLittleEndian
 MOVE = "1.2.840.10008.5.1.4.1.2.2.2", uid.ImplicitVRLittleEndian
 LOW_PRIORITY = 2
 DESTINATION_UNKNOWN = 0xA801
-STUDY_UID, SERIES_UID, MODALITY = "0020000D", "0020000E", "00080060"
+STUDY_UID, SERIES_UID, MODALITY, PATIENT_ID, BIRTH_DATE = "0020000D", "0020000E", "00080060", "00100020", "00100030"
 MINUTES_A_DAY = 24 * 60
 PAGE_SIZE = 100
 # Archives cut an answer to C-FIND short, some without saying so. One this long is asked for again in halves.
@@ -49,7 +50,8 @@ class FetchError(ScreeningError):
 class Archive(Protocol):
     """An archive that can be searched and fetched from. Studies and series are named by their UIDs."""
 
-    def find_studies(self, day: date, modality: str) -> set[str]: ...
+    def find_studies(self, day: date, modality: str) -> dict[str, Details]:
+        """Give each study's patient, by ID and birth date alone."""
 
     def find_series(self, study_uid: str, modalities: Collection[str]) -> set[str]: ...
 
@@ -78,9 +80,9 @@ class DimseArchive:
     peer: Peer
     settings: Settings
 
-    def find_studies(self, day: date, modality: str) -> set[str]:
+    def find_studies(self, day: date, modality: str) -> dict[str, Details]:
         with self._associate() as association:
-            return self._find_between(association, day, modality, 0, MINUTES_A_DAY - 1, set())
+            return self._find_between(association, day, modality, 0, MINUTES_A_DAY - 1, narrowed=False)
 
     def find_series(self, study_uid: str, modalities: Collection[str]) -> set[str]:
         with self._associate() as association:
@@ -107,13 +109,17 @@ class DimseArchive:
             yield association
 
     def _find_between(
-        self, association: Association, day: date, modality: str, first: int, last: int, wider: set[str]
-    ) -> set[str]:
-        """The studies from minute `first` to minute `last`. `wider` is the answer for the span that this is half of."""
-        span = "{:02}{:02}00-{:02}{:02}59.999999".format(*divmod(first, 60), *divmod(last, 60)) if wider else ""
+        self, association: Association, day: date, modality: str, first: int, last: int, narrowed: bool = True
+    ) -> dict[str, Details]:
+        """The studies from minute `first` to minute `last`. Until the search is `narrowed`, it names no time."""
+        span = "{:02}{:02}00-{:02}{:02}59.999999".format(*divmod(first, 60), *divmod(last, 60)) if narrowed else ""
         keys = {"StudyDate": f"{day:%Y%m%d}", "StudyTime": span, "ModalitiesInStudy": modality, "StudyInstanceUID": ""}
-        answers, complete = self._find(association, _query("STUDY", **keys))
-        found = {text(answer, "StudyInstanceUID") for answer in answers} - {""}
+        answers, complete = self._find(association, _query("STUDY", **keys, PatientID="", PatientBirthDate=""))
+        found = {
+            study_uid: Details(text(each, "PatientID"), birth_date=parse_date(text(each, "PatientBirthDate")))
+            for each in answers
+            if (study_uid := text(each, "StudyInstanceUID"))
+        }
         if complete and len(found) < SUSPICIOUS_COUNT:
             return found
         minutes = {_minute(text(answer, "StudyTime")) for answer in answers} - {None}
@@ -123,8 +129,9 @@ class DimseArchive:
                 raise ScreeningError(f"{self.peer} did not list all the studies of {day}. Raise its limit on C-FIND.")
             return found
         middle = (first + last) // 2
-        halves = (first, middle), (middle + 1, last)
-        return found.union(*(self._find_between(association, day, modality, *half, found) for half in halves))
+        for half in ((first, middle), (middle + 1, last)):
+            found |= self._find_between(association, day, modality, *half)
+        return found
 
     def _find(self, association: Association, query: bytes) -> tuple[list[Dataset], bool]:
         """The answers, and whether the archive says that they are all."""
@@ -137,11 +144,10 @@ class DimseArchive:
                 f"{self.peer} broke off a query. Check that it allows {self.settings.ae_title} to query and retrieve."
             ) from error
         try:
-            return [decode(BytesIO(answer), True, True) for answer in answers], final.number(
-                upper_layer.STATUS
-            ) == SUCCESS
+            decoded = [decode(BytesIO(answer), True, True) for answer in answers]
         except MALFORMED as error:
             raise ProtocolError("an answer is malformed") from error
+        return decoded, final.number(upper_layer.STATUS) == SUCCESS
 
     def _move(self, association: Association, series: bytes) -> None:
         command: dict[int, int | str] = {upper_layer.OPERATION: upper_layer.C_MOVE, upper_layer.PRIORITY: LOW_PRIORITY}
@@ -163,8 +169,12 @@ class WebArchive:
     on_file: Callable[[bytes], object]
     wait: Callable[[float], object] | None
 
-    def find_studies(self, day: date, modality: str) -> set[str]:
-        return set(self._search("studies", STUDY_UID, StudyDate=f"{day:%Y%m%d}", ModalitiesInStudy=modality))
+    def find_studies(self, day: date, modality: str) -> dict[str, Details]:
+        found = self._search("studies", STUDY_UID, StudyDate=f"{day:%Y%m%d}", ModalitiesInStudy=modality)
+        return {
+            study_uid: Details(_first(each, PATIENT_ID).strip(), birth_date=parse_date(_first(each, BIRTH_DATE)))
+            for study_uid, each in found.items()
+        }
 
     def find_series(self, study_uid: str, modalities: Collection[str]) -> set[str]:
         found = self._search(f"studies/{_segment(study_uid)}/series", SERIES_UID)

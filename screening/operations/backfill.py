@@ -15,6 +15,7 @@ from screening.network.query_retrieve import Archive, FetchError, open_archive
 from screening.pipeline.receive import Receipt, receive, release
 from screening.settings import Settings
 from screening.store.database import Store, upsert
+from screening.store.peer_tables import Erased
 from screening.store.tables import Backfill, Study
 from screening.store.terms import Step, now
 from screening.store.work_tables import Job
@@ -38,7 +39,10 @@ class Fetcher:
         self.store, self._archive, self._modalities, self._receipts = store, archive, modalities, receipts
 
     def studies_of(self, day: date) -> list[str]:
-        return sorted({uid for modality in self._modalities for uid in self._archive.find_studies(day, modality)})
+        """List the day's studies, but for those of patients who were erased since."""
+        found = [each for modality in self._modalities for each in self._archive.find_studies(day, modality).items()]
+        with self.store.read() as session:
+            return sorted({uid for uid, patient in found if not Erased.covers(session, uid, patient, day)})
 
     def series_of(self, study_uid: str) -> set[str]:
         return self._archive.find_series(study_uid, self._modalities)

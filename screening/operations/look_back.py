@@ -13,7 +13,7 @@ from screening.errors import ScreeningError, UnavailableError
 from screening.network.query_retrieve import FetchError
 from screening.operations.backfill import Fetcher, days, fetching
 from screening.store.database import Store, upsert
-from screening.store.peer_tables import LookBack, RestoreHold, SeenInArchive
+from screening.store.peer_tables import LookBack, RestoreHold, SeenInArchive, digest_of
 from screening.store.tables import Study
 from screening.store.terms import today
 
@@ -62,7 +62,7 @@ def look_back(store: Store, stopping: threading.Event) -> None:
 
 
 def _unseen(store: Store, study_uids: list[str]) -> list[str]:
-    digests = {uid: SeenInArchive.digest_of(uid) for uid in study_uids}
+    digests = {uid: digest_of(uid) for uid in study_uids}
     with store.read() as session:
         seen = set(session.scalars(select(SeenInArchive.digest).where(SeenInArchive.digest.in_(digests.values()))))
     return [uid for uid in study_uids if digests[uid] not in seen]
@@ -85,7 +85,5 @@ def _fetch_if_missing(store: Store, fetcher: Fetcher, study_uid: str, day: date,
         return
     with store.write() as session:
         session.execute(
-            upsert(session, SeenInArchive)
-            .values(digest=SeenInArchive.digest_of(study_uid), day=day)
-            .on_conflict_do_nothing()
+            upsert(session, SeenInArchive).values(digest=digest_of(study_uid), day=day).on_conflict_do_nothing()
         )

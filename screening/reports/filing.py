@@ -90,6 +90,10 @@ def _encodes(character: str, encoding: str) -> bool:
 def with_details(header: Dataset, details: Details | None) -> Dataset:
     """Put a study's details in a source's header, where they were corrected after it was sent."""
     if details:
+        if text(header, "PatientID") != details.patient_id:
+            # They may be another person's, and would file the object under that one.
+            for keyword in ("IssuerOfPatientIDQualifiersSequence", "OtherPatientIDsSequence"):
+                header.pop(keyword, None)
         born = f"{details.birth_date:%Y%m%d}" if details.birth_date else ""
         for keyword, value in (
             ("PatientID", details.patient_id),

@@ -1,10 +1,13 @@
 """What the record knows of other systems: its destinations, and what it has seen in the archive."""
 
 import hashlib
+from collections.abc import Iterable
 from datetime import date
 
-from sqlalchemy.orm import Mapped, mapped_column
+from sqlalchemy import select
+from sqlalchemy.orm import Mapped, Session, mapped_column
 
+from screening.dicom.header import Details
 from screening.settings import ResultKind
 from screening.store.columns import Flag, Json, Table, Words
 
@@ -42,13 +45,35 @@ class LookBack(Table):
 
 
 class SeenInArchive(Table):
-    """A study that the search need not fetch. Only its UID's digest is kept, so the row can outlast an erasure."""
+    """A study that the search need not fetch, by its UID's digest, which an erasure can leave."""
 
     __tablename__ = "seen_in_archive"
 
     digest: Mapped[str] = mapped_column(primary_key=True)
     day: Mapped[date] = mapped_column(index=True)
 
+
+class Erased(Table):
+    """The digest of an erased study's UID or patient's ID, so that neither is fetched from the archive again."""
+
+    __tablename__ = "erased"
+
+    digest: Mapped[str] = mapped_column(primary_key=True)
+    day: Mapped[date]
+
     @staticmethod
-    def digest_of(study_uid: str) -> str:
-        return hashlib.sha256(study_uid.encode()).hexdigest()
+    def digests_of(study_uids: Iterable[str], patients: Iterable[Details]) -> set[str]:
+        """A birth date tells apart two people under one ID. Where either side lacks it, the ID alone must do."""
+        births = ((each.patient_id, born) for each in patients for born in (each.birth_date, "any") if each.patient_id)
+        return {*map(digest_of, study_uids), *(digest_of(*each) for each in births)}
+
+    @classmethod
+    def covers(cls, session: Session, study_uid: str, patient: Details, day: date) -> bool:
+        """Whether the archive's study of that day was erased, or is one from before its patient was."""
+        births = (patient.birth_date, None) if patient.birth_date else ("any",)
+        theirs = cls.digest.in_([digest_of(patient.patient_id, born) for born in births]) & (cls.day >= day)
+        return bool(session.scalar(select(cls.digest).where((cls.digest == digest_of(study_uid)) | theirs).limit(1)))
+
+
+def digest_of(*parts: object) -> str:
+    return hashlib.sha256("\n".join(map(str, parts)).encode()).hexdigest()

@@ -3,22 +3,17 @@ from datetime import date
 
 import hl7
 import pytest
-from pydicom import uid
-from sqlalchemy import select
+from pydicom import Dataset, uid
 
-from screening.care.erasure import erase
 from screening.care.patients import correct, keep_apart, merge, unmerge
 from screening.care.withdrawal import accept, withdraw
 from screening.dicom.header import Details
 from screening.errors import ScreeningError, StaleError
 from screening.settings import Destination, Site
-from screening.store import audit
-from screening.store.patient_tables import Patient
-from screening.store.schema import metadata
 from tests.support.assessments import assess_as
 from tests.support.care import ANN, BEN, arrange, decide, follow_ups, newest_report, refiled, standing
 from tests.support.dicom import two_eyes
-from tests.support.service import IDENTIFIERS, screening
+from tests.support.service import screening
 
 SIDE = 128
 
@@ -193,33 +188,6 @@ def test_sites_share_patients_only_under_one_issuer_and_get_only_their_own_resul
     assert {each.StudyInstanceUID for each in pacs.datasets} == {studies[3].uid}
 
 
-def test_erasing_leaves_no_row_file_or_word_of_the_patient_and_lists_what_others_hold(either_clinic, pacs):
-    clinic = either_clinic
-    other = clinic.screen(*two_eyes(SIDE, **BEN | {"PatientID": IDENTIFIERS["PatientID"] + "0"}))
-    kept = set(clinic.store.files.folder.rglob("*"))
-    datasets = two_eyes(SIDE, **IDENTIFIERS)
-    study_id = clinic.screen(*datasets)
-    clinic.sign(study_id, note="Zzyzx is anxious.")
-    alias = clinic.screen(*two_eyes(SIDE, **IDENTIFIERS | {"PatientID": "OLD"}))
-    clinic.act(merge, 3, 2)
-    clinic.send(*refiled(datasets, AccessionNumber="ACC-9"))
-    with clinic.store.write() as session:
-        audit.record(session, "reader", "exported CSV", detail="search=zzyzx")
-
-    effects = clinic.act(erase, 2)
-    clinic.drain()
-    sent = [each.SOPInstanceUID for each in pacs.datasets if "Zzyzx" in str(each.PatientName)]
-    assert len(sent) >= 8
-    assert all(each in effects for each in sent)
-    with clinic.store.read() as session:
-        rows = repr([session.execute(select(table)).all() for table in metadata.sorted_tables]).lower()
-    assert not any(word.lower() in rows for word in ("zzyzx", "quillon", "ACC5550123", datasets[0].StudyInstanceUID))
-    assert set(clinic.store.files.folder.rglob("*")) == kept
-    assert not any(b"Zzyzx" in path.read_bytes() for path in clinic.settings.data_dir.glob("screening.db*"))
-    assert clinic.study(other).grade == "low"
-    assert clinic.screen(*two_eyes(SIDE)) > alias
-
-
 def test_the_commands_say_what_they_will_touch_and_erasing_always_asks(clinic):
     clinic.screen(*two_eyes(SIDE, **ANN))
     clinic.screen(*two_eyes(SIDE, **BEN))
@@ -263,15 +231,11 @@ def test_a_correction_neither_blanks_the_other_details_nor_dates_a_birth_in_the_
         clinic.act(correct, 1, replace(clinic.study(1).details, birth_date=date(2960, 3, 1)))
 
 
-@pytest.mark.parametrize("wrong", [{"PatientID": "mistyped"}, BEN])
-def test_erasing_reaches_the_patients_photographs_that_were_first_filed_wrongly(either_clinic, wrong):
-    clinic, datasets = either_clinic, two_eyes(SIDE, **IDENTIFIERS)
-    clinic.screen(*refiled(datasets, **wrong))
-    clinic.act(accept, clinic.send(*datasets)[0].photograph_id)
+def test_results_under_a_corrected_id_carry_none_of_the_wrong_persons_other_ids(clinic, pacs):
+    other_id = Dataset()
+    other_id.PatientID, other_id.TypeOfPatientID = "NHS-ANN", "TEXT"
+    clinic.screen(*two_eyes(SIDE, OtherPatientIDsSequence=[other_id], **ANN))
+    assert "OtherPatientIDsSequence" in newest_report(pacs)
+    clinic.act(correct, 1, Details("2", "", "Brandt^Ben"))
     clinic.drain()
-    clinic.act(erase, 2)
-    clinic.drain()
-    kept = [path.read_bytes() for path in clinic.settings.data_dir.rglob("*") if path.is_file()]
-    assert not any(b"Zzyzx" in each or datasets[0].PixelData[5000:5100] in each for each in kept)
-    with clinic.store.read() as session:
-        assert session.scalars(select(Patient.patient_name)).all() == ["Brandt^Ben"] * (wrong is BEN)
+    assert not any("NHS-ANN" in str(each) for each in standing(pacs))

@@ -53,7 +53,7 @@ def dimse_archive(cap, status_when_capped=0, matches_time=True):
 )
 def test_a_days_studies_are_all_found_whatever_the_archives_cap(habits):
     with dimse_archive(**habits) as archive:
-        assert archive.find_studies(DAY, "OP") == STUDIES.keys()
+        assert archive.find_studies(DAY, "OP").keys() == STUDIES.keys()
 
 
 def test_a_list_that_cannot_be_completed_is_an_error():
@@ -85,7 +85,7 @@ def qido(cap, pages=True):
 @pytest.mark.parametrize(("cap", "pages"), [(100, True), (7, True), (1000, False)])
 def test_a_search_is_paged_to_its_end(cap, pages):
     with qido(cap, pages) as server, archive_at(server.url) as archive:
-        assert archive.find_studies(DAY, "OP") == STUDIES.keys()
+        assert archive.find_studies(DAY, "OP").keys() == STUDIES.keys()
 
 
 @pytest.mark.parametrize("cap", [100, 25])

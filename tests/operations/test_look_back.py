@@ -4,15 +4,18 @@ from datetime import timedelta
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
+from pydicom import Dataset
 
 from screening.care.erasure import erase
 from screening.network.dicomweb import multipart
+from screening.operations.backfill import backfilling
 from screening.operations.backup import back_up, restore
 from screening.operations.look_back import look_back
 from screening.operations.resuming import resume
 from screening.operations.study_status import service_problems
 from screening.settings import Settings
 from screening.store.terms import today
+from tests.support.care import ANN, BEN
 from tests.support.dicom import encode, two_eyes
 from tests.support.orthanc import Orthanc, isolated
 from tests.support.peers import http_server
@@ -21,15 +24,17 @@ from tests.support.service import Clinic, Role
 
 
 def taken(days_ago=0, **attributes):
-    return two_eyes(200, StudyDate=f"{today() - timedelta(days=days_ago):%Y%m%d}", **attributes)
+    right, left = two_eyes(200, StudyDate=f"{today() - timedelta(days=days_ago):%Y%m%d}", **attributes)
+    left.SeriesInstanceUID = left.SOPInstanceUID
+    return right, left
 
 
 @pytest.fixture
 def archive(clinic):
     """A DICOMweb archive of `studies`, each photograph in a series of its own. It counts what is `fetched`."""
 
-    def listing(tag, uids):
-        found = [{tag: {"Value": [each]}, "00080060": {"Value": ["OP"]}} for each in uids]
+    def listing(datasets, *keywords):
+        found = [Dataset({each[k].tag: each[k] for k in (*keywords, "Modality")}).to_json_dict() for each in datasets]
         return 200, multipart.DICOM_JSON, json.dumps(found).encode()
 
     def answer(request):
@@ -37,11 +42,13 @@ def archive(clinic):
         parts, held = url.path.split("/")[2:], [each for study in server.studies for each in study]
         if not parts:
             day = parse_qs(url.query)["StudyDate"][0]
-            return listing("0020000D", [each.StudyInstanceUID for each in held if each.StudyDate == day])
+            return listing(
+                [each for each in held if each.StudyDate == day], "StudyInstanceUID", "PatientID", "PatientBirthDate"
+            )
         if len(parts) == 2:
-            return listing("0020000E", [each.SOPInstanceUID for each in held if each.StudyInstanceUID == parts[0]])
+            return listing([each for each in held if each.StudyInstanceUID == parts[0]], "SeriesInstanceUID")
         server.fetched += 1
-        return server.status, *multipart.join(encode(next(each for each in held if each.SOPInstanceUID == parts[2])))
+        return server.status, *multipart.join(encode(next(each for each in held if each.SeriesInstanceUID == parts[2])))
 
     with http_server(answer) as server:
         server.studies, server.fetched, server.status = [], 0, 200
@@ -77,14 +84,14 @@ def test_it_goes_back_over_a_whole_absence(clinic, pacs, archive, monkeypatch):
     assert len(reported(pacs)) == 1
 
 
-def test_an_erased_patient_does_not_come_back(clinic, archive):
-    archive.studies = [taken()]
+def test_an_erased_patient_is_not_fetched_again_but_for_a_later_visit(clinic, archive):
+    archive.studies = [taken(**ANN), taken(400, **ANN), taken(400, **BEN), taken(-1, **ANN)]
+    clinic.screen(*archive.studies[0])
+    clinic.act(erase, 1)
     search(clinic)
-    archive.studies.append(taken())
-    clinic.screen(*archive.studies[-1])
-    clinic.act(erase, clinic.study(2).person_id)
-    search(clinic)
-    assert archive.fetched == 2
+    with backfilling(clinic.store, ["OP"]) as backfiller:
+        listed = [uid for ago in (0, 400, -1) for uid in backfiller.studies_of(today() - timedelta(days=ago))]
+    assert (archive.fetched, listed) == (0, [study[0].StudyInstanceUID for study in archive.studies[2:]])
 
 
 def test_a_study_that_cannot_be_fetched_shows_until_it_is(clinic, pacs, archive):

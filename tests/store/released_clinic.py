@@ -51,6 +51,10 @@ with StandInPacs() as pacs:
     sign("booked", action=Action.REFER)
     with clinic.store.write() as session:
         front_desk.mark(session, STUDIES["booked"], 2, True, "Sample Desk")
+    visit("ticked off", "low", "10")
+    sign("ticked off", action=Action.RESCREEN)
+    with clinic.store.write() as session:
+        front_desk.mark(session, STUDIES["ticked off"], 2, True, "Sample Desk")
     visit("amended", "low", "2")
     sign("amended", action=Action.RESCREEN)
     sign("amended", grade=Grade.HIGH, note="A notch. No action was named.")

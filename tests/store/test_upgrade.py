@@ -53,6 +53,7 @@ def check(settings, before, pacs):
             )
     assert {name: follow_ups(clinic, each) for name, each in ids.items() if follow_ups(clinic, each)} == {
         "booked": [("refer", "booked", None)],
+        "ticked off": [("rescreen", "open", None)],
         "amended": [("refer", "open", None)],
         "to retake": [("retake", "closed", "visit")],
         "one eye": [("rescreen", "closed", "visit")],
