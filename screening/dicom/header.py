@@ -11,12 +11,12 @@ class Kind(StrEnum):
     """What an instance is to the service.
 
     `OTHER_PICTURE` is of a class that photographs come in, but is an angiogram, a montage or the like.
+    `OTHER_MODALITY` is anything else, this service's results included.
     """
 
     PHOTOGRAPH = "photograph"
     OTHER_PICTURE = "other picture"
     OTHER_MODALITY = "other modality"
-    OWN_RESULT = "own result"
 
 
 @dataclass(frozen=True)

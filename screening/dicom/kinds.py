@@ -63,7 +63,7 @@ def classify(file: DicomFile) -> tuple[Kind, str | None]:
     """The instance's kind and, unless it is a photograph, the reason it is not graded."""
     dataset = file.dataset
     if sent_from_here(dataset) and file.sop_class_uid != OphthalmicPhotography8BitImageStorage:
-        return Kind.OWN_RESULT, _reason("a screening result")
+        return Kind.OTHER_MODALITY, _reason("a screening result")
     if file.sop_class_uid not in PICTURE_CLASSES:
         name = UID(file.sop_class_uid).name.removesuffix(" Storage")
         return Kind.OTHER_MODALITY, _reason(f"a DICOM object of another class ({name[:64]})")

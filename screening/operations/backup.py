@@ -10,7 +10,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from sqlalchemy import Connection, Table, delete, exc, func, insert, select
+from sqlalchemy import Column, Connection, Integer, MetaData, Table, Text, cast, delete, exc, func, insert, select
+from sqlalchemy.dialects.postgresql import REGCLASS
 
 from screening.errors import ScreeningError
 from screening.operations.integrity import Track, file_names
@@ -28,6 +29,7 @@ FILES = "backup-files"
 # Tables that are not copied. The target's own triggers count what is.
 PASSING = ("counts", "heartbeats", "outages")
 BATCH = 1000
+SQLITE_SEQUENCE = Table("sqlite_sequence", MetaData(), Column("name", Text), Column("seq", Integer))
 
 
 def back_up(store: Store, folder: Path, track: Track = iter) -> list[str]:
@@ -116,15 +118,25 @@ def _copy_rows(source: Connection, target: Connection) -> None:
         if table.name not in PASSING:
             for rows in source.execute(select(table).execution_options(yield_per=BATCH)).mappings().partitions():
                 target.execute(insert(table), [dict(row) for row in rows])
-            _continue_numbering(target, table)
+            _continue_numbering(source, target, table)
     counts.fold(target)
 
 
-def _continue_numbering(target: Connection, table: Table) -> None:
-    column = table.autoincrement_column
-    if target.dialect.name == "postgresql" and column is not None:
-        sequence = func.pg_get_serial_sequence(table.name, column.name)
-        target.execute(select(func.setval(sequence, func.coalesce(func.max(column), 0) + 1, False)))
+def _continue_numbering(source: Connection, target: Connection, table: Table) -> None:
+    """Go on from the last number that was given out, since the audit log still has those of erased rows."""
+    if (column := table.autoincrement_column) is None:
+        return
+    sequence, own = func.pg_get_serial_sequence(table.name, column.name), SQLITE_SEQUENCE.c.name == table.name
+    if source.dialect.name == "postgresql":
+        given = source.scalar(select(func.pg_sequence_last_value(cast(sequence, REGCLASS))))
+    else:
+        given = source.scalar(select(SQLITE_SEQUENCE.c.seq).where(own))
+    last = max(given or 0, source.scalar(select(func.max(column))) or 0)
+    if target.dialect.name == "postgresql":
+        target.execute(select(func.setval(sequence, last + 1, False)))
+    else:
+        target.execute(delete(SQLITE_SEQUENCE).where(own))
+        target.execute(insert(SQLITE_SEQUENCE).values(name=table.name, seq=last))
 
 
 def _copy_files(names: Iterable[str], source: Files, target: Files) -> list[str]:

@@ -5,10 +5,7 @@ import logging
 import threading
 from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
-from io import BytesIO
 
-from pydicom import dcmwrite
-from pydicom.uid import ExplicitVRLittleEndian
 from sqlalchemy import ColumnElement, delete, exists, select, union
 from sqlalchemy.orm import Session
 
@@ -16,11 +13,11 @@ from screening.care.counting import count_visits
 from screening.care.follow_ups import visits_of
 from screening.care.reconciling import reconcile
 from screening.care.second_reading import after_first_reading
-from screening.dicom.files import read_dataset
+from screening.dicom.stripping import encode_header
 from screening.eye.terms import Grade
+from screening.pipeline.building import header_of
 from screening.settings import ResultKind
 from screening.store.database import Store, lock_study
-from screening.store.files import DamagedFileError
 from screening.store.history import record
 from screening.store.programme_tables import ReadingState, SecondReading, StudyCount
 from screening.store.tables import FILE_COLUMNS, Delivery, Photograph, Review, Study
@@ -29,8 +26,9 @@ from screening.store.work_tables import Heartbeat, Job
 
 # Far longer than any step takes between writing a file and committing its row.
 ORPHAN_GRACE = timedelta(hours=6)
-# An orphan is left by a crash or a lost claim, and this runs soon after either, so only recent folders can hold one.
-FOLDERS_SWEPT = 7
+# A crash or a lost claim leaves its orphan in a recent day's folder, and these are swept at every pass. An erasure that
+# was cut short may leave one in any, so the others take turns by the hour.
+RECENT_DAYS, TURNS = 7, 7 * 24
 BATCH = 500
 PICTURE_KINDS = (ResultKind.PHOTOGRAPH, ResultKind.SUMMARY, ResultKind.PDF, ResultKind.FHIR)
 
@@ -118,17 +116,14 @@ def _remove_pixels(store: Store, study_id: int, expired: ColumnElement[bool]) ->
     Headers stay, since a late photograph or a withdrawal still needs them for its objects.
     """
     with store.read() as session:
-        query = select(Photograph.id, Photograph.file).where(Photograph.study_id == study_id, Photograph.has_pixels)
-        sources = {photograph_id: str(file) for photograph_id, file in session.execute(query)}
-    try:
-        headers = {each: store.files.write(_header_of(store.files.read(file))) for each, file in sources.items()}
-    except DamagedFileError:
-        log.warning("A photograph's file is missing or damaged", extra={"study": study_id})
-        return False
+        kept = session.scalars(select(Photograph).filter_by(study_id=study_id, has_pixels=True)).all()
+        headers = {each.id: store.files.write(encode_header(header_of(store, each))) for each in kept}
+        sources = {each.id: each.file for each in kept}
     unwanted: list[str | None] = list(headers.values())
     with store.write() as session:
         study = _lock_if(session, study_id, expired)
-        if study:
+        # An erasure may have rewritten a header meanwhile.
+        if study and all(each.file == sources.get(each.id, each.file) for each in study.photographs):
             unwanted = []
             for photograph in [each for each in study.photographs if each.id in headers]:
                 unwanted += [photograph.file, photograph.close_up_file]
@@ -142,14 +137,6 @@ def _remove_pixels(store: Store, study_id: int, expired: ColumnElement[bool]) ->
     return study is not None
 
 
-def _header_of(source: bytes) -> bytes:
-    dataset, encoded = read_dataset(source), BytesIO()
-    dataset.preamble = bytes(128)
-    dataset.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
-    dcmwrite(encoded, dataset, implicit_vr=False, little_endian=True, force_encoding=True)
-    return encoded.getvalue()
-
-
 def _remove_orphans(store: Store) -> int:
     count, old = 0, _old_files(store)
     while names := list(itertools.islice(old, BATCH)):
@@ -161,6 +148,6 @@ def _remove_orphans(store: Store) -> int:
 
 
 def _old_files(store: Store) -> Iterator[str]:
-    before = now() - ORPHAN_GRACE
-    for day in store.files.days()[-FOLDERS_SWEPT:]:
+    before, days, turn = now() - ORPHAN_GRACE, store.files.days(), int(now().timestamp() // 3600) % TURNS
+    for day in days[:-RECENT_DAYS][turn::TURNS] + days[-RECENT_DAYS:]:
         yield from (name for name, written_at in store.files.written_on(day) if written_at < before)

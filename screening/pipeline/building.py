@@ -91,7 +91,7 @@ def study_result(store: Store, revision: Revision, run: RunDecoder = call) -> St
 def _withdrawal(store: Store, revision: Revision) -> Withdrawal:
     study = revision.study
     source = min(study.photographs, key=lambda each: (each.file is None, not each.findings))
-    header = with_details(_header(source, _read(store, source.file)), revision.filed_as or study.details)
+    header = with_details(header_of(store, source), revision.filed_as or study.details)
     return Withdrawal(
         header,
         (),
@@ -124,8 +124,12 @@ def _photograph_result(store: Store, revision: Revision, finding: Finding, run: 
     return PhotographResult(header, assessment, picture, rejected[ResultKind.SEG], uploaded, photograph.uid)
 
 
+def header_of(store: Store, photograph: Photograph) -> Dataset:
+    """Give a photograph's header or, if its file is lost, as much of that as the record knows."""
+    return _header(photograph, _read(store, photograph.file))
+
+
 def _header(photograph: Photograph, source: bytes | None) -> Dataset:
-    """A photograph's header or, if its file is lost, as much of that as the record knows."""
     if source:
         return read_dataset(source)
     study, header = photograph.study, Dataset()

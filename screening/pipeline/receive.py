@@ -99,7 +99,7 @@ def receive(store: Store, instance: Instance, sender: str, site: str | None = No
     the PACS with its results.
     """
     with timed("receive") as timing:
-        if instance.header.sent_from_here:
+        if instance.header.sent_from_here and not _is_lost_upload(store, instance.header):
             receipt = Receipt(Outcome.OWN_RESULT)
         elif instance.header.kind is Kind.OTHER_MODALITY:
             receipt = Receipt(Outcome.OTHER_MODALITY)
@@ -124,6 +124,16 @@ def release(store: Store, receipts: Iterable[Receipt]) -> None:
                     schedule_report(session, study)
         except UnavailableError as error:
             log.warning("A study will wait out its quiet period. %s", error, extra={"study": study_id})
+
+
+def _is_lost_upload(store: Store, header: Header) -> bool:
+    """Whether it is an upload that the PACS got from here and the record lacks, as after a restore."""
+    if header.kind is not Kind.PHOTOGRAPH:
+        return False
+    # One that was taken back is sent again with a number after its UID.
+    uids = header.sop_instance_uid, header.sop_instance_uid.rpartition(".")[0]
+    with store.read() as session:
+        return not session.scalar(select(Photograph.id).where(Photograph.uid.in_(uids)).limit(1))
 
 
 def _keep(store: Store, instance: Instance, sender: str, site: str, uploaded: bool) -> Receipt:

@@ -102,7 +102,7 @@ def test_an_attribute_that_cannot_be_parsed_is_as_if_absent():
         ({"SOPClassUID": uid.OphthalmicTomographyImageStorage, "Rows": 65535, "Columns": 65535}, Kind.OTHER_MODALITY),
         ({"Modality": "OPT"}, Kind.PHOTOGRAPH),
         ({"SOPClassUID": "1.2.3.4", "StudyInstanceUID": None}, Kind.OTHER_MODALITY),
-        (OURS | {"SOPClassUID": uid.SecondaryCaptureImageStorage}, Kind.OWN_RESULT),
+        (OURS | {"SOPClassUID": uid.SecondaryCaptureImageStorage}, Kind.OTHER_MODALITY),
         (OURS, Kind.PHOTOGRAPH),
     ],
 )

@@ -3,6 +3,7 @@ import stat
 import pytest
 from sqlalchemy import select
 
+from screening.care.erasure import erase
 from screening.errors import ScreeningError
 from screening.operations.backup import back_up, restore
 from screening.operations.resuming import resume
@@ -27,7 +28,9 @@ def test_a_restore_on_the_other_database_has_every_row_and_finishes_what_was_owe
 ):
     clinic = either_clinic
     clinic.sign(clinic.screen(*two_eyes(SIDE)))
-    owed = clinic.send(*two_eyes(SIDE))[0].study_id
+    clinic.send(*two_eyes(SIDE))
+    erased = clinic.send(*two_eyes(SIDE, PatientID="ERASED"))[0].study_id
+    clinic.act(erase, clinic.study(erased).person_id)
     assert back_up(clinic.store, tmp_path / "backup") == []
 
     other = postgresql.create_database() if clinic.store.is_sqlite else None
@@ -38,7 +41,7 @@ def test_a_restore_on_the_other_database_has_every_row_and_finishes_what_was_owe
     with restored.store:
         assert rows_of(restored.store) | {"restore_holds": []} == rows_of(clinic.store)
         restored.act(resume, [])
-        assert restored.screen(*two_eyes(SIDE)) > owed
+        assert restored.screen(*two_eyes(SIDE)) > erased
     assert pacs.stores == 4 + 2 + 4 + 4
     assert not [path for path in (tmp_path / "backup").rglob("*") if stat.S_IMODE(path.stat().st_mode) & 0o077]
 

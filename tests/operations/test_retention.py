@@ -1,13 +1,16 @@
 import copy
 import os
+from datetime import timedelta
 
 import pytest
 from pydicom import dcmread, uid
 
 from screening.care.withdrawal import withdraw
+from screening.operations import retention
 from screening.operations.retention import tidy
 from screening.settings import Settings
 from screening.store.database import Store
+from screening.store.terms import now
 from tests.support.assessments import assess_as
 from tests.support.dicom import as_jpeg, photograph, sample_pixels, two_eyes
 
@@ -98,3 +101,23 @@ def test_an_orphan_goes_only_after_its_grace_and_only_by_its_own_database(clinic
     assert files.path(orphan).exists()
     tidy(clinic.store)
     assert before - set(files.folder.glob("*/*")) == {files.path(orphan)}
+
+
+def test_an_orphan_in_an_old_folder_goes_within_a_week(clinic, monkeypatch):
+    files, start = clinic.store.files, now() + timedelta(days=1)
+    for day in range(1, 11):
+        files.put(f"2020-01-{day:02}/left-by-an-erasure", b"pixels")
+    monkeypatch.setattr(retention, "TURNS", 4)
+    for hour in range(4):
+        monkeypatch.setattr(retention, "now", lambda hour=hour: start + timedelta(hours=hour))
+        tidy(clinic.store)
+    assert list(files.folder.glob("*/*")) == []
+
+
+def test_a_damaged_file_keeps_no_pixels_past_their_time(clinic):
+    study_id = signed(clinic, *two_eyes(SIDE))
+    clinic.store.files.put(clinic.study(study_id).photographs[0].file, b"half of it")
+    clinic.configure(retention_days=0)
+    tidy(clinic.store)
+    assert [each.has_pixels for each in clinic.study(study_id).photographs] == [False, False]
+    assert not has_pixels(clinic, study_id)

@@ -6,9 +6,11 @@ import pytest
 from pydicom import uid
 from sqlalchemy import func, select
 
+from screening.dicom.identity import MANUFACTURER, MODEL_NAME
 from screening.errors import UnavailableError
 from screening.pipeline.receive import Outcome
 from screening.store.tables import Backfill, Photograph, Study
+from tests.support.care import refiled
 from tests.support.dicom import as_jpeg, encode, photograph, sample_pixels, two_eyes
 
 SIDE = 320
@@ -74,6 +76,15 @@ def test_our_own_results_and_other_modalities_start_no_loop_and_fill_no_disk(cli
     clinic.drain()
     assert outcomes == [Outcome.OWN_RESULT] * 4 + [Outcome.OTHER_MODALITY]
     assert (files_of(clinic), pacs.stores) == (before, 4)
+
+
+def test_an_upload_that_the_pacs_sends_back_is_screened_only_if_the_record_has_lost_it(clinic):
+    ours = {"Manufacturer": MANUFACTURER, "ManufacturerModelName": MODEL_NAME}
+    right, left = two_eyes(SIDE, SOPInstanceUID="1.2")
+    left.SOPInstanceUID = "1.3"
+    clinic.send(right)
+    back = [*refiled([right], **ours), *refiled([right], SOPInstanceUID="1.2.2", **ours), *refiled([left], **ours)]
+    assert [each.outcome for each in clinic.send(*back)] == [Outcome.OWN_RESULT] * 2 + [Outcome.STORED]
 
 
 def test_a_study_of_angiograms_is_declined_keeps_no_pixels_and_sends_nothing(clinic, pacs):

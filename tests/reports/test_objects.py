@@ -192,7 +192,8 @@ def test_each_kind_and_each_photographs_seg_has_a_series_of_its_own():
 
 
 def test_objects_routed_back_are_known_as_our_own():
-    assert {read_instance(report.content).header.kind for report in every_object(one_eye())} == {Kind.OWN_RESULT}
+    headers = [read_instance(report.content).header for report in every_object(one_eye())]
+    assert {(each.kind, each.sent_from_here) for each in headers} == {(Kind.OTHER_MODALITY, True)}
 
 
 def test_building_tells_no_log_or_warning_who_the_patient_is(caplog, recwarn):
