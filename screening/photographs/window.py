@@ -1,7 +1,7 @@
 """Squares of a photograph: those that the networks see, and those that people are shown."""
 
 from dataclasses import dataclass
-from math import ceil, floor
+from math import ceil, floor, log2
 from typing import Self
 
 import cv2
@@ -10,8 +10,11 @@ from PIL import Image
 
 from screening.eye.outline import Floats, Outline, Point
 from screening.eye.photograph import Pixels
+from screening.photographs.samples import reduced
 
 REGION_IN_DISCS = 2.0
+LEFT_TO_BICUBIC = 1.5
+"""A cut is first halved, which is many times quicker, for as long as that leaves it this much too large."""
 
 Box = tuple[float, float, float, float]
 """Left, top, right, bottom."""
@@ -46,14 +49,15 @@ class Window:
 
     def cut(self, pixels: Pixels, side: int) -> Pixels:
         """The window at `side` pixels, black where it lies outside the picture."""
-        reach = ceil(2 * max(self.side / side, 1))
+        block = 2 ** max(floor(log2(self.side / side / LEFT_TO_BICUBIC)), 0)
+        reach = ceil(2 * max(self.side / side, 1)) + block - 1
         left, top, extent = floor(self.left) - reach, floor(self.top) - reach, ceil(self.side) + 2 * reach + 1
         inside = pixels[max(top, 0) : max(top + extent, 0), max(left, 0) : max(left + extent, 0)]
         square = np.zeros((extent, extent, *pixels.shape[2:]), np.uint8)
         square[max(-top, 0) :, max(-left, 0) :][: inside.shape[0], : inside.shape[1]] = inside
-        x, y = self.left - left, self.top - top
-        box = x, y, x + self.side, y + self.side
-        return np.array(Image.fromarray(square).resize((side, side), Image.Resampling.BICUBIC, box, reducing_gap=2))
+        part = Window(self.left - left, self.top - top, self.side).reduced(block)
+        box = part.left, part.top, part.left + part.side, part.top + part.side
+        return np.array(Image.fromarray(reduced(square, block)).resize((side, side), Image.Resampling.BICUBIC, box))
 
     def place(self, outline: Outline, side: float) -> Floats:
         """An outline's points on a cut that is `side` across."""
