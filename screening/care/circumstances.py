@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from screening.care.follow_ups import visits_of
 from screening.care.neighbours import held_against
 from screening.eye.progression import EarlierCdr, baselines
 from screening.eye.study import Circumstances, age_on
-from screening.eye.terms import Eye
-from screening.store.tables import Review, Study
+from screening.eye.terms import Eye, Grade
+from screening.store.tables import Finding, Photograph, Review, Revision, Study
+from screening.store.terms import PhotographState
 
 
 def circumstances_of(session: Session, study: Study) -> Circumstances:
@@ -20,7 +22,19 @@ def circumstances_of(session: Session, study: Study) -> Circumstances:
         age=age_on(study.taken_at.date(), born) if born else None,
         earlier=earlier_cdrs(visits_of(session, study.person_id), study),
         examination=study.examination,
+        misfiled_as=_misfiled_as(session, study),
     )
+
+
+def _misfiled_as(session: Session, study: Study) -> Grade | None:
+    """Find whether a reader's last word on one of these pictures, under the wrong patient, was high or suspect."""
+    pictures = {each.fingerprint for each in study.photographs if each.counts and each.file}
+    withdrawn = select(Photograph.id).filter_by(state=PhotographState.WITHDRAWN)
+    withdrawn = withdrawn.where(Photograph.fingerprint.in_(pictures), Photograph.study_id != study.id)
+    signed = select(Finding.photograph_id, Revision.grade).select_from(Revision).join(Revision.findings)
+    signed = signed.where(Finding.photograph_id.in_(withdrawn), Revision.review_id.is_not(None)).order_by(Revision.id)
+    last = {row.photograph_id: row.grade for row in session.connection().execute(signed)}.values()
+    return next((grade for grade in (Grade.HIGH, Grade.SUSPECT) if grade in last), None)
 
 
 def only_eye_at(session: Session, study: Study) -> Eye | None:

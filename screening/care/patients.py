@@ -30,7 +30,8 @@ _ADD_TERMS = insert(StudyTerm)
 def correct(act: Act, person_id: int, details: Details) -> None:
     """Correct a patient's details, in their record and their studies, and so at every destination."""
     (patient,) = _lock_survivors(act, person_id)
-    before, details = patient.details, replace(details, accession_number="")
+    typed = {field: text.strip() for field, text in asdict(details).items() if isinstance(text, str)}
+    before, details = patient.details, replace(details, **typed | {"accession_number": ""})
     changes = {field: value for field, value in asdict(details).items() if value != getattr(before, field)}
     if not changes:
         return
@@ -49,6 +50,10 @@ def correct(act: Act, person_id: int, details: Details) -> None:
             refile(act, lock_study(act.session, study.id), replace(study.details, **changes))
         act.audit("corrected a patient's details", study.id, ", ".join(DETAIL_NAMES[field] for field in changes))
     _settle(act, patient, before)
+    act.effects += [
+        f"In doubt, until you merge the two or keep them apart: record {other.id} has that ID too."
+        for other in matching.doubted_with(act.session, act.settings, patient)
+    ]
 
 
 def correct_study(act: Act, study: Study, details: Details) -> None:

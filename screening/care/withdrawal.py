@@ -14,14 +14,14 @@ from screening.care.patients import correct_study
 from screening.care.revisions import grade_again, results_resting_on, schedule_report, take_back
 from screening.errors import ScreeningError, StaleError
 from screening.eye.clinical import Examination
-from screening.eye.terms import Eye, WithdrawalCause
+from screening.eye.terms import Eye, Grade, WithdrawalCause
 from screening.settings import ResultKind
 from screening.settings.peers import MESSAGES
 from screening.store import jobs
 from screening.store.database import lock_names, lock_study
 from screening.store.history import record
 from screening.store.tables import Delivery, DeliveryItem, Photograph, Result, Study
-from screening.store.terms import DeliveryState, PhotographState, Step, StudyState, now
+from screening.store.terms import LEFT_OUT, DeliveryState, PhotographState, Step, StudyState, now
 
 
 @dataclass(frozen=True)
@@ -155,7 +155,10 @@ def _withdraw(act: Act, study: Study, photographs: list[Photograph], reason: str
         act.note(study, f"Photograph {photograph.id} withdrawn. {reason}".strip())
         act.audit("withdrew a photograph", study.id, f"Photograph {photograph.id}")
         act.effects.append(f"Withdrawn: {name_photograph(photograph)}.")
+    flagged = study.signed_grade in (Grade.HIGH, Grade.SUSPECT)
     tainted = _withdraw_results(act, study, {photograph.id for photograph in photographs})
+    if flagged:
+        _grade_the_copies_again(act, study, photographs)
     if tainted:
         _drop_other_findings(study, photographs)
     if not any(photograph.counts for photograph in study.photographs):
@@ -164,6 +167,13 @@ def _withdraw(act: Act, study: Study, photographs: list[Photograph], reason: str
     elif tainted:
         study.state, study.due_at = StudyState.PENDING, now()
     schedule_report(act.session, study)
+
+
+def _grade_the_copies_again(act: Act, study: Study, withdrawn: list[Photograph]) -> None:
+    """Let what the reader saw reach the right patient, whose study may have come already under other UIDs."""
+    same = Photograph.fingerprint.in_([each.fingerprint for each in withdrawn]) & Photograph.state.not_in(LEFT_OUT)
+    for other in sorted(set(act.session.scalars(select(Photograph.study_id).where(same))) - {study.id}):
+        grade_again(act.session, lock_study(act.session, other))
 
 
 def _withdraw_results(act: Act, study: Study, photograph_ids: set[int]) -> bool:

@@ -51,6 +51,7 @@ class Code(StrEnum):
     HELD = auto()
     CHILD = auto()
     CUP_GROWN = auto()
+    FLAGGED_WHILE_MISFILED = auto()
     # What was recorded beside the photographs.
     PRESSURE = auto()
     PRESSURE_RAISED = auto()
@@ -129,6 +130,9 @@ SENTENCES = {
     Code.HELD: "Incomplete: a photograph that may belong to this study is held until an administrator decides on it.",
     Code.CHILD: "The patient's age is {age}, and the networks know only adults' eyes, so a clinician must judge.",
     Code.CUP_GROWN: "The vertical cup-to-disc ratio has risen from {before:.2f} on {day} to {cdr:.2f}.",
+    Code.FLAGGED_WHILE_MISFILED: (
+        "One of these pictures was withdrawn from another study, which a reader had signed as {grade}."
+    ),
     Code.PRESSURE: "The pressure is {pressure:g} mmHg, by {tonometry}.",
     Code.PRESSURE_RAISED: "The pressure is {pressure:g} mmHg ({floor} or more), by {tonometry}.",
     Code.AIR_PUFF_RAISED: (

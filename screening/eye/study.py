@@ -25,6 +25,7 @@ class Circumstances:
 
     `only_eye` is the eye of a patient who is recorded as having one. `held` says that a photograph which may belong to
     the study awaits an administrator. `earlier` are the measures that this visit's are compared with.
+    `misfiled_as` is the grave grade that a reader gave one of its pictures in a study that it was withdrawn from.
     """
 
     only_eye: Eye | None = None
@@ -32,6 +33,7 @@ class Circumstances:
     age: int | None = None
     earlier: tuple[EarlierCdr, ...] = ()
     examination: Examination = field(default_factory=Examination)
+    misfiled_as: Grade | None = None
 
 
 @dataclass(frozen=True)
@@ -188,6 +190,8 @@ def _eye_grounds(eye: EyeVerdict, only_eye: Eye | None) -> Iterator[Ground]:
 
 
 def _circumstantial_grounds(known: Circumstances) -> Iterator[Ground]:
+    if known.misfiled_as:
+        yield Grade.SUSPECT, because(Code.FLAGGED_WHILE_MISFILED, grade=known.misfiled_as.label.lower())
     if known.held:
         yield Grade.UNGRADABLE, because(Code.HELD)
     if known.age is not None and known.age < ADULT_AGE:

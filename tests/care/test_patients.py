@@ -239,3 +239,25 @@ def test_results_under_a_corrected_id_carry_none_of_the_wrong_persons_other_ids(
     clinic.act(correct, 1, Details("2", "", "Brandt^Ben"))
     clinic.drain()
     assert not any("NHS-ANN" in str(each) for each in standing(pacs))
+
+
+def test_a_pasted_id_loses_its_spaces_and_a_correction_names_the_record_that_has_it_too(clinic):
+    clinic.screen(*two_eyes(SIDE, **ANN))
+    mistyped = clinic.study(clinic.screen(*two_eyes(SIDE, **ANN | {"PatientID": "7"}))).details
+    assert "record 1 has that ID too" in clinic.act(correct, 2, replace(mistyped, patient_id=" 1 "))
+    assert clinic.study(2).patient_id == "1"
+
+
+@pytest.mark.parametrize("resent", ["under its UIDs", "after the withdrawal", "before the withdrawal"])
+def test_what_a_reader_saw_under_the_wrong_patient_keeps_the_right_one_from_being_low(either_clinic, resent):
+    clinic, datasets, ben = either_clinic, two_eyes(SIDE, **ANN), BEN | {"PatientID": "2"}
+    decide(clinic, clinic.screen(*datasets), grade="high", note="A haemorrhage.")
+    if resent == "under its UIDs":
+        clinic.act(accept, clinic.send(*refiled(datasets, **ben))[0].photograph_id)
+    else:
+        steps = [lambda: clinic.act(withdraw, 1), lambda: clinic.screen(*two_eyes(SIDE, **ben))]
+        for step in steps[:: 1 if resent.startswith("after") else -1]:
+            step()
+    clinic.drain()
+    assert clinic.study(2).grade == "suspect"
+    assert "which a reader had signed as high risk" in clinic.study(2).revisions[-1].verdict.reasons[0]

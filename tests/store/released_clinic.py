@@ -23,9 +23,9 @@ from tests.support.service import Clinic
 STUDIES = {}
 
 
-def visit(name, grade, patient, eyes=slice(None), **attributes):
+def visit(name, grade, patient, eyes=slice(None), side=128, **attributes):
     clinic.assess = assess_as(grade)
-    datasets = two_eyes(128, **{"PatientID": patient, "PatientName": f"Family{patient}^Given"} | attributes)[eyes]
+    datasets = two_eyes(side, **{"PatientID": patient, "PatientName": f"Family{patient}^Given"} | attributes)[eyes]
     STUDIES[name] = clinic.screen(*datasets)
     return datasets
 
@@ -61,7 +61,7 @@ with StandInPacs() as pacs:
     visit("to retake", "ungradable", "3", StudyDate="20260101")
     sign("to retake", action=Action.RETAKE)
     visit("came back", "low", "3")
-    visit("withdrawn", "high", "4", left)
+    visit("withdrawn", "high", "4", left, side=130)
     sign("withdrawn", action=Action.REFER)
     withdraw("withdrawn")
 
