@@ -10,14 +10,15 @@ def migrate() -> None:
     """Create the database's tables, or bring them up to date.
 
     Every role does this when it starts. As a step of its own, it lets a deployment stop early if it fails.
-    While no role is running, it also gives a checksum to each file of release 0.1.
+    While no role is running, it also gives a checksum to each file of release 0.1, and lists the studies in which
+    that release put two people.
     """
-    from screening.operations.integrity import add_checksums
+    from screening.operations.upgrading import upgrade_files
     from screening.settings import load_settings
     from screening.store.database import Store
     from screening.store.overview import read_processes
 
     with Store(load_settings()) as store:
-        if not read_processes(store.settings) and (count := add_checksums(store, partial(tracked, unit="files"))):
-            click.echo(f"Files given a checksum: {count:,}.")
+        if not read_processes(store.settings) and (done := upgrade_files(store, partial(tracked, unit="files"))).files:
+            click.echo("\n".join([f"Files given a checksum: {done.files:,}.", *done.doubts]))
     click.echo("The database is up to date.")

@@ -23,11 +23,15 @@ def rerun(studies: tuple[int, ...], outdated: bool) -> None:
 
     from screening.models.weights import model_version
     from screening.operations import retry
+    from screening.store import audit
 
     with existing_store() as store:
         with store.read() as session:
+            retry.require_studies(session, studies)
             chosen = studies or retry.outdated_studies(session, model_version(store.settings.weights))
-        counts = {study: retry.rerun(store, study, actor()) for study in chosen}
+        counts = {study: retry.rerun(store, study, actor()) for study in dict.fromkeys(chosen)}
+        with store.write() as session:
+            audit.cover(session, audit.record(session, actor(), "analysed again"), counts)
     for study in (study for study, count in counts.items() if not count):
         click.echo(f"Study {study} has no analysed photograph whose pixels are still kept.")
     click.echo(f"Photographs queued behind live work: {sum(counts.values())}.")

@@ -26,6 +26,7 @@ def retry(studies: tuple[int, ...], everything: bool) -> None:
 
     with existing_store() as store:
         with store.read() as session:
+            again.require_studies(session, studies)
             chosen = studies or again.studies_to_retry(session)
         count = 0
         for study in chosen:

@@ -29,6 +29,8 @@ FILES = "backup-files"
 # Tables that are not copied. The target's own triggers count what is.
 PASSING = ("counts", "heartbeats", "outages")
 BATCH = 1000
+# Retention, a re-run or an erasure may replace a file before it is copied. The rows are then copied again.
+MOST_SNAPSHOTS = 5
 SQLITE_SEQUENCE = Table("sqlite_sequence", MetaData(), Column("name", Text), Column("seq", Integer))
 
 
@@ -44,11 +46,17 @@ def back_up(store: Store, folder: Path, track: Track = iter) -> list[str]:
         raise ScreeningError(f"{folder} is a backup of another installation. Name another folder.")
     copies.create()
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
-        snapshot = Path(scratch) / DATABASE
-        with _sqlite(snapshot) as target, _snapshot(store) as source:
-            _copy_rows(source, target)
-            names = file_names(target)
-        lost = _copy_files(track(names), store.files, copies)
+        snapshot, copied = Path(scratch) / DATABASE, set[str]()
+        for _ in range(MOST_SNAPSHOTS):
+            snapshot.unlink(missing_ok=True)
+            with _sqlite(snapshot) as target, _snapshot(store) as source:
+                _copy_rows(source, target)
+                names = file_names(target)
+            lost = _copy_files(track([name for name in names if name not in copied]), store.files, copies)
+            copied.update(set(names).difference(lost))
+            with store.read() as session:
+                if not lost or set(lost).issubset(file_names(session.connection())):
+                    break
         snapshot.replace(folder / DATABASE)
         sync(folder)
     # What retention has removed goes from the backup too.

@@ -31,7 +31,7 @@ from screening.settings import Destination, Settings
 from screening.settings.access import require_private_web
 from screening.store.database import open_engine, open_files
 from screening.store.location import sqlite_path
-from screening.store.overview import NoDatabaseError, read_overview, read_processes
+from screening.store.overview import NoDatabaseError, OutdatedError, read_overview, read_processes
 from screening.store.terms import Step
 
 PATIENCE_SECONDS = 10
@@ -119,9 +119,11 @@ def _data_folder(settings: Settings) -> str:
 def _database(settings: Settings) -> str:
     kind = "SQLite" if sqlite_path(settings) else "PostgreSQL"
     try:
-        read_processes(settings)
+        read_overview(settings)
     except NoDatabaseError:
         return f"{kind}; the tables will be made at the first start."
+    except OutdatedError as error:
+        return Note(str(error))
     except ScreeningError as error:
         raise ScreeningError(f"{str(error).rstrip('.')}. Check that it is running, and database_url.") from error
     return f"{kind} answers."
@@ -235,6 +237,8 @@ def _service(settings: Settings) -> str:
         overview = read_overview(settings)
     except NoDatabaseError:
         return Note("It has not run with these settings yet. Start it with `screening serve`.")
+    except OutdatedError:
+        return Note("This release has not run yet.")
     except ScreeningError:
         return Note("Its state is in the database, which cannot be read.")
     faults = [f"{lane.name} is held up. {lane.outage}" for lane in overview.lanes if lane.outage and lane.waiting]

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
 
-from sqlalchemy import Connection, select, update
+from sqlalchemy import Connection, select
 
 from screening.store.database import Store
-from screening.store.files import DamagedFileError, Files, checksum_in
+from screening.store.files import Files
 from screening.store.tables import FILE_COLUMNS, Photograph, Result, Revision
 
 Track = Callable[[list[str]], Iterable[str]]
@@ -50,21 +50,3 @@ def safe_among(store: Store, uids: Collection[str]) -> set[str]:
         ).all()
     # A camera may have used one UID for two pictures, and which it means is not known.
     return {uid for uid, _ in kept} - {uid for uid, file in kept if not store.files.is_sound(str(file))}
-
-
-def add_checksums(store: Store, track: Track = iter) -> int:
-    """Store again, with a checksum, each file that has none. Nothing else may be running. Returns how many."""
-    with store.read() as session:
-        names = [name for name in file_names(session.connection()) if not checksum_in(name)]
-    count = 0
-    for name in track(names) if names else ():
-        try:
-            checked = store.files.write(store.files.read(name))
-        except DamagedFileError:
-            continue
-        with store.write() as session:
-            for column in FILE_COLUMNS:
-                session.execute(update(column.class_).where(column == name).values({column: checked}))
-        store.files.remove([name])
-        count += 1
-    return count

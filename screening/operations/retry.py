@@ -1,9 +1,12 @@
 """Doing a study's work again, when an administrator asks."""
 
+from collections.abc import Collection
+
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from screening.care.revisions import schedule_report
+from screening.errors import ScreeningError
 from screening.pipeline.routing import routing_for
 from screening.store import jobs
 from screening.store.database import Store, lock_study
@@ -46,6 +49,12 @@ def rerun(store: Store, study_id: int, actor: str) -> int:
             _analyse_again(session, study, photographs, background=True)
             record(session, study.id, "Asked to analyse again.", actor)
     return len(photographs)
+
+
+def require_studies(session: Session, study_ids: Collection[int]) -> None:
+    """Refuse a list with an unknown number, before anything is done to the studies that come before it."""
+    if unknown := set(study_ids).difference(session.scalars(select(Study.id).where(Study.id.in_(study_ids)))):
+        raise ScreeningError(f"There is no study {min(unknown)}.")
 
 
 def studies_to_retry(session: Session) -> list[int]:

@@ -33,6 +33,10 @@ class NoDatabaseError(ScreeningError):
     """The service has never run with these settings."""
 
 
+class OutdatedError(ScreeningError):
+    """The database awaits its migration."""
+
+
 @dataclass(frozen=True)
 class Lane:
     """One lane's jobs. `waiting` includes what is in hand, and `oldest` is when the oldest of it was queued."""
@@ -153,7 +157,7 @@ def _connect(settings: Settings) -> Iterator[Query]:
                 yield lambda sql: file.execute(sql).fetchall()
         except sqlite3.Error as error:
             if "no such table" in str(error):
-                raise ScreeningError(OUTDATED) from error
+                raise OutdatedError(OUTDATED) from error
             raise UnavailableError(f"The database {path} cannot be read: {error}.") from error
         return
 
@@ -165,7 +169,7 @@ def _connect(settings: Settings) -> Iterator[Query]:
             yield lambda sql: server.execute(sql).fetchall()
     except psycopg.errors.UndefinedTable as error:
         if "counts" in str(error):
-            raise ScreeningError(OUTDATED) from error
+            raise OutdatedError(OUTDATED) from error
         raise NoDatabaseError("The database has no tables yet. Run `screening migrate`.") from error
     except psycopg.Error as error:
         raise UnavailableError(f"The database is not available: {str(error).partition(chr(10))[0]}") from error

@@ -108,3 +108,11 @@ def test_a_restore_moves_the_files_into_a_bucket(clinic, tmp_path, minio):
         assert restored.files.read(file) == clinic.store.files.read(file)
         assert back_up(restored, tmp_path / "second") == []
     assert not (tmp_path / "restored/files").exists()
+
+
+def test_a_file_that_is_replaced_while_the_backup_runs_is_not_lost(clinic, tmp_path):
+    clinic.sign(clinic.screen(*two_eyes(SIDE)))
+    clinic.drain()
+    clinic.configure(retention_days=0)
+    assert back_up(clinic.store, tmp_path / "backup", lambda names: tidy(clinic.store) or names) == []
+    assert restore(tmp_path / "backup", Settings(data_dir=tmp_path / "restored")) == []

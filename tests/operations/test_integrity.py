@@ -1,3 +1,4 @@
+import pytest
 from click.testing import CliRunner
 
 from screening.cli import main
@@ -5,7 +6,8 @@ from screening.operations.backup import back_up
 from screening.operations.integrity import safe_among
 from screening.store.database import lock_study
 from screening.store.files import Folder, checksum_in
-from tests.support.dicom import two_eyes
+from tests.support.care import ANN, BEN, refiled
+from tests.support.dicom import encode, two_eyes
 
 SIDE = 200
 
@@ -50,3 +52,23 @@ def test_migrate_gives_a_checksum_to_a_file_of_the_first_release(clinic):
     assert run("migrate")[0] == 0
     renamed = clinic.study(study_id).photographs[0].file
     assert (bool(checksum_in(renamed)), files.read(renamed), files.is_sound(photograph.file)) == (True, content, False)
+
+
+def test_migrate_names_a_photograph_of_another_person_that_the_first_release_let_into_a_study(clinic):
+    right, left = two_eyes(SIDE, **ANN)
+    study_id = clinic.screen(right, left)
+    with clinic.store.write() as session:
+        sent = [right, *refiled([left], **BEN)]
+        for photograph, dataset in zip(lock_study(session, study_id).photographs, sent, strict=True):
+            photograph.file, photograph.sent_as = f"2025-01-01/{photograph.id}", None
+            clinic.store.files.put(photograph.file, encode(dataset))
+    output = run("migrate")[1]
+    assert ("Study 1: Photograph 2 names another person" in output, "Photograph 1" in output) == (True, False)
+    assert "screening withdraw 2" in clinic.history(study_id)
+
+
+@pytest.mark.parametrize("command", ["rerun", "retry"])
+def test_an_unknown_study_stops_a_command_before_it_does_anything(clinic, command):
+    before = clinic.history(clinic.screen(*two_eyes(SIDE)))
+    assert run(command, "1", "9") == (1, "Error: There is no study 9.\n")
+    assert clinic.history(1) == before

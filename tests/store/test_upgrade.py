@@ -10,6 +10,7 @@ import pytest
 
 from screening.care.withdrawal import accept, withdraw
 from screening.operations.backup import restore
+from screening.operations.doctor import examine
 from screening.settings import Settings
 from screening.store.tables import Study
 from screening.web.api.records import StudyDetail
@@ -90,7 +91,9 @@ def test_a_data_folder_and_a_backup_of_the_release_open_whole(release, tmp_path,
     assert written.returncode == 0, written.stderr.decode()
     before = json.loads(written.stdout)
 
-    check(Settings(data_dir=tmp_path / "data", database_url=database_url, pacs=pacs.url), before, pacs)
+    settings = Settings(data_dir=tmp_path / "data", database_url=database_url, pacs=pacs.url, dicom_port=0, web_port=0)
+    assert "screening migrate" in next(each.text for each in examine(settings) if each.subject == "Database")
+    check(settings, before, pacs)
 
     other_database = None if database_url else postgresql.create_database()
     restored = Settings(data_dir=tmp_path / "restored", database_url=other_database, pacs=pacs.url)
