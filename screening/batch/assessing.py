@@ -46,11 +46,6 @@ class Assessed:
     photograph: DecodedPhotograph | None = None
 
 
-def assess_paths(paths: Iterable[Path], analyzer: Assessor, jobs: int | None = None) -> Iterator[Assessed]:
-    """One result for each path, in order. A bad file comes back declined and does not stop the rest."""
-    return in_order(lambda path: assess_path(path, analyzer), paths, jobs)
-
-
 def assess_path(path: Path, analyzer: Assessor, settings: Settings | None = None) -> Assessed:
     """Assesses a file. Raises ScreeningError only for a fault that is not this file's, such as Triton being away."""
     return _assessed(path, lambda: _assess_file(path, analyzer, settings), analyzer)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from http import HTTPStatus
 
-import httpx
+import httpx2
 
 from screening.errors import ScreeningError
 from screening.network import http
@@ -37,7 +37,7 @@ def probe(peer: Peer, settings: Settings) -> str:
     return f"{peer} speaks FHIR R4."
 
 
-def _judge(response: httpx.Response, peer: Peer) -> Outcome:
+def _judge(response: httpx2.Response, peer: Peer) -> Outcome:
     if response.status_code in UNMATCHED and _field(response, "resourceType") == "OperationOutcome":
         return Outcome(State.FAILED, f"{peer} answered HTTP {response.status_code}. It may not know the patient yet.")
     outcome = http.outcome_of(response, peer)
@@ -46,7 +46,7 @@ def _judge(response: httpx.Response, peer: Peer) -> Outcome:
     return outcome
 
 
-def _field(response: httpx.Response, name: str) -> str:
+def _field(response: httpx2.Response, name: str) -> str:
     try:
         return str(response.json()[name])
     except (LookupError, TypeError, ValueError):

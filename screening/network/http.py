@@ -9,7 +9,7 @@ from email.utils import parsedate_to_datetime
 from http import HTTPStatus
 from urllib.parse import quote_plus
 
-import httpx
+import httpx2
 
 from screening.errors import UnavailableError
 from screening.network import tls
@@ -36,12 +36,12 @@ _renewing = threading.Lock()
 
 
 @contextmanager
-def connect(peer: Peer, settings: Settings, accept: str) -> Iterator[httpx.Client]:
+def connect(peer: Peer, settings: Settings, accept: str) -> Iterator[httpx2.Client]:
     """Open a client that follows no redirect and uses no proxy, so patients' data goes only where the settings say."""
     headers = {"Accept": accept} | ({"Authorization": f"Bearer {peer.token}"} if peer.token else {})
     password = (peer.user, peer.password) if peer.user and not peer.token else None
     try:
-        with httpx.Client(
+        with httpx2.Client(
             base_url=str(peer).removeprefix("fhir+"),
             auth=ClientCredentials(peer.token_endpoint, settings) if peer.token_endpoint else password,
             headers=headers,
@@ -50,19 +50,19 @@ def connect(peer: Peer, settings: Settings, accept: str) -> Iterator[httpx.Clien
             trust_env=False,
         ) as client:
             yield client
-    except (httpx.LocalProtocolError, httpx.InvalidURL, UnicodeError):
+    except (httpx2.LocalProtocolError, httpx2.InvalidURL, UnicodeError):
         raise UnavailableError(f"The URL or token of {peer} has a character that HTTP does not allow.") from None
-    except httpx.HTTPError as error:
+    except httpx2.HTTPError as error:
         raise unavailable(peer, error) from error
 
 
-class ClientCredentials(httpx.Auth):
+class ClientCredentials(httpx2.Auth):
     """OAuth 2.0's client credentials grant (RFC 6749 4.4). A token that is turned down is renewed, once."""
 
     def __init__(self, endpoint: TokenEndpoint, settings: Settings) -> None:
         self._endpoint, self._settings = endpoint, settings
 
-    def auth_flow(self, request: httpx.Request) -> Generator[httpx.Request, httpx.Response, None]:
+    def auth_flow(self, request: httpx2.Request) -> Generator[httpx2.Request, httpx2.Response, None]:
         request.headers["Authorization"] = f"Bearer {(token := self._token())}"
         if (yield request).status_code == HTTPStatus.UNAUTHORIZED:
             request.headers["Authorization"] = f"Bearer {self._token(instead_of=token)}"
@@ -90,7 +90,7 @@ class ClientCredentials(httpx.Auth):
             ) from None
 
 
-def explain(response: httpx.Response, peer: Peer) -> str | None:
+def explain(response: httpx2.Response, peer: Peer) -> str | None:
     """Say what is wrong with an answer, or None if it is a success of the service that was meant."""
     status = response.status_code
     if response.is_success:
@@ -108,7 +108,7 @@ def explain(response: httpx.Response, peer: Peer) -> str | None:
     return f"{peer} answered HTTP {status}.{cure}"
 
 
-def outcome_of(response: httpx.Response, peer: Peer) -> Outcome:
+def outcome_of(response: httpx2.Response, peer: Peer) -> Outcome:
     """What the status of the answer to one object means for it."""
     if not (fault := explain(response, peer)):
         return TAKEN
@@ -119,7 +119,7 @@ def outcome_of(response: httpx.Response, peer: Peer) -> Outcome:
     return Outcome(State.OUTAGE, fault, retry_after(response), unanswered=response.status_code in FROM_A_GATEWAY)
 
 
-def retry_after(response: httpx.Response) -> float:
+def retry_after(response: httpx2.Response) -> float:
     """The seconds that the peer asks us to wait (RFC 9110 10.2.3), or 0."""
     asked = response.headers.get("Retry-After", "").strip()
     try:

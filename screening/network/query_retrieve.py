@@ -5,13 +5,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
 from http import HTTPStatus
-from io import BytesIO
 from typing import Any, Protocol
 from urllib.parse import quote
 
-import httpx
+import httpx2
 from pydicom import Dataset, uid
-from pynetdicom.dsutils import decode, encode
 
 from screening.dicom.bounds import MALFORMED, UnreadableError
 from screening.dicom.files import text
@@ -21,7 +19,7 @@ from screening.errors import ScreeningError, UnavailableError
 from screening.network import http
 from screening.network.dicomweb import client as dicomweb
 from screening.network.dicomweb import multipart
-from screening.network.dimse import upper_layer
+from screening.network.dimse import data_sets, upper_layer
 from screening.network.dimse.negotiation import ProtocolError
 from screening.network.dimse.requestor import Association, associate
 from screening.network.peer import Peer
@@ -144,7 +142,7 @@ class DimseArchive:
                 f"{self.peer} broke off a query. Check that it allows {self.settings.ae_title} to query and retrieve."
             ) from error
         try:
-            decoded = [decode(BytesIO(answer), True, True) for answer in answers]
+            decoded = [data_sets.decode(answer, FIND[1]) for answer in answers]
         except MALFORMED as error:
             raise ProtocolError("an answer is malformed") from error
         return decoded, final.number(upper_layer.STATUS) == SUCCESS
@@ -165,7 +163,7 @@ class WebArchive:
     """An archive by QIDO-RS and WADO-RS (PS3.18 10.6 and 10.4)."""
 
     peer: Peer
-    client: httpx.Client
+    client: httpx2.Client
     on_file: Callable[[bytes], object]
     wait: Callable[[float], object] | None
 
@@ -185,7 +183,7 @@ class WebArchive:
             self._retrieve(f"studies/{_segment(study_uid)}/series/{_segment(series_uid)}")
 
     @contextmanager
-    def _get(self, path: str, **options: Any) -> Iterator[httpx.Response]:
+    def _get(self, path: str, **options: Any) -> Iterator[httpx2.Response]:
         """Stream the answer to a GET, waiting for as long as a busy archive asks."""
         for seconds in (*BUSY_SECONDS, None):
             with self.client.stream("GET", path, **options) as response:
@@ -242,7 +240,7 @@ def _query(level: str, **keys: str) -> bytes:
     query = Dataset()
     for keyword, value in {"QueryRetrieveLevel": level, **keys}.items():
         setattr(query, keyword, value)
-    return encode(query, is_implicit_vr=True, is_little_endian=True) or b""
+    return data_sets.encode(query, FIND[1])
 
 
 def _minute(time: str) -> int | None:

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image, ImageDraw, ImageFilter
 
 from screening.analysis.analyzer import Analyzer
-from screening.batch.assessing import assess_paths
+from screening.batch.assessing import assess_path, in_order
 from screening.batch.outputs import Outputs
 from screening.network.sending import State
 from screening.settings import Settings
@@ -89,7 +89,7 @@ def test_through_analyze_each_has_its_outcome_and_valid_objects(analyzer, cases,
         path.write_bytes(content)
     found = {}
     with Outputs(tmp_path / "out", list(files), Settings()) as outputs:
-        for assessed in assess_paths(files, analyzer):
+        for assessed in in_order(lambda path: assess_path(path, analyzer), files):
             outputs.add(assessed, {})
             found[assessed.path.stem] = assessed.assessment
     check(found, cases)

@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from shlex import quote
 
-import httpx
+import httpx2
 import pytest
 
 from tests.support.dicom import encode, two_eyes
@@ -181,7 +181,7 @@ def test_the_services_own_commands_and_settings_screen_a_study(tmp_path):
         (report,) = (dataset for dataset in orthanc.datasets if dataset.Modality == "SR")
         assert len(vertical_cdrs(report)) == 2
 
-        assert httpx.get("http://127.0.0.1:8080/api/studies", trust_env=False).status_code == 401
+        assert httpx2.get("http://127.0.0.1:8080/api/studies", trust_env=False).status_code == 401
         assert "/sign-in/" in ours["web"].log.read_text()
         doctor = ours["worker"].run("screening", "doctor")
         assert doctor.returncode == 0, doctor.stdout

@@ -3,7 +3,7 @@ import signal
 import subprocess
 import sys
 
-import httpx
+import httpx2
 import numpy as np
 from PIL import Image
 from pydicom import dcmread
@@ -38,7 +38,7 @@ def test_the_demo_shows_what_came_back_and_its_link_signs_in(tmp_path, pacs):
     ):
         try:
             wait_until(lambda: "Ctrl-C" in log.read_text() or demo.poll() is not None, timeout=240)
-            with httpx.Client(follow_redirects=True, trust_env=False, timeout=60) as browser:
+            with httpx2.Client(follow_redirects=True, trust_env=False, timeout=60) as browser:
                 worklist = browser.get(re.search(r"http://\S+", log.read_text())[0])
                 pages = {path: browser.get(worklist.url.join(path)).text for path in FULL_PAGES}
         finally:

@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 import click
-import httpx
+import httpx2
 import pytest
 
 from screening.cli import main
@@ -119,7 +119,7 @@ def reader(tmp_path_factory):
         screening("send", folder / "study", **settings).check_returncode()
         wait_until(lambda: len(pacs.files) == 4, timeout=240, what="the study's results")
         token = screening("token", "add", "admin", **settings).stdout.strip()
-        httpx.post(
+        httpx2.post(
             f"http://127.0.0.1:{serve.web_port}/api/studies/1/review",
             json={"revision": 1, "action": "rescreen"},
             headers={"Authorization": f"Bearer {token}"},

@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-import httpx
+import httpx2
 import pytest
 
 from tests.support.programs import require_program
@@ -27,8 +27,8 @@ class Minio(Server):
         self.url = f"http://{KEY}:{SECRET.replace('/', '%2F')}@127.0.0.1:{self.port}/photographs"
 
     def is_ready(self):
-        with suppress(httpx.HTTPError):
-            return httpx.get(f"http://127.0.0.1:{self.port}/minio/health/cluster", trust_env=False).is_success
+        with suppress(httpx2.HTTPError):
+            return httpx2.get(f"http://127.0.0.1:{self.port}/minio/health/cluster", trust_env=False).is_success
 
 
 @pytest.fixture(scope="session")

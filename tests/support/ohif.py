@@ -7,7 +7,7 @@ from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-import httpx
+import httpx2
 import pytest
 
 VIEWER = Path(__file__).parents[2] / ".tools/ohif/dist"
@@ -77,7 +77,7 @@ def ohif(dicomweb_url):
     if not VIEWER.exists():
         pytest.skip("needs the OHIF viewer (install npm, then: make .tools/ohif)")
     with (
-        httpx.Client(base_url=dicomweb_url, trust_env=False, timeout=60) as archive,
+        httpx2.Client(base_url=dicomweb_url, trust_env=False, timeout=60) as archive,
         ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, archive)) as server,
     ):
         threading.Thread(target=server.serve_forever, daemon=True).start()

@@ -70,10 +70,10 @@ class Orthanc(Server):
 
     def request(self, method, path, **options):
         """To its own REST API."""
-        import httpx
+        import httpx2
 
         url = f"http://127.0.0.1:{self.http_port}/{path}"
-        return httpx.request(method, url, trust_env=False, verify=False, timeout=60, **options).raise_for_status()
+        return httpx2.request(method, url, trust_env=False, verify=False, timeout=60, **options).raise_for_status()
 
     def store(self, *files):
         for file in files:

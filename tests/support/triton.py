@@ -10,7 +10,7 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
-import httpx
+import httpx2
 import pytest
 
 from tests.support.programs import free_port, wait_until
@@ -76,13 +76,13 @@ class Triton:
         if self.process.poll() is not None:
             raise RuntimeError(f"Triton stopped:\n{self.log.read_text()[-4000:]}")
         try:
-            return httpx.get(f"http://127.0.0.1:{self.http_port}/v2/health/ready", trust_env=False).is_success
-        except httpx.TransportError:
+            return httpx2.get(f"http://127.0.0.1:{self.http_port}/v2/health/ready", trust_env=False).is_success
+        except httpx2.TransportError:
             return False
 
     def batches(self):
         """How many batches of each size it has run, over all its models, by its own statistics."""
-        models = httpx.get(f"http://127.0.0.1:{self.http_port}/v2/models/stats", trust_env=False).json()["model_stats"]
+        models = httpx2.get(f"http://127.0.0.1:{self.http_port}/v2/models/stats", trust_env=False).json()["model_stats"]
         sizes = Counter()
         for batch in (batch for model in models for batch in model["batch_stats"]):
             sizes[batch["batch_size"]] += batch["compute_infer"]["count"]

@@ -8,7 +8,7 @@ import signal
 from contextlib import ExitStack
 from functools import partial
 
-import httpx
+import httpx2
 import pytest
 
 from screening.errors import ScreeningError
@@ -57,7 +57,7 @@ def test_photographs_that_crash_hang_or_fail_are_set_aside_and_no_other_suffers(
     with Role(tmp_path, "serve", assessor=TREACHEROUS, **runner, **limits) as serve:
         assert store_at(serve, datasets) == [State.TAKEN] * 8
         reports = [each for each in pacs.wait_for(lambda held: count_reports(held) == 4, 240) if each.Modality == "SR"]
-        metrics = httpx.get(f"http://127.0.0.1:{serve.web_port}/metrics", trust_env=False).text
+        metrics = httpx2.get(f"http://127.0.0.1:{serve.web_port}/metrics", trust_env=False).text
 
     assert read_overview(Settings(**runner)).photographs == {"assessed": 5, "failed": 3}
     assert sum("Incomplete: 1 of 2" in str(report.to_json()) for report in reports) == 3
@@ -184,7 +184,7 @@ def test_serve_is_not_ready_while_its_networks_cannot_be_loaded(tmp_path):
     settings = {"data_dir": tmp_path / "data", "weights": weights}
     with Role(tmp_path, "serve", **settings) as serve:
         wait_until(lambda: is_listening(serve.web_port))
-        ready = partial(httpx.get, f"http://127.0.0.1:{serve.web_port}/ready", trust_env=False, timeout=60)
+        ready = partial(httpx2.get, f"http://127.0.0.1:{serve.web_port}/ready", trust_env=False, timeout=60)
         wait_until(lambda: "networks cannot be loaded" in ready().text)
         assert ready().status_code == 503
         assert "mapnet.safetensors is damaged" in screening("status", **settings).stdout

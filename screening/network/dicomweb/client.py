@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 
-import httpx
+import httpx2
 
 from screening.dicom.bounds import MALFORMED
 from screening.dicom.files import split_meta
@@ -18,7 +18,7 @@ from screening.network.statuses import CANNOT_UNDERSTAND, Outcome, State, broken
 from screening.settings import Settings
 
 
-def connect(peer: Peer, settings: Settings) -> AbstractContextManager[httpx.Client]:
+def connect(peer: Peer, settings: Settings) -> AbstractContextManager[httpx2.Client]:
     return http.connect(peer, settings, multipart.DICOM_JSON)
 
 
@@ -35,32 +35,32 @@ def store(peer: Peer, payloads: Sequence[bytes], settings: Settings) -> Iterator
                 return
 
 
-def post_nothing(client: httpx.Client) -> httpx.Response:
+def post_nothing(client: httpx2.Client) -> httpx2.Response:
     """Make a request that stores nothing, to see whether the server answers."""
     return client.post("studies", content=b"--none--", headers={"Content-Type": multipart.content_type("none")})
 
 
-def _post(client: httpx.Client, payload: bytes, peer: Peer) -> Outcome:
+def _post(client: httpx2.Client, payload: bytes, peer: Peer) -> Outcome:
     content_type, body = multipart.join(payload)
     try:
         response = client.post("studies", content=body, headers={"Content-Type": content_type})
-    except (httpx.ReadError, httpx.WriteError, httpx.ReadTimeout, httpx.RemoteProtocolError):
+    except (httpx2.ReadError, httpx2.WriteError, httpx2.ReadTimeout, httpx2.RemoteProtocolError):
         return _after_breaking_off(client, peer)
     if not http.retry_after(response) and (reason := _failure_reason(response)) is not None:
         return outcome_of(reason, peer)
     return http.outcome_of(response, peer)
 
 
-def _after_breaking_off(client: httpx.Client, peer: Peer) -> Outcome:
+def _after_breaking_off(client: httpx2.Client, peer: Peer) -> Outcome:
     """Tell by a further request whether the trouble was the object's or the server's."""
     try:
         post_nothing(client)
-    except httpx.HTTPError as error:
+    except httpx2.HTTPError as error:
         return Outcome(State.OUTAGE, str(unavailable(peer, error)), unanswered=True)
     return broken_off(peer)
 
 
-def _failure_reason(response: httpx.Response) -> int | None:
+def _failure_reason(response: httpx2.Response) -> int | None:
     try:
         answer = response.json()
         failures = [item for tag in (FAILED, OTHER_FAILURES) for item in answer.get(tag, {}).get("Value") or []]

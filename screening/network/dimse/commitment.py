@@ -5,20 +5,16 @@ import threading
 from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from io import BytesIO
 from typing import NamedTuple
 
-from pydicom import Dataset, uid
-from pydicom.filebase import DicomBytesIO
-from pydicom.filereader import read_dataset
-from pydicom.filewriter import write_dataset
+from pydicom import Dataset
 
 from screening.dicom.bounds import MALFORMED
 from screening.dicom.files import items, text
 from screening.dicom.recoding import PLAIN_SYNTAXES
 from screening.errors import ScreeningError, UnavailableError
 from screening.network import statuses
-from screening.network.dimse import upper_layer
+from screening.network.dimse import data_sets, upper_layer
 from screening.network.dimse.requestor import associate
 from screening.network.dimse.upper_layer import Command, Link
 from screening.network.peer import Peer
@@ -106,13 +102,12 @@ class Committer:
             item.ReferencedSOPClassUID, item.ReferencedSOPInstanceUID = sop_class, instance
             if instance not in safe:
                 item.FailureReason = reason
-            report.setdefault("ReferencedSOPSequence" if instance in safe else "FailedSOPSequence", []).value.append(
-                item
-            )
+            sequence = report.setdefault("ReferencedSOPSequence" if instance in safe else "FailedSOPSequence", [])
+            sequence.value.append(item)
         log.info("Storage commitment given for %d of %d instances", len(safe), len(request.classes))
         event = SOME_FAILED if "FailedSOPSequence" in report else ALL_COMMITTED
         command = _about_commitment({upper_layer.OPERATION: upper_layer.N_EVENT_REPORT, upper_layer.EVENT_TYPE: event})
-        return command, _encode(report, syntax)
+        return command, data_sets.encode(report, syntax)
 
 
 def _about_commitment(command: dict[int, int]) -> dict[int, int | str]:
@@ -121,7 +116,7 @@ def _about_commitment(command: dict[int, int]) -> dict[int, int | str]:
 
 def _decode(data_set: bytes, syntax: str) -> Request | None:
     try:
-        asked = read_dataset(BytesIO(data_set), syntax == uid.ImplicitVRLittleEndian, is_little_endian=True)
+        asked = data_sets.decode(data_set, syntax)
         classes = {
             text(item, "ReferencedSOPInstanceUID"): text(item, "ReferencedSOPClassUID")
             for item in items(asked, "ReferencedSOPSequence")
@@ -130,10 +125,3 @@ def _decode(data_set: bytes, syntax: str) -> Request | None:
         return None
     transaction = text(asked, "TransactionUID")
     return Request(transaction, classes) if transaction and classes else None
-
-
-def _encode(report: Dataset, syntax: str) -> bytes:
-    stream = DicomBytesIO()
-    stream.is_implicit_VR, stream.is_little_endian = syntax == uid.ImplicitVRLittleEndian, True
-    write_dataset(stream, report)
-    return stream.getvalue()
