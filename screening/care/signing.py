@@ -231,8 +231,19 @@ def _check_grade(session: Session, study: Study, decision: Decision, proposal: P
                 f"{eye.label}: there is no photograph, so the study cannot be low risk. "
                 "Set which eye each photograph shows, or record that the patient has one eye."
             )
-        if all(found.unreadable for found in meant if found.eye is eye.eye):
+        own = [found for found in meant if found.eye is eye.eye]
+        if all(found.unreadable for found in own):
             raise ScreeningError(f"{eye.label}: no photograph could be read, so the study cannot be low risk.")
+        if all(found.unreadable or found.rejected for found in own):
+            raise ScreeningError(
+                f"{eye.label}: its photographs are rejected, so the study cannot be low risk. "
+                "Use one after all, or sign the study as ungradable."
+            )
+        if eye.in_doubt:
+            raise ScreeningError(
+                f"{eye.label}: its photograph may show the other eye, so the study cannot be low risk. "
+                "Set which eye it shows."
+            )
 
 
 def _check_explained(study: Study, decision: Decision, proposal: Proposal, action: Action) -> None:

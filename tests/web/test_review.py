@@ -94,6 +94,7 @@ def test_setting_the_eye_settles_the_doubt_and_swaps_nasal_and_temporal(clinic, 
     clinic.assess = lambda photograph: assessment("low", "L", size=SIZE, in_doubt=photograph.eye == "R")
     clinic.screen(*two_eyes(400))
     assert clinic.study(1).grade == "ungradable"
+    assert "Set which eye" in sign(site, grade="low", note="Looks fine.").json()["detail"]
     assert sign(site, corrections=[{"photograph": 1, "eye": "R"}]).json()["grade"] == "low"
     right, left = (finding.assessment for finding in clinic.study(1).revisions[-1].findings)
     assert right.measures.rim_width.nasal == left.measures.rim_width.temporal
@@ -182,3 +183,13 @@ def test_the_front_desk_gets_the_newest_action_and_books_it(either_clinic, eithe
     assert (book(0, booked=False), lists()) == (409, [0, 0, 1])
     version = either_clinic.study(1).follow_ups[-1].version
     assert (book(version, booked=False), lists()) == (303, [1, 0, 0])
+
+
+def test_an_eye_that_the_reader_could_not_judge_is_never_low(clinic, site):
+    clinic.screen(*two_eyes(400))
+    low, rejecting = {"grade": "low", "note": "Looks fine."}, [{"photograph": 1, "rejected": True}]
+    assert "Right eye: its photographs are rejected" in sign(site, corrections=rejecting, **low).json()["detail"]
+    sign(site, corrections=rejecting).raise_for_status()
+    low["revision"] = clinic.study(1).revision
+    assert "rejected" in sign(site, **low).json()["detail"]
+    assert sign(site, corrections=[{"photograph": 1, "rejected": False}], **low).json()["grade"] == "low"
