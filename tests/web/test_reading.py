@@ -267,3 +267,70 @@ def test_amending_a_grade_asks_for_a_new_note_and_refers(clinic, site, page, not
     page.locator("#sign").click()
     page.wait_for_url(lambda url: "/studies/1" not in url)
     assert [(each.action, each.urgent) for each in clinic.study(1).follow_ups if not each.ending] == [("refer", True)]
+
+
+def test_a_draft_that_reaches_the_server_while_the_next_page_is_on_its_way_is_on_that_page(clinic, site, page, note):
+    screen(clinic, "suspect")
+    open_study(page, site)
+    held = []
+    page.route("**/draft", lambda route: held.append(route))
+    with page.expect_request("**/draft"):
+        note.fill("My own words")
+
+    def overtaken(route):
+        without_the_draft = route.fetch()
+        with page.expect_response("**/draft"):
+            held[0].continue_()
+        # Nothing shows when the page that is being left has read that answer.
+        page.wait_for_timeout(300)
+        route.fulfill(response=without_the_draft)
+
+    page.route("**/studies/1", overtaken)
+    page.reload()
+    expect(note).to_have_value("My own words")
+
+
+def test_a_rejection_by_mistake_loses_no_outline_and_every_correction_can_be_undone(clinic, site, page):
+    screen(clinic, "low")
+    open_study(page, site)
+    figures = page.locator("[data-cdr]")
+    drag_top_of(page, page.locator("[data-outline=cup]").first, down=0.2)
+    ready(page, 1)
+    corrected = right_cdr(page).inner_text()
+    page.get_by_role("button", name="Reject").first.dblclick(delay=100)
+    expect(figures).to_have_text(["0.38"])
+    page.get_by_role("button", name="Use it after all").click()
+    expect(figures).to_have_text([corrected, "0.38"])
+    page.get_by_label("Shows the").last.select_option("R")
+    expect(page.get_by_role("region", name="Left eye")).to_contain_text("No photograph")
+    page.keyboard.press("Escape")
+    for _ in range(4):
+        page.keyboard.press("z")
+    expect(figures).to_have_text(["0.38", "0.38"])
+    ready(page, 1)
+    page.keyboard.press("Enter")
+    page.wait_for_url(f"{site.url}/")
+    assert [finding.reader for finding in clinic.study(1).revisions[-1].findings] == [None, None]
+
+
+def test_the_form_says_what_it_signs_and_k_goes_back_from_the_end_of_the_list(clinic, site, page, note):
+    screen(clinic, "high")
+    open_study(page, site)
+    page.keyboard.press("s")
+    expect(page.locator("#sign")).to_contain_text("Sign as high risk, rescreen")
+    page.keyboard.press("Enter")
+    page.keyboard.type("Known to the hospital")
+    expect(note).to_have_value("Known to the hospital")
+    page.get_by_text("Pressure and other findings").click()
+    page.get_by_label("Pressure, mmHg").first.press_sequentially("28-")
+    page.get_by_label("Measured by").first.select_option("applanation")
+    ready(page, 1)
+    note.press("Enter")
+    expect(page.get_by_label("Pressure, mmHg").first).to_be_focused()
+    page.keyboard.press("Backspace")
+    ready(page, 1)
+    page.keyboard.press("Enter")
+    expect(page.locator("#signed")).to_contain_text("signed as high risk")
+    assert clinic.study(1).examination.right.pressure == 28
+    page.keyboard.press("k")
+    ready(page, 1)

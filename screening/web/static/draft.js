@@ -22,14 +22,20 @@ function examinationIn(form) {
 export class Draft {
   /** `onShown` is told of new viewers on the page, `onChange` of each change, and `onMeasured` gets an error or nothing. */
   constructor(form, { onShown, onChange, onMeasured }) {
-    Object.assign(this, { form, onShown, onChange, onMeasured, eyes: new Map(), rejected: new Map(), history: [], version: 0, measured: 0 });
+    Object.assign(this, { form, onShown, onChange, onMeasured, history: [], version: 0, measured: 0 });
+    // By photograph, as the server takes them. The object is replaced and never changed, so the history can keep it.
+    this.corrections = {};
+    this.shownGrouping = this.grouping;
     this.attach();
-    this.originals = new Map([...this.viewers].map(([id, viewer]) => [id, viewer.outlines]));
-    this.drawn = new Map();
   }
 
-  get isEmpty() {
-    return !this.drawn.size && !this.eyes.size && !this.rejected.size;
+  get list() {
+    return Object.values(this.corrections).filter(({ eye, nerve_head, rejected }) => eye || nerve_head || rejected !== undefined);
+  }
+
+  /** Stands for the corrections that move a photograph between the panes, or within one. */
+  get grouping() {
+    return this.list.flatMap(({ photograph, eye, rejected }) => (eye || rejected !== undefined ? [photograph, eye, rejected] : [])).join();
   }
 
   /** Whether the page shows the measures of the draft as it now is. */
@@ -40,77 +46,51 @@ export class Draft {
   attach() {
     this.viewers = new Map();
     for (const svg of all("svg.viewer")) {
-      const id = idOf(svg);
-      const onStart = () => this.remember(id);
-      const onChange = () => this.redraw(id, this.viewers.get(id).outlines);
-      this.viewers.set(id, new Viewer(svg, { onStart, onChange }));
+      const onChange = ({ disc, cup }) => this.correct(svg, { nerve_head: { disc: { points: disc }, cup: cup.length ? { points: cup } : null } });
+      this.viewers.set(idOf(svg), new Viewer(svg, { onStart: () => this.remember(), onChange }));
     }
-    for (const select of all("[data-eye]")) select.onchange = () => this.setEye(idOf(select), select.value);
-    for (const button of all("[data-cup]")) button.onclick = () => this.viewers.get(idOf(button)).toggleCup();
-    for (const button of all("[data-reset]")) button.onclick = () => this.reset(idOf(button));
-    for (const button of all("[data-reject]")) button.onclick = () => this.reject(idOf(button), button.dataset.reject === "true");
+    const step = (control, changes) => (this.remember(), this.correct(control, changes));
+    // The second click of a double click would undo the first, or reject the eye's next photograph.
+    const onClick = (selector, act) => all(selector).forEach((button) => (button.onclick = ({ detail }) => detail < 2 && act(button)));
+    for (const select of all("[data-eye]")) select.onchange = () => step(select, { eye: select.value || undefined });
+    onClick("[data-cup]", (button) => this.viewers.get(idOf(button)).toggleCup());
+    onClick("[data-reset]", (button) => step(button, { nerve_head: undefined }));
+    onClick("[data-reject]", (button) => step(button, { rejected: button.dataset.reject === "true" }));
   }
 
-  remember(id) {
-    this.history.push([id, this.drawn.get(id)]);
+  remember() {
+    this.history.push(this.corrections);
   }
 
-  reset(id) {
-    this.remember(id);
-    this.redraw(id, undefined);
+  /** Changes the photograph that an element belongs to. */
+  correct(element, changes) {
+    const photograph = idOf(element);
+    this.corrections = { ...this.corrections, [photograph]: { ...this.corrections[photograph], photograph, ...changes } };
+    this.change();
   }
 
   undo() {
-    if (this.history.length) this.redraw(...this.history.pop());
+    if (this.history.length) this.restore(Object.values(this.history.pop()));
   }
 
-  redraw(id, outlines) {
-    if (outlines) this.drawn.set(id, outlines);
-    else this.drawn.delete(id);
-    this.viewers.get(id).draw(outlines ?? this.originals.get(id));
-    this.change();
-  }
-
-  setEye(id, eye) {
-    if (eye) this.eyes.set(id, eye);
-    else this.eyes.delete(id);
-    this.regroup = true;
-    this.change();
-  }
-
-  reject(id, rejected) {
-    // A second press undoes the first, whichever it was.
-    if (!this.rejected.delete(id)) this.rejected.set(id, rejected);
-    this.drawn.delete(id);
-    this.regroup = true;
-    this.change();
-  }
-
-  /** Takes up the corrections of a kept draft, as far as their photographs are still in the study. */
+  /** Goes back to earlier corrections, as far as their photographs are still in the study. */
   restore(corrections) {
-    for (const { photograph, eye, nerve_head, rejected } of corrections) {
-      if (!document.querySelector(`[data-photograph="${photograph}"]`)) continue;
-      if (eye) this.eyes.set(photograph, eye);
-      if (rejected !== undefined) this.rejected.set(photograph, rejected);
-      if (nerve_head && this.viewers.has(photograph)) {
-        this.drawn.set(photograph, { disc: nerve_head.disc.points, cup: nerve_head.cup?.points ?? [] });
-      }
+    const standing = corrections.filter(({ photograph }) => document.querySelector(`[data-photograph="${photograph}"]`));
+    this.corrections = Object.fromEntries(standing.map((each) => [each.photograph, each]));
+    for (const { photograph, nerve_head, rejected } of standing) {
+      if (nerve_head && !rejected) this.viewers.get(photograph)?.draw({ disc: nerve_head.disc.points, cup: nerve_head.cup?.points ?? [] });
     }
-    this.regroup = true;
     this.change();
   }
 
   toJSON() {
-    const corrections = [...new Set([...this.drawn.keys(), ...this.eyes.keys(), ...this.rejected.keys()])].map((id) => {
-      const { disc, cup } = this.drawn.get(id) ?? {};
-      const nerve_head = disc && { disc: { points: disc }, cup: cup.length ? { points: cup } : null };
-      return { photograph: id, eye: this.eyes.get(id), nerve_head, rejected: this.rejected.get(id) };
-    });
-    return { revision: Number(this.form.dataset.revision), corrections, eyes: this.form.elements.eyes.value, examination: examinationIn(this.form) };
+    const { dataset, elements } = this.form;
+    return { revision: Number(dataset.revision), corrections: this.list, eyes: elements.eyes.value, examination: examinationIn(this.form) };
   }
 
   change() {
     this.version += 1;
+    this.showButtons();
     this.onChange();
     this.measure();
   }
@@ -137,20 +117,23 @@ export class Draft {
   }
 
   show(page, isLatest) {
-    if (this.regroup && isLatest) {
-      this.regroup = false;
+    if (isLatest && this.grouping !== this.shownGrouping) {
+      this.shownGrouping = this.grouping;
       document.getElementById("panes").replaceWith(page.getElementById("panes").cloneNode(true));
       this.attach();
-      for (const [id, viewer] of this.viewers) if (!this.drawn.has(id)) this.originals.set(id, viewer.outlines);
       this.onShown();
     }
     for (const part of all("[data-live]", page)) document.getElementById(part.id)?.replaceWith(part);
-    for (const svg of all("svg.viewer", page)) {
-      const [id, viewer] = [idOf(svg), this.viewers.get(idOf(svg))];
-      // The server keeps the cup inside the disc.
-      if (isLatest && this.drawn.has(id) && !viewer.grip) viewer.draw(outlinesIn(svg));
+    // The server keeps the cup inside the disc, and has the outlines that a reset goes back to.
+    for (const svg of isLatest ? all("svg.viewer", page) : []) {
+      const viewer = this.viewers.get(idOf(svg));
+      if (!viewer.grip) viewer.draw(outlinesIn(svg));
     }
-    for (const button of all("[data-reset]")) button.hidden = !this.drawn.has(idOf(button));
+    this.showButtons();
+  }
+
+  showButtons() {
+    for (const button of all("[data-reset]")) button.hidden = !this.corrections[idOf(button)]?.nerve_head;
     for (const button of all("[data-cup]")) {
       const { disc, cup } = this.viewers.get(idOf(button)).outlines;
       button.textContent = !disc.length ? "Outline it" : cup.length ? "Remove the cup" : "Add a cup";

@@ -6,6 +6,10 @@ const PAUSE_MILLISECONDS = 400;
 const RETRY_MILLISECONDS = 5000;
 const PREFIX = `draft ${document.body.dataset.user} `;
 
+// The next page may be made before a draft arrives, and then only the tab's copy can show it there.
+let isLeaving = false;
+addEventListener("beforeunload", () => (isLeaving = true));
+
 /** Sends the tab's copy of one study's draft, and forgets it if nothing has changed meanwhile. */
 async function hand(key, options) {
   const held = sessionStorage[key];
@@ -13,7 +17,7 @@ async function hand(key, options) {
   await send("PUT", `/studies/${key.slice(PREFIX.length)}/draft`, JSON.parse(held), options).catch((error) => {
     if (error.status !== 404) throw error;
   });
-  if (sessionStorage[key] === held) sessionStorage.removeItem(key);
+  if (sessionStorage[key] === held && !isLeaving) sessionStorage.removeItem(key);
 }
 
 /** Sends what earlier pages of this tab could not. */

@@ -57,9 +57,11 @@ export class Review {
     return ![this.form.elements.grade.value, ""].includes(this.form.dataset.signedGrade);
   }
 
-  get needsNote() {
-    const { value } = this.form.elements.grade;
-    return this.changesSignedGrade || ![this.proposed, this.form.dataset.signedGrade].includes(value);
+  /** What a note must explain, if anything. */
+  get noteAsks() {
+    const { grade, action } = this.form.elements;
+    const changes = this.changesSignedGrade || ![this.proposed, this.form.dataset.signedGrade].includes(grade.value);
+    return changes ? "Say why the grade changes" : grade.value === "high" && action.value !== "refer" ? "Say why there is no referral" : "";
   }
 
   touch(control) {
@@ -90,12 +92,14 @@ export class Review {
   follow() {
     const { grade, action, note } = this.form.elements;
     if (!this.touched.has("grade") && !this.gradeStands) grade.value = this.proposed;
-    if (!this.touched.has("action")) action.value = JSON.parse(document.querySelector("[data-actions]").dataset.actions)[grade.value];
+    const usual = JSON.parse(document.querySelector("[data-actions]").dataset.actions)[grade.value];
+    if (!this.touched.has("action")) action.value = usual;
     // The reader's own signed note explains the grade that they signed, and no other.
     if (!this.touched.has("note")) note.value = this.changesSignedGrade ? "" : note.defaultValue;
-    note.placeholder = this.needsNote ? "Say why the grade changes" : "Optional";
+    note.placeholder = this.noteAsks || "Optional";
     const verb = "amends" in this.form.dataset ? "Amend" : "Sign";
-    element("sign").firstChild.textContent = verb === "Sign" && grade.value === this.proposed ? "Agree and sign" : `${verb} as ${this.gradeName}`;
+    const agrees = verb === "Sign" && grade.value === this.proposed && action.value === usual;
+    element("sign").firstChild.textContent = agrees ? "Agree and sign" : `${verb} as ${this.gradeName}, ${action.value}`;
     element("sign").disabled = !this.looked || this.busy || !this.draft.isMeasured;
   }
 
@@ -116,7 +120,7 @@ export class Review {
 
   keep() {
     if (this.busy) return;
-    const isEmpty = this.draft.isEmpty && !this.touched.size;
+    const isEmpty = !this.draft.list.length && !this.touched.size;
     const [data, { revision, corrections }] = [new FormData(this.form), this.draft.toJSON()];
     const values = Object.fromEntries(all("[name]", this.form).map(({ name }) => [name, data.getAll(name)]));
     this.keeper.keep(isEmpty ? null : { revision, changed_at: Date.now(), values, touched: [...this.touched], corrections });
@@ -138,6 +142,7 @@ export class Review {
     element("restored").textContent = hasNewResult
       ? `The result has changed since your draft, which was ${had}. Choose the grade again.`
       : isOld ? "Below is your draft, from before that signature." : "Your unsigned draft is restored.";
+    if (all("#examination [name]").some(({ name }) => this.touched.has(name))) element("examination").open = true;
     this.draft.restore(corrections);
   }
 
@@ -152,7 +157,10 @@ export class Review {
     const { grade, action, note } = this.form.elements;
     if (!this.draft.isMeasured) this.draft.measure();
     if (element("sign").disabled || !element("signing").open) return;
-    if (this.needsNote && !note.value.trim()) note.focus();
+    // A pressure that is no number would otherwise be signed as none.
+    if (!this.form.checkValidity()) element("examination").open = true;
+    if (!this.form.reportValidity()) return;
+    if (this.noteAsks && !note.value.trim()) note.focus();
     this.busy = true;
     this.follow();
     try {

@@ -41,7 +41,7 @@ export function outlinesIn(svg) {
 }
 
 export class Viewer {
-  /** `onStart` is called before a correction, and `onChange` as it goes. */
+  /** `onStart` is called before a correction, and `onChange` with the outlines as it goes. */
   constructor(svg, { onStart, onChange }) {
     Object.assign(this, { svg, onStart, onChange, hour: 0, pointers: new Map(), grip: null });
     this.size = [Number(svg.dataset.width), Number(svg.dataset.height)];
@@ -80,7 +80,7 @@ export class Viewer {
 
   correct(name, points) {
     this.draw({ ...this.outlines, [name]: points });
-    this.onChange();
+    this.onChange(this.outlines);
   }
 
   /** Adds or removes the cup. A photograph with no outlines gets both, in the middle of the view, to be dragged. */
@@ -157,7 +157,7 @@ export class Viewer {
     const corrected = this.grip?.started;
     this.pointers.delete(event.pointerId);
     this.grip = null;
-    if (corrected) this.onChange();
+    if (corrected) this.onChange(this.outlines);
   }
 
   nudge(event) {
