@@ -5,6 +5,7 @@ The times are CPU time, of the site and its client together, on SQLite, so they 
 
 import time
 from datetime import date, timedelta
+from operator import call
 
 from sqlalchemy import MetaData, insert, select
 
@@ -103,7 +104,7 @@ def _letters(folder):
     with clinic.store:
         for number, (grade, name) in enumerate((("low", "result letters"), ("high", "referrals")), 1):
             decide(clinic, visit(clinic, grade, PatientID=grade))
-            printing = Printing(clinic.store, [number] * MOST_LETTERS, recall=False)
+            printing = Printing(clinic.store, [number] * MOST_LETTERS, call)
             yield cpu(f"{MOST_LETTERS} {name}", lambda job=printing: (list(job), job.finish("Desk", Actor("desk", ""))))
 
 

@@ -1,26 +1,36 @@
 """How long the worklist's pages take with 500 studies and with 100,000, on SQLite and on PostgreSQL.
 
-Both services have twelve sites and see 200 studies a day, half of them still unread. Each time is the median of
-requests over loopback, made to the two in turn.
+Both services have twelve sites and see 200 studies a day, half of them still unread. Each page is asked for by a user
+of every site and by a user of one. Each time is the median of requests over loopback, made to the two services in turn.
+CPU time is that of the site, its client and the database together, and holds on a busy machine too.
 """
 
+import itertools
 import statistics
 import tempfile
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from datetime import timedelta
 from pathlib import Path
 
+import psutil
+from sqlalchemy import update
+
 from benchmarks.figures import Figure
 from benchmarks.records import NOW, SITES, fill
+from screening.operations.letters import MOST_LETTERS
 from screening.settings import Settings
+from screening.store import counts
 from screening.store.database import Store
+from screening.store.patient_tables import FollowUp
+from screening.web.front_desk.queries import Listing, without_letters
 from screening.web.server import WebServer
 from tests.support.servers import Postgresql
-from tests.support.web import signed_in
+from tests.support.web import belongs_to, signed_in
 
 FEW, MANY = 500, 100_000
 REPEATS = 9
+USERS = {"every site": (), "one site": ("main",)}
 YESTERDAY = (NOW - timedelta(days=1)).date()
 PAGES = {
     "first page": "/",
@@ -36,6 +46,8 @@ PAGES = {
     "every state, by camera": "/?state=all&camera=Camera+2",
     "every state, by a camera that is seldom used": "/?state=all&camera=Camera+9",
     "by a year": f"/?since={YESTERDAY - timedelta(days=365)}",
+    "by a month long ago": f"/?since={YESTERDAY - timedelta(days=450)}&until={YESTERDAY - timedelta(days=420)}",
+    "every state, until last month": f"/?state=all&until={YESTERDAY - timedelta(days=30)}",
     "a state that none is in": "/?state=withdrawn",
     "every state, by date": f"/?state=all&since={YESTERDAY}&until={YESTERDAY}",
     "every state, by a date with none": "/?state=all&until=2001-01-01",
@@ -53,7 +65,10 @@ PAGES = {
     "rescreens that are not": "/actions?action=later",
     "bookings": "/actions?action=booked",
     "recently handled": "/actions?action=recent",
-    "a patient": "/patients/321",
+    "a follow-up, by ID": "/actions?search=P0000321",
+    "follow-ups, by two common names": "/actions?search=family1x+given2x",
+    "operations": "/operations",
+    "a patient": "/patients/{patient}",
     "camera": "/camera",
     "second reading": "/second-reading",
     "programme": "/programme",
@@ -65,46 +80,93 @@ PAGES = {
 
 def figures(detail=False):
     with tempfile.TemporaryDirectory() as folder, Postgresql() as postgresql:
+        server = psutil.Process(postgresql.process.pid)
         for database, make_url in (("SQLite", lambda: None), ("PostgreSQL", postgresql.create_database)):
-            times = _time_pages(Path(folder, database), make_url)
-            for name, (few, many) in times.items() if detail else ():
-                yield Figure(f"{database}, {name} ({few:.1f} ms with {FEW})", many, "ms", at_most=min(2 * few, 50))
+            with ExitStack() as stack:
+                sites = [_serve(stack, Path(folder, database, str(count)), make_url(), count) for count in (FEW, MANY)]
+                for user, own in USERS.items():
+                    yield from _pages(
+                        f"{database}, {user}", [_client(stack, site, own) for site in sites], server, detail
+                    )
+                yield from _letters(database, sites[-1].store, server)
+
+
+def _serve(stack, folder, database_url, count):
+    pacs = "dicom://PACS@127.0.0.1:104"
+    store = stack.enter_context(
+        Store(Settings(data_dir=folder, database_url=database_url, web_port=0, pacs=pacs, sites=SITES))
+    )
+    fill(store, count)
+    with store.write() as session:  # As a running service's heartbeats would have.
+        counts.fold(session.connection())
+    return stack.enter_context(WebServer(store))
+
+
+def _client(stack, site, own):
+    name = "-".join(("reader", *own))
+    if own:
+        belongs_to(site, name, "reader", *own)
+    stack.callback((client := signed_in(site, name)).close)
+    return client
+
+
+def _pages(title, clients, server, detail):
+    patient = clients[0].get("/api/studies").json()["studies"][0]["person_id"]
+    few, many, cpu = {}, {}, {}
+    for name, path in PAGES.items():
+        asks = [
+            lambda client=client, path=path: client.get(path.format(patient=patient)).raise_for_status()
+            for client in clients
+        ]
+        (few[name], _), (many[name], cpu[name]) = _medians(asks, server)
+        if detail:
             yield Figure(
-                f"Worklist on {database}, {MANY:,} studies: first page", times["first page"][1], "ms", at_most=50
+                f"{title}, {name} (CPU {cpu[name]:.0f} ms; {few[name]:.0f} ms with {FEW})", many[name], "ms", at_most=50
             )
-            yield Figure(f"  slowest of {len(times)} pages", max(many for _, many in times.values()), "ms", at_most=50)
-            yield Figure(
-                f"  most over the same page with {FEW}", max(b / a for a, b in times.values()), "times", at_most=2
-            )
+    yield Figure(f"Worklist on {title}, {MANY:,} studies: first page", many["first page"], "ms", at_most=50)
+    for kind, times in (("by the clock", many), ("in CPU time", cpu)):
+        slowest = max(times, key=times.get)
+        yield Figure(f"  slowest of {len(times)} pages {kind}: {slowest}", times[slowest], "ms", at_most=50)
+    yield Figure(
+        f"  most over the same page with {FEW}", max(many[name] / few[name] for name in PAGES), "times", at_most=2
+    )
 
 
-def _time_pages(folder, make_url):
-    with ExitStack() as stack:
-        clients = []
-        for count in (FEW, MANY):
-            settings = Settings(
-                data_dir=folder / str(count),
-                database_url=make_url(),
-                web_port=0,
-                pacs="dicom://PACS@127.0.0.1:104",
-                sites=SITES,
-            )
-            store = stack.enter_context(Store(settings))
-            fill(store, count)
-            clients.append(signed_in(stack.enter_context(WebServer(store))))
-            stack.callback(clients[-1].close)
-        return {name: _medians(clients, path) for name, path in PAGES.items()}
+def _letters(database, store, server):
+    """Time the choice of a batch from the longest list, when everyone on it is owed a letter and when no one is."""
+
+    def choose():
+        with store.read() as session:
+            return list(itertools.islice(without_letters(session, Listing.LATER), MOST_LETTERS))
+
+    for owed, printed_at in (("all", None), ("none", NOW + timedelta(days=1))):
+        with store.write() as session:
+            session.execute(update(FollowUp).values(result_letter_at=printed_at))
+        ((_, cpu),) = _medians([choose], server)
+        yield Figure(f"{database}: choosing a batch of letters, {owed} owed, in CPU time", cpu, "ms")
 
 
-def _medians(clients, path):
-    rounds = [[_milliseconds(client, path) for client in clients] for _ in range(REPEATS)]
-    return [statistics.median(times) for times in zip(*rounds, strict=True)]
+def _medians(actions, server):
+    """Do the actions in turn, and give each one's median milliseconds by the clock and of CPU."""
+    rounds = [[_milliseconds(action, server) for action in actions] for _ in range(REPEATS)]
+    return [[statistics.median(each) for each in zip(*times, strict=True)] for times in zip(*rounds, strict=True)]
 
 
-def _milliseconds(client, path):
-    start = time.perf_counter()
-    client.get(path).raise_for_status()
-    return (time.perf_counter() - start) * 1000
+def _milliseconds(action, server):
+    backends = server.children()
+    before, clock, cpu = _cpu_of(backends), time.perf_counter(), time.process_time()
+    action()
+    clock, cpu = time.perf_counter() - clock, time.process_time() - cpu
+    return 1000 * clock, 1000 * (cpu + sum(now - before[each] for each, now in _cpu_of(backends).items()))
+
+
+def _cpu_of(processes):
+    """Seconds by the scheduler's count, since psutil's come in ticks of 10 ms. Those that have ended are left out."""
+    seconds = {}
+    for process in processes:
+        with suppress(OSError):
+            seconds[process.pid] = int(Path(f"/proc/{process.pid}/schedstat").read_text().split()[0]) / 1e9
+    return seconds
 
 
 if __name__ == "__main__":

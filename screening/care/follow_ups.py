@@ -1,7 +1,7 @@
 """Keeping a patient's follow-ups in step with their signatures and visits, and what the front desk records on them."""
 
 from collections.abc import Sequence
-from datetime import date
+from datetime import date, timedelta
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -25,6 +25,9 @@ from screening.store.history import record
 from screening.store.patient_tables import FollowUp
 from screening.store.tables import Study
 from screening.store.terms import FollowUpOutcome, StudyState, now, today
+
+# Time to write to a patient and find them an appointment.
+RESCREEN_NOTICE = timedelta(weeks=8)
 
 
 def visits_of(session: Session, person_id: int) -> Sequence[Study]:
@@ -68,6 +71,11 @@ def describe(follow_up: FollowUp) -> str:
     return f"{name.capitalize()}: {follow_up.state.label}{f' ({why.label})' if why else ''}"
 
 
+def is_recall(follow_up: FollowUp) -> bool:
+    """Whether it is a rescreen that is nearly due, so that its letter invites the patient back and gives no result."""
+    return follow_up.action is Action.RESCREEN and follow_up.due_on <= today() + RESCREEN_NOTICE
+
+
 def record_progress(
     session: Session,
     settings: Settings,
@@ -95,8 +103,11 @@ def record_progress(
         raise StaleError(f"It has changed since the list was shown. {describe(follow_up)}. Look at it again.")
     if outcome and outcome.seen and follow_up.action is not Action.REFER:
         raise ScreeningError(f"Only a referral can end in “{outcome.label}”.")
-    if outcome_on and not study.received_at.astimezone().date() <= outcome_on <= today() and not study.backfill:
+    earliest = study.taken_at.date() if study.backfill else study.received_at.astimezone().date()
+    if outcome_on and not earliest <= outcome_on <= today():
         raise ScreeningError("The outcome's date must lie between the study's arrival and today.")
+    if appointment_on and appointment_on < earliest and appointment_on != follow_up.appointment_on:
+        raise ScreeningError(f"The appointment cannot be on {appointment_on}, which is before the study.")
 
     follow_up.booked_at = (follow_up.booked_at or now()) if booked else None
     follow_up.appointment_on, follow_up.outcome, follow_up.outcome_on = appointment_on, outcome, outcome_on

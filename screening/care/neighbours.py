@@ -1,5 +1,7 @@
 """Reading what was received under the same UIDs, for the rules in `conflicts`."""
 
+from collections.abc import Sequence
+
 from sqlalchemy import Select, bindparam, or_, select, union
 from sqlalchemy.orm import Session
 
@@ -35,9 +37,15 @@ def neighbours_of(session: Session, settings: Settings, uid: str, study_uid: str
 
 def held_against(session: Session, study: Study) -> list[Photograph]:
     """List the held photographs that may belong to a study: its own, and those that share a UID with it."""
-    uids = [photograph.uid for photograph in study.photographs if photograph.counts]
-    held = select(Photograph).join(Study).where(Photograph.state == PhotographState.HELD).order_by(Photograph.id)
-    return list(session.scalars(held.where(or_(Study.uid == study.uid, Photograph.uid.in_(uids)))))
+    return held_against_each(session, [study])[study]
+
+
+def held_against_each(session: Session, studies: Sequence[Study]) -> dict[Study, list[Photograph]]:
+    uids = {study: {each.uid for each in study.photographs if each.counts} for study in studies}
+    shares = or_(Study.uid.in_([study.uid for study in studies]), Photograph.uid.in_(set().union(*uids.values())))
+    query = select(Photograph, Study.uid).join(Study).where(Photograph.state == PhotographState.HELD, shares)
+    held = session.execute(query.order_by(Photograph.id)).all()
+    return {study: [each for each, uid in held if uid == study.uid or each.uid in uids[study]] for study in studies}
 
 
 def studies_sharing(study_uid: str, *uids: str) -> Select[int]:

@@ -12,6 +12,7 @@ from screening.dicom.files import text
 from screening.eye.assessment import Assessment
 from screening.eye.study import EyeVerdict, StudyVerdict
 from screening.eye.terms import Action, Grade, WithdrawalCause
+from screening.reports import wording
 from screening.reports.observations import Observation, observations
 from screening.settings import ResultKind
 
@@ -110,8 +111,7 @@ class StudyResult:
 
     @property
     def referred_otherwise(self) -> bool:
-        """Whether a reader referred the patient though the risk of glaucoma is low. It must not look like good news."""
-        return self.verdict.grade is Grade.LOW and self.signature is not None and self.signature.action is Action.REFER
+        return wording.referred_otherwise(self.verdict.grade, self.signature.action if self.signature else None)
 
     @property
     def tone(self) -> Grade:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from screening.reports.result import Signature, StudyResult
 
 TITLE = "Glaucoma screening"
+REFERRED_OTHERWISE = "Refer, for another finding"
 UNVERIFIED = "Unverified: no clinician has reviewed this result"
 WITHDRAWN = {
     cause: f"This result is withdrawn because {why}"
@@ -41,10 +42,15 @@ def person(name: str) -> str:
     return " · ".join(filter(None, forms)) or "No name"
 
 
+def referred_otherwise(grade: Grade | None, action: Action | None) -> bool:
+    """Whether a reader referred the patient though the risk of glaucoma is low. It must not look like good news."""
+    return grade is Grade.LOW and action is Action.REFER
+
+
 def headline(grade: Grade, signature: Signature | None = None) -> str:
     """The grade and what to do. A reader's choice of action takes the place of the usual one."""
-    if signature and grade is Grade.LOW and signature.action is Action.REFER:
-        return "Refer, for another finding"
+    if signature and referred_otherwise(grade, signature.action):
+        return REFERRED_OTHERWISE
     if signature:
         return f"{grade.label}: {signature.action}" if signature.action else grade.label
     return f"{grade.label}: {grade.meaning.lower()}"

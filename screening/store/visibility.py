@@ -15,14 +15,14 @@ from screening.store.patient_tables import Patient
 from screening.store.tables import Study, StudyTerm
 
 
-class _Likely(FunctionElement[bool]):
-    """A condition that many rows meet. SQLite keeps no statistics, and would prefer a site's index to a patient's."""
+class Likely(FunctionElement[bool]):
+    """A condition that many rows meet. SQLite keeps no statistics, and would prefer its index to a narrower one."""
 
     inherit_cache = True
 
 
-@compiles(_Likely)
-def _compile_likely(condition: _Likely, compiler: SQLCompiler, **options: Any) -> str:
+@compiles(Likely)
+def _compile_likely(condition: Likely, compiler: SQLCompiler, **options: Any) -> str:
     hint = "likely" if compiler.dialect.name == "sqlite" else ""
     return f"{hint}({compiler.process(condition.clauses, **options)})"
 
@@ -50,7 +50,7 @@ def visible_rows(sites: frozenset[str]) -> tuple[LoaderCriteriaOption, ...]:
     rules: dict[type[Table], ColumnElement[bool]] = {}
     for table in (mapper.class_ for mapper in Table.registry.mappers):
         if hasattr(table, "site"):
-            rules[table] = _Likely(table.site.in_(names))
+            rules[table] = Likely(table.site.in_(names))
         elif hasattr(table, "study_id"):
             rules[table] = has_study(studies.c.id == table.study_id)
     rules[Patient] |= has_study(studies.c.person_id == Patient.id) | has_study(studies.c.filed_under_id == Patient.id)

@@ -1,8 +1,9 @@
 """The web application: its routes, the headers on every response, and how errors are answered."""
 
 import logging
+import re
 from importlib.metadata import version
-from urllib.parse import urlencode
+from urllib.parse import urlencode, urlsplit
 
 from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -148,7 +149,15 @@ def _answer(request: Request, error: Exception) -> Response:
     if status == 401:
         here = f"{request.url.path}?{request.url.query}".rstrip("?") if request.method == "GET" else "/"
         return RedirectResponse("/sign-in" if here == "/" else f"/sign-in?{urlencode({'then': here})}", 303)
-    return render(request, "error.html", status, code=status, message=message)
+    return render(request, "error.html", status, code=status, message=message, back=_form_page(request))
+
+
+def _form_page(request: Request) -> str | None:
+    """Give the page whose form was sent, unless that page was itself the answer to this form."""
+    came_from = urlsplit(request.headers.get("Referer", ""))
+    if request.method in SAFE_METHODS or came_from.path == request.url.path or not re.match(r"/\w", came_from.path):
+        return None
+    return f"{came_from.path}?{came_from.query}".rstrip("?")
 
 
 def _audit_refusal(request: Request) -> None:

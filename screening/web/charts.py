@@ -5,10 +5,7 @@ from datetime import timedelta
 
 from screening.eye.outline import Point
 from screening.eye.terms import Eye
-from screening.reports.measures import around_the_clock, rim_profile
 from screening.store.tables import Study
-
-__all__ = ["around_the_clock", "cdr_over_time", "rim_profile", "svg_points"]
 
 
 def svg_points(points: Iterable[Point]) -> str:

@@ -15,6 +15,7 @@ from screening.store.tables import Photograph
 from screening.web.auth.visitor import Reader, Visitor
 from screening.web.decoding import decoder_of
 from screening.web.fields import Id
+from screening.web.rows import find
 
 router = APIRouter()
 Frame = Annotated[
@@ -61,6 +62,4 @@ def prepare(visitor: Visitor, frames: Iterable[tuple[str, int]]) -> None:
 
 def _find(visitor: Visitor, photograph_id: int) -> Photograph:
     with visitor.read() as session:
-        if photograph := session.get(Photograph, photograph_id):
-            return photograph
-    raise HTTPException(404, f"There is no photograph {photograph_id}.")
+        return find(session, Photograph, photograph_id)

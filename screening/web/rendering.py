@@ -1,5 +1,6 @@
 """Templates, and how they write names, times and figures."""
 
+import re
 from collections import defaultdict
 from datetime import date, datetime
 from typing import Any
@@ -7,23 +8,22 @@ from typing import Any
 from fastapi import Request
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
 
-from screening.care.follow_ups import describe
+from screening.care.follow_ups import describe, is_recall
 from screening.care.signing import LONGEST_NOTE, READERS_GRADES
 from screening.eye.clinical import OtherFinding, Tonometry
 from screening.eye.grades import as_risk
 from screening.eye.reasons import CAVEATS, EYE_NAMES, Reason
 from screening.eye.study import StudyVerdict, age_on
 from screening.eye.terms import LOW_CAVEAT, NOT_A_DEVICE, Action, Eye, Grade
-from screening.reports.measures import figures
-from screening.reports.wording import person
+from screening.reports.measures import ABSENT, around_the_clock, figures, rim_profile
+from screening.reports.wording import REFERRED_OTHERWISE, person, referred_otherwise
 from screening.store.jobs import destination_of
 from screening.store.terms import FollowUpOutcome, now, today
 from screening.web import charts
 from screening.web.programme import estimates, plots
 from screening.web.worklist.queries import MOST_COUNTED
-
-NOTHING = "–"
 
 
 def render(request: Request, template: str, status: int = 200, **context: Any) -> HTMLResponse:
@@ -63,8 +63,13 @@ def work(lane: str) -> str:
     return names.get(lane) or f"delivery to {destination_of(lane)}"
 
 
+def with_code(text: str) -> Markup:
+    """Set what a docstring has between backticks as code."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text)))
+
+
 def ratio(value: float | None) -> str:
-    return NOTHING if value is None else f"{value:.2f}"
+    return ABSENT if value is None else f"{value:.2f}"
 
 
 _templates = Environment(
@@ -75,10 +80,15 @@ _templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_own_filters = (person, by_eye, day, moment, since, work, ratio, describe)
+_own_filters = (person, by_eye, day, moment, since, work, with_code, ratio, describe)
 _templates.filters |= {f.__name__: f for f in (*_own_filters, age_on, as_risk, figures, charts.svg_points)}
 _templates.globals |= {
     "charts": charts,
+    "around_the_clock": around_the_clock,
+    "rim_profile": rim_profile,
+    "is_recall": is_recall,
+    "referred_otherwise": referred_otherwise,
+    "REFERRED_OTHERWISE": REFERRED_OTHERWISE,
     "estimates": estimates,
     "plots": plots,
     "OtherFinding": OtherFinding,

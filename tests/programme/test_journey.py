@@ -99,7 +99,7 @@ def test_from_the_retake_at_the_camera_to_the_referrals_outcome(clinic, site, pa
     become(page, site, "desk", "front-desk", "north")
     expect(page.locator("#actions .patient")).to_have_text(["Sample N1"])
     with page.expect_download() as download:
-        page.get_by_role("button", name="Letters not yet printed").click()
+        page.get_by_role("button", name="Print letters that are owed").click()
     hospital, _, patient = pages_of(download.value.path().read_bytes())
     assert all(words in hospital for words in ("North Practice", "Urgent referral", "An inferior notch."))
     assert "referred you urgently" in patient

@@ -4,6 +4,7 @@ from datetime import timedelta
 from operator import call
 
 import pytest
+from sqlalchemy import update
 
 from screening.care.patients import correct
 from screening.care.withdrawal import withdraw
@@ -12,6 +13,7 @@ from screening.operations.letters import Printing
 from screening.reports.letters import Letter, checked, long_date
 from screening.settings import Site
 from screening.store.audit import Actor
+from screening.store.patient_tables import FollowUp
 from screening.store.terms import today
 from tests.support.assessments import assess_as
 from tests.support.care import api, arrange, decide, follow_ups, pages_of, visit
@@ -60,8 +62,8 @@ def test_a_batch_shows_progress_and_writes_to_each_patient_once(either_clinic, e
         decide(either_clinic, visit(either_clinic, "low", PatientID=f"P{number}", StudyDate="20200101"))
     desk = signed_in(either_site, "desk", "front-desk")
     desk.headers["X-CSRF-Token"] = desk.csrf
-    assert "next eye check is due" in letters(desk, follow_ups=[2], recall=True)[0]
-    batch = {"listing": "rescreen", "recall": True}
+    assert "next eye check is due" in letters(desk, follow_ups=[2])[0]
+    batch = {"listing": "rescreen"}
     *progress, last = map(json.loads, desk.post("/letters", json=batch).text.splitlines())
     assert (progress, "pdf" in last) == ([{"done": 1, "of": 2}, {"done": 2, "of": 2}], True)
     assert "has had their letter" in desk.post("/letters", json=batch).json()["detail"]
@@ -136,8 +138,45 @@ def test_no_letter_reassures_before_a_second_reading_or_beside_a_referral(clinic
 def test_a_letter_that_ceases_to_hold_while_its_batch_is_drawn_is_not_given_out(clinic):
     study_id = visit(clinic, "low")
     decide(clinic, study_id)
-    printing = Printing(clinic.store, [1], recall=False, run=call)
+    printing = Printing(clinic.store, [1], run=call)
     assert list(printing) == [1]
     decide(clinic, study_id, grade="high", note="A notch.")
     with pytest.raises(StaleError, match="changed meanwhile"):
         printing.finish("Sample Desk", Actor("desk", ""))
+
+
+def test_of_two_people_printing_one_list_only_one_gets_the_letters(clinic):
+    decide(clinic, visit(clinic, "low"))
+    first, second = (Printing(clinic.store, [1], run=call) for _ in range(2))
+    assert list(first) == list(second) == [1]
+    first.finish("Sample Desk", Actor("desk", ""))
+    with pytest.raises(StaleError, match="someone printed"):
+        second.finish("Other Desk", Actor("other", ""))
+
+
+def test_a_due_rescreen_is_recalled_from_any_list_and_not_asked_to_book_twice(either_clinic, either_site):
+    desk, day = api(either_site, "desk", "front-desk"), today() + timedelta(9)
+    decide(either_clinic, visit(either_clinic, "low", StudyDate="20200101"))
+    arrange(either_clinic, 1, appointment_on=day)
+    (letter,) = letters(desk, listing="booked")
+    assert all(words in letter for words in ("next eye check is due", f"Your appointment is on {long_date(day)}"))
+    assert "make an appointment" not in letter
+    assert "has had their letter" in refusal(desk, listing="booked")
+
+
+def test_no_letter_sets_a_deadline_that_has_passed(clinic, desk):
+    for grade in ("high", "ungradable"):
+        decide(clinic, visit(clinic, grade, PatientID=grade))
+    with clinic.store.write() as session:
+        session.execute(update(FollowUp).values(due_on=today() - timedelta(3)))
+    hospital, _, referred, retake = letters(desk, follow_ups=[1, 2])
+    assert all("as soon as possible" in each for each in (hospital, referred, retake))
+
+
+def test_a_batch_says_whose_letters_were_held_back(clinic, site):
+    decide(clinic, visit(clinic, "low"))
+    clinic.configure(second_read_share=1)
+    decide(clinic, visit(clinic, "low", PatientID="2"))
+    desk = signed_in(site, "desk", "front-desk")
+    answer = desk.post("/letters", json={"listing": "later"}, headers={"X-CSRF-Token": desk.csrf})
+    assert json.loads(answer.text.splitlines()[-1])["detail"] == "Held back: 1. Study 2 awaits its second reading."

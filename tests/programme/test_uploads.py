@@ -7,6 +7,7 @@ import numpy as np
 import pillow_heif
 import pytest
 from PIL import Image
+from playwright.sync_api import expect
 
 from screening.care.patients import correct, merge
 from screening.care.withdrawal import withdraw
@@ -16,8 +17,9 @@ from screening.eye.terms import Eye
 from screening.photographs import read_photograph
 from tests.support.assessments import assess_as, assessment
 from tests.support.care import api, decide, standing, visit
-from tests.support.dicom import encode, picture_bytes, sample_pixels
+from tests.support.dicom import as_jpeg, encode, picture_bytes, sample_pixels
 from tests.support.reports import conformance_errors
+from tests.support.web import link_for
 
 ANN = {"patient_id": "0012", "patient_name": "Àbárá^Ann", "birth_date": "1960-03-01", "sex": "F"}
 PIXELS = sample_pixels(200)[:180]
@@ -190,3 +192,28 @@ def test_after_a_merge_an_id_finds_the_record_that_was_kept(clinic, camera):
     assert [each["birth_date"] for each in camera.get("/api/patients?patient_id=5").json()] == ["1960-03-01"]
     (answer,) = upload(camera, {"patient_id": "5"}, left=jpeg()).json()
     assert clinic.study(answer["study_id"]).birth_date == date(1960, 3, 1)
+
+
+def test_a_retake_in_the_browser_joins_a_visit_whose_camera_names_an_issuer(clinic, site, page):
+    study_id = visit(clinic, "ungradable", PatientID="5", IssuerOfPatientID="HOSPITAL")
+    page.goto(link_for(site, "camera", "photographer"))
+    for side, start in (
+        (210, page.get_by_role("button", name="Upload another").click),
+        (220, lambda: (page.get_by_text("Upload pictures").click(), page.get_by_label("Patient ID").fill("5"))),
+    ):
+        start()
+        expect(page.locator("#known")).to_contain_text("A known patient")
+        picture = {"name": "1.jpg", "mimeType": "image/jpeg", "buffer": jpeg("R", side)}
+        page.get_by_label("Right eye").set_input_files(picture)
+        page.get_by_role("button", name="Upload", exact=True).dblclick()
+        expect(page.locator("#answer")).to_have_text("Right eye: received.", timeout=60_000)
+    assert len(clinic.study(study_id).photographs) == 4
+
+
+def test_earlier_visits_are_on_further_pages(clinic, camera):
+    for number in range(7):
+        clinic.send(as_jpeg(sample_pixels(64), PatientID=str(number)))
+    assert [[each["id"] for each in camera.get(f"/api/visits?page={n}").json()] for n in (1, 2)] == [
+        [7, 6, 5, 4, 3, 2],
+        [1],
+    ]

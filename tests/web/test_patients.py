@@ -1,7 +1,9 @@
 import re
+from datetime import date, timedelta
 
 from playwright.sync_api import expect
 
+from screening.store.terms import today
 from tests.support.care import ANN, BEN, api, decide, follow_ups, refiled, visit
 from tests.support.dicom import two_eyes
 from tests.support.web import accessibility_faults, audited, link_for, signed_in
@@ -74,3 +76,31 @@ def test_nothing_is_done_that_the_page_did_not_show(clinic, site):
     clinic.sign(study_id)
     assert boss.post(path, data={"csrf": boss.csrf, "shown": shown}).status_code == 409
     assert clinic.study(study_id).state == "signed"
+
+
+def test_the_desk_finds_a_patient_mistypes_a_year_moves_the_appointment_and_stays_where_it_was(clinic, site, page):
+    for name in ("First", "Second"):
+        decide(clinic, visit(clinic, "low", PatientID=name, PatientName=f"{name}^Sample"), action="refer")
+    page.goto(link_for(site, "desk", "front-desk"))
+    page.get_by_role("searchbox").fill("seco")
+    page.keyboard.press("Enter")
+    expect(page.locator("#actions .patient")).to_have_text(["Second, Sample"])
+    expect(page.locator("#actions .grade")).to_have_text("Refer, for another finding")
+
+    def book(day, button):
+        page.get_by_label("Appointment for Second").fill(day.isoformat())
+        with page.expect_navigation():
+            page.get_by_role("button", name=button).click()
+
+    book(date(26, 3, 10), "Mark booked")
+    expect(page.get_by_text("before the study")).to_be_visible()
+    page.get_by_role("link", name="Go back").click()
+    book(today(), "Mark booked")
+    expect(page.get_by_role("searchbox")).to_have_value("seco")
+    page.get_by_role("link", name="Second, Sample").click()
+    book(today() + timedelta(7), "Set date")
+    assert clinic.study(2).follow_ups[0].appointment_on == today() + timedelta(7)
+    with page.expect_navigation():
+        page.get_by_role("button", name="Undo").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("Second, Sample")
+    assert clinic.study(2).follow_ups[0].appointment_on == today()

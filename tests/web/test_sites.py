@@ -6,7 +6,7 @@ import zipfile
 
 import pytest
 
-from screening.care import withdrawal
+from screening.care import patients, withdrawal
 from screening.settings.sites import Site
 from screening.store.audit import THE_SERVICE
 from screening.web.auth import accounts, tokens
@@ -146,3 +146,23 @@ def test_pages_mention_sites_only_where_there_are_several(clinic, site, sites):
         path: found for path, text in texts.items() if (found := re.findall(r"(?i).*\b(?:sites?|main)\b.*", text))
     }
     assert bool(mentions) == bool(sites), mentions
+
+
+def test_the_camera_knows_of_a_one_eye_record_from_another_site(clinic, site):
+    clinic.configure(sites=SITES)
+    clinic.sign(visit(clinic, "south", "low", "both"), eyes="L")
+    visit(clinic, "north", "low", "both")
+    belongs_to(site, "local", "photographer", "north")
+    visits = signed_in(site, "local", "photographer").get("/api/visits").json()
+    assert [(each["site"], each["summary"]) for each in visits] == [("north", "Left: good")]
+
+
+def test_a_follow_up_stays_with_its_studys_site_through_a_merge(clinic, site):
+    clinic.configure(sites=SITES)
+    for place in ("south", "north"):
+        clinic.sign(visit(clinic, place, "high", f"{place}-1"))
+    clinic.act(patients.merge, 2, 1)
+    belongs_to(site, "local", "front-desk", "north")
+    desk = signed_in(site, "local", "front-desk")
+    for query in ("listing=refer", "search=pat"):
+        assert [each["study_id"] for each in desk.get(f"/api/follow-ups?{query}").json()["follow_ups"]] == [2]

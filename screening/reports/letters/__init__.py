@@ -13,6 +13,7 @@ from screening.eye.reasons import CAVEATS
 from screening.eye.study import StudyVerdict
 from screening.eye.terms import Action, Grade
 from screening.reports.result import Signature
+from screening.reports.wording import referred_otherwise
 
 LONGEST_TEMPLATE = 3000
 PLACEHOLDERS = {
@@ -20,6 +21,7 @@ PLACEHOLDERS = {
     "institution": "The clinic's name",
     "visit_date": "When the photographs were taken",
     "due_date": "When the follow-up is due",
+    "by_when": "“by” and that date or, once it has passed, “as soon as possible”",
     "next_step": "What happens next, in plain words",
     "checked_by": "Whether a clinician looked at the photographs, or only software",
     "urgency": "“urgent” or “routine”",
@@ -63,18 +65,20 @@ class Case:
     action: Action
     urgent: bool
     due_on: date
+    recall: bool
+    booked: bool
     appointment_on: date | None
+    written_on: date
     institution: str
     letterhead: tuple[str, ...]
 
 
-def letters_for(case: Case, recall: bool) -> list[Letter]:
+def letters_for(case: Case) -> list[Letter]:
     """List the letters that a follow-up calls for: its recall, or those that give its result."""
-    if recall:
+    if case.recall:
         return [Letter.RECALL]
-    if case.action is not Action.REFER:
-        return [Letter(case.verdict.grade)]
-    return [Letter.REFERRAL, Letter.OTHER if case.verdict.grade is Grade.LOW else Letter(case.verdict.grade)]
+    result = Letter.OTHER if referred_otherwise(case.verdict.grade, case.action) else Letter(case.verdict.grade)
+    return [Letter.REFERRAL, result] if case.action is Action.REFER else [result]
 
 
 def checked(template: str) -> str:
@@ -107,11 +111,12 @@ def _values(case: Case) -> Mapping[str, str]:
         "institution": case.institution or "Glaucoma screening",
         "visit_date": long_date(case.visit_date),
         "due_date": long_date(case.due_on),
+        "by_when": _by_when(case),
         "next_step": _next_step(case),
         "checked_by": "A clinician has looked at them." if signature else "They were checked by software.",
         "urgency": "urgent" if case.urgent else "routine",
         "grade": "low risk of glaucoma, with another finding"
-        if case.verdict.grade is Grade.LOW and case.action is Action.REFER
+        if referred_otherwise(case.verdict.grade, case.action)
         else case.verdict.grade.label.lower(),
         "findings": "\n".join(f"•  {reason}" for reason in reasons),
         "note": signature.note if signature else "",
@@ -119,13 +124,21 @@ def _values(case: Case) -> Mapping[str, str]:
     }
 
 
+def _by_when(case: Case) -> str:
+    return f"by {long_date(case.due_on)}" if case.due_on > case.written_on else "as soon as possible"
+
+
 def _next_step(case: Case) -> str:
-    booked = f"Your appointment is on {long_date(case.appointment_on)}." if case.appointment_on else ""
+    booked = "An appointment is booked for you. Contact us if you have not been told when it is." * case.booked
+    if case.appointment_on:
+        tense = "was" if case.appointment_on < case.written_on else "is"
+        booked = f"Your appointment {tense} on {long_date(case.appointment_on)}."
     if case.action is Action.REFER:
-        waiting = (
-            f"You should be seen by {long_date(case.due_on)}. If you have heard nothing a week before then, contact us."
-        )
+        when = "a week before then" if (case.due_on - case.written_on).days > 7 else "in a few days"
+        waiting = f"You should be seen {_by_when(case)}. If you have heard nothing {when}, contact us."
         return f"We have referred you{' urgently' * case.urgent} to an eye clinic. {booked or waiting}"
     if case.action is Action.RETAKE:
-        return f"We would like to see you again. {booked or f'Please book a visit by {long_date(case.due_on)}.'}"
+        return f"We would like to see you again. {booked or f'Please book a visit {_by_when(case)}.'}"
+    if case.recall:
+        return booked or "Please contact us to make an appointment."
     return booked or f"We will invite you to be photographed again around {case.due_on:%B %Y}."

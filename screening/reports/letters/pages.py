@@ -1,7 +1,5 @@
 """Drawing a letter on a page of its own. Lengths are millimetres."""
 
-from datetime import date
-
 from fpdf import Align
 
 from screening.eye.terms import NOT_A_DEVICE
@@ -14,11 +12,11 @@ LEFT, WIDTH = 25, 160
 BODY_TOP, FOOTER_TOP = 84, 278
 
 
-def draw_letter(page: Page, letter: Letter, template: str, case: Case, today: date) -> None:
+def draw_letter(page: Page, letter: Letter, template: str, case: Case) -> None:
     details, to_hospital = case.details, letter is Letter.REFERRAL
     page.label(LEFT, 18, WIDTH, case.institution or wording.TITLE, 16, bold=True)
     page.paragraphs(LEFT, 27, WIDTH, 20, "\n".join(case.letterhead), 9, MUTED)
-    page.label(LEFT + WIDTH - 50, 50, 50, long_date(today), 10, align=Align.R)
+    page.label(LEFT + WIDTH - 50, 50, 50, long_date(case.written_on), 10, align=Align.R)
     page.label(LEFT, 50, WIDTH - 52, wording.person(details.patient_name), 12, bold=True)
     facts = [
         f"Patient ID {details.patient_id}" if details.patient_id else "",

@@ -11,12 +11,14 @@ from screening.care import signing
 from screening.pipeline.building import build_objects
 from screening.settings import ResultKind
 from screening.store import audit
+from screening.store.tables import Study
 from screening.web.api import records
 from screening.web.api.spreadsheet import worklist_csv, worklist_workbook
 from screening.web.auth.visitor import Reader
 from screening.web.decoding import decoder_of
 from screening.web.fields import Id
-from screening.web.study import drafts, reading
+from screening.web.rows import find
+from screening.web.study import drafts
 from screening.web.workbook import Workbook
 from screening.web.worklist import queries as worklist
 from screening.web.worklist.queries import Selection
@@ -62,7 +64,7 @@ def export_a_spreadsheet(visitor: Reader, selection: Annotated[Selection, Query(
 def get_a_study(visitor: Reader, study_id: Id) -> records.StudyDetail:
     """Gives the study with every revision's outlines, measures and reasons, and its history."""
     with visitor.read() as session:
-        study = reading.find_study(session, study_id)
+        study = find(session, Study, study_id)
         detail = records.StudyDetail.of(
             study, worklist.sent_to_pacs(session, visitor.store.settings, [study])[study.id]
         )
@@ -74,7 +76,7 @@ def get_a_study(visitor: Reader, study_id: Id) -> records.StudyDetail:
 def get_a_report(visitor: Reader, study_id: Id) -> Response:
     """The newest revision as a one-page PDF."""
     with visitor.read() as session:
-        study = reading.find_study(session, study_id)
+        study = find(session, Study, study_id)
         if study.state not in signing.SIGNABLE:
             raise HTTPException(404, f"The study is {study.state}, so it has no report.")
         revision = study.revisions[-1]
@@ -92,7 +94,7 @@ def sign_a_study(visitor: Reader, study_id: Id, decision: signing.Decision) -> r
     The answer is 409 if there is a newer revision.
     """
     with visitor.store.write() as session:
-        reading.find_study(session, study_id)
+        find(session, Study, study_id)
         signer = signing.Signer(visitor.user.full_name, visitor.user.id)
         revision = signing.sign(session, visitor.store.settings, study_id, decision, signer)
         drafts.discard(session, visitor.user, study_id)

@@ -22,6 +22,7 @@ from screening.store.tables import Photograph, Study
 from screening.store.terms import Role
 from screening.store.visibility import limit_to
 from screening.web.auth import credentials
+from screening.web.rows import not_found
 
 COOKIE = "screening"
 SAFE_METHODS = ("GET", "HEAD")
@@ -33,12 +34,12 @@ PHOTOGRAPHERS = READERS | {Role.PHOTOGRAPHER}
 HOMES = {Role.FRONT_DESK: "/actions", Role.PHOTOGRAPHER: "/camera"}
 # The rows that a route's path can name.
 NAMED_ROWS = {
-    "study_id": (Study, "study"),
-    "photograph_id": (Photograph, "photograph"),
-    "follow_up_id": (FollowUp, "follow-up"),
-    "person_id": (Patient, "patient record"),
-    "reading_id": (SecondReading, "second reading"),
-    "camera_id": (Camera, "camera"),
+    "study_id": Study,
+    "photograph_id": Photograph,
+    "follow_up_id": FollowUp,
+    "person_id": Patient,
+    "reading_id": SecondReading,
+    "camera_id": Camera,
 }
 # A client that waits to be asked for a password sends none unless Basic is offered.
 SENDERS_CHALLENGE = 'Basic realm="Glaucoma screening", Bearer'
@@ -193,14 +194,13 @@ async def _sender(request: Request, bearer: Bearer, basic: Basic) -> Visitor:
 def _require_own_rows(visitor: Visitor) -> None:
     """Answer as if another site's row were not there. A change must see the whole record, so this is what guards it."""
     for parameter, text in visitor.request.path_params.items():
-        if parameter in NAMED_ROWS:
-            table, name = NAMED_ROWS[parameter]
+        if table := NAMED_ROWS.get(parameter):
             number = int(text) if re.fullmatch(r"[0-9]{1,18}", text) else None
             with visitor.read() as session:
                 if number and session.get(table, number):
                     continue
             visitor.audit(audit.REFUSED, detail=f"{visitor.request.method} {visitor.request.url.path[:200]}")
-            raise HTTPException(404, f"There is no {name} {text}.")
+            raise not_found(table, text)
 
 
 def _only(

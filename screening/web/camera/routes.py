@@ -1,23 +1,26 @@
 """The photographer's live page, and the form for pressures, fields and family history."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
-from fastapi import APIRouter, Form, Response
+from fastapi import APIRouter, Form, Query, Response
 from fastapi.responses import RedirectResponse
 
 from screening.care.examining import record_examination
+from screening.dicom.limits import MEBIBYTE
 from screening.errors import ScreeningError, StaleError
 from screening.eye.clinical import Examination, EyeExamination, Tonometry
 from screening.store.database import lock_study
+from screening.store.tables import Study
 from screening.web.auth.visitor import Photographer, Visitor
-from screening.web.camera import visits
+from screening.web.camera import uploads, visits
 from screening.web.camera.visits import Visit
 from screening.web.fields import Boxes, Id, Line
 from screening.web.rendering import render
-from screening.web.study.reading import find_study
+from screening.web.rows import find
 
 router = APIRouter(prefix="/camera")
 api = APIRouter(prefix="/api")
+Page = Annotated[int, Query(ge=1, le=1000, description="From 1, the latest.")]
 
 
 class ExaminationForm(Boxes):
@@ -31,21 +34,36 @@ class ExaminationForm(Boxes):
     family_history: bool | None = None
 
     @property
+    def typed(self) -> dict[str, Any]:
+        """The boxes in the shape of an examination, which they may not yet make."""
+        names = ("pressure", "tonometry", "field_defect")
+        eyes = {eye: {name: getattr(self, f"{eye}_{name}") for name in names} for eye in ("right", "left")}
+        return eyes | {"family_history": self.family_history}
+
+    @property
     def examination(self) -> Examination:
-        right = EyeExamination(self.right_pressure, self.right_tonometry, self.right_field_defect)
-        left = EyeExamination(self.left_pressure, self.left_tonometry, self.left_field_defect)
+        right, left = (EyeExamination(**self.typed[eye]) for eye in ("right", "left"))
         return Examination(right, left, self.family_history)
 
 
 @router.get("")
-def camera_page(visitor: Photographer, camera: Line = "") -> Response:
-    return render(visitor.request, "camera.html", visits=list_visits(visitor, camera))
+def camera_page(visitor: Photographer, camera: Line = "", page: Page = 1) -> Response:
+    listed = list_visits(visitor, camera, page)
+    return render(
+        visitor.request,
+        "camera.html",
+        visits=listed,
+        camera=camera,
+        page=page,
+        more=len(listed) == visits.SHOWN,
+        most_mebibytes=uploads.MOST_BYTES // MEBIBYTE,
+    )
 
 
 @router.get("/{study_id}")
 def examination_page(visitor: Photographer, study_id: Id) -> Response:
     visit = get_a_visit(visitor, study_id)
-    return render(visitor.request, "examination.html", visit=visit, typed=visit.examination, problem=None)
+    return render(visitor.request, "examination.html", visit=visit, typed=visit.examination, shown=None, problem=None)
 
 
 @router.post("/{study_id}")
@@ -53,38 +71,28 @@ def record_from_the_page(visitor: Photographer, study_id: Id, form: Annotated[Ex
     try:
         _record(visitor, study_id, form.examination, form.shown)
     except ScreeningError as error:
-        eyes = {
-            eye: {name: getattr(form, f"{eye}_{name}") for name in ("pressure", "tonometry", "field_defect")}
-            for eye in ("right", "left")
-        }
-        typed = eyes | {"family_history": form.family_history}
+        # Someone else's change counts as shown only once the page has said what it is.
+        visit, shown = get_a_visit(visitor, study_id), None if isinstance(error, StaleError) else form.shown
         return render(
-            visitor.request,
-            "examination.html",
-            422,
-            visit=get_a_visit(visitor, study_id),
-            typed=typed,
-            problem=str(error),
+            visitor.request, "examination.html", 422, visit=visit, typed=form.typed, shown=shown, problem=error
         )
     return RedirectResponse("/camera", 303)
 
 
 @api.get("/visits")
-def list_visits(visitor: Photographer, camera: Line = "") -> list[Visit]:
-    """For the photographer: the six visits whose photographs came last, with advice on each eye and no grade."""
+def list_visits(visitor: Photographer, camera: Line = "", page: Page = 1) -> list[Visit]:
+    """For the photographer: the last twelve hours' visits, six at a time, with advice on each eye and no grade."""
     with visitor.read() as session:
-        latest = visits.latest(session, camera)
-    visitor.audit_list(visit.id for visit in latest)
-    return latest
+        study_ids = visits.latest(session, camera, page)
+    return _shown(visitor, study_ids)
 
 
 @api.get("/visits/{study_id}")
 def get_a_visit(visitor: Photographer, study_id: Id) -> Visit:
     """One study, as the photographer may see it."""
     with visitor.read() as session:
-        visit = Visit.of(session, find_study(session, study_id))
-    visitor.audit_list([study_id])
-    return visit
+        find(session, Study, study_id)
+    return _shown(visitor, [study_id])[0]
 
 
 @api.put("/visits/{study_id}/examination")
@@ -96,9 +104,15 @@ def record_an_examination(visitor: Photographer, study_id: Id, examination: Exam
     return get_a_visit(visitor, study_id)
 
 
+def _shown(visitor: Visitor, study_ids: list[int]) -> list[Visit]:
+    visitor.audit_list(study_ids)
+    with visitor.store.read() as session:
+        return visits.as_visits(session, study_ids)
+
+
 def _record(visitor: Visitor, study_id: int, examination: Examination, shown: str | None = None) -> None:
     with visitor.store.write() as session:
-        recorded = lock_study(session, find_study(session, study_id).id).examination.with_findings_of(Examination())
+        recorded = lock_study(session, find(session, Study, study_id).id).examination.with_findings_of(Examination())
         if shown not in (None, repr(recorded)) and examination != recorded:
             said = " ".join(str(reason) for _, reason in recorded.grounds()) or "They removed everything."
             raise StaleError(f"Someone else changed this meanwhile. {said} Save again to replace that.")

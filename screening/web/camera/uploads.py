@@ -7,6 +7,7 @@ from fastapi import APIRouter, HTTPException, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field, ValidationError
+from sqlalchemy import select
 from starlette.datastructures import UploadFile
 
 from screening.care import matching
@@ -19,6 +20,7 @@ from screening.eye.terms import Eye
 from screening.photographs.wrapping import as_frame
 from screening.pipeline.receive import Receipt, release
 from screening.pipeline.upload import upload, visit_of
+from screening.store.patient_tables import Patient
 from screening.web.auth.visitor import Photographer, Visitor
 from screening.web.decoding import decoder_of
 from screening.web.fields import Line
@@ -72,11 +74,14 @@ async def upload_pictures(visitor: Photographer, request: Request) -> list[Uploa
 
 @api.get("/patients")
 def find_patients(visitor: Photographer, patient_id: Identifier, site: Line = "") -> list[PatientDetails]:
-    """Those with exactly this patient ID. There are several only if it was given to more than one person."""
+    """Those with exactly this patient ID, under the site's issuer or else under one that its cameras name.
+
+    There are several only if the ID was given to more than one person. Upload with the `issuer` that this gives.
+    """
+    site, typed = visitor.site_named(site), Details(patient_id.strip())
     with visitor.read() as session:
-        records = matching.records_under(
-            session, visitor.store.settings, visitor.site_named(site), Details(patient_id.strip())
-        )
+        own = select(Patient).filter_by(patient_id=typed.patient_id, site=site).where(Patient.patient_id != "")
+        records = matching.records_under(session, visitor.store.settings, site, typed) or session.scalars(own).all()
         studies = {each: [study.id for study in visits_of(session, each.survivor.id)] for each in records}
         found = [
             PatientDetails.model_construct(**vars(each.details))

@@ -1,19 +1,21 @@
 """The latest visits as a photographer may see them: who, and what to do about each eye. No grade is in here."""
 
+from collections.abc import Sequence
 from datetime import date, datetime, timedelta
 from typing import Self
 
 from pydantic import BaseModel, Field
 from sqlalchemy import func, select
-from sqlalchemy.orm import Session, selectinload
+from sqlalchemy.orm import Session, joinedload, selectinload
 
 from screening.care.circumstances import only_eye_at
-from screening.care.neighbours import held_against
+from screening.care.neighbours import held_against_each
 from screening.eye.advice import Advice, advise
 from screening.eye.clinical import Examination
 from screening.eye.terms import Eye
 from screening.store.tables import Photograph, Study
 from screening.store.terms import PhotographState, StudyState, now
+from screening.store.visibility import Likely
 
 SHOWN = 6
 STILL_TODAY = timedelta(hours=12)
@@ -26,6 +28,7 @@ class Visit(BaseModel):
     site: str
     patient_name: str
     patient_id: str
+    issuer: str
     birth_date: date | None
     sex: str
     taken_at: datetime
@@ -35,33 +38,40 @@ class Visit(BaseModel):
     examination: Examination = Field(description="Without the reader's other findings.")
 
     @classmethod
-    def of(cls, session: Session, study: Study) -> Self:
+    def of(cls, session: Session, study: Study, *, held: bool) -> Self:
         counted = [each for each in study.photographs if each.counts]
         assessments = [each.finding.assessment for each in counted if each.finding]
         waiting = [each.eye for each in counted if each.state is PhotographState.WAITING]
-        held = [each.eye for each in study.photographs if each.state is PhotographState.HELD]
+        withheld = [each.eye for each in study.photographs if each.state is PhotographState.HELD]
         only_eye = only_eye_at(session, study)
-        eyes = [advise(eye, assessments, waiting, held) for eye in ([only_eye] if only_eye else Eye)]
-        copied = ("id", "site", "patient_name", "patient_id", "birth_date", "sex", "taken_at")
+        eyes = [advise(eye, assessments, waiting, withheld) for eye in ([only_eye] if only_eye else Eye)]
+        copied = ("id", "site", "patient_name", "patient_id", "issuer", "birth_date", "sex", "taken_at")
         return cls(
             **{name: getattr(study, name) for name in copied},
             summary=". ".join(map(str, eyes)),
             eyes=eyes,
-            held=bool(held_against(session, study)),
+            held=held,
             examination=study.examination.with_findings_of(Examination()),
         )
 
 
-def latest(session: Session, camera: str) -> list[Visit]:
-    """List the visits whose photographs came last, so that a retake brings its visit back to the top."""
+def latest(session: Session, camera: str, page: int) -> list[int]:
+    """List the studies whose photographs came last, so that a retake brings its visit back to the top."""
     newest = session.connection().scalar(select(func.max(Photograph.id))) or 0
     recent = (
         select(Photograph.study_id)
         .join(Study)
         .where(Photograph.id > newest - PHOTOGRAPHS_SEARCHED, Photograph.received_at > now() - STILL_TODAY)
-        .where(~Study.backfill, Study.state != StudyState.WITHDRAWN, *([Photograph.camera == camera] if camera else []))
+        .where(Likely(~Study.backfill), Study.state != StudyState.WITHDRAWN)
+        .where(*([Photograph.camera == camera] if camera else []))
     )
-    ids = list(dict.fromkeys(session.scalars(recent.order_by(Photograph.id.desc()).limit(10 * SHOWN))))[:SHOWN]
-    loaded = selectinload(Study.photographs).selectinload(Photograph.findings), selectinload(Study.patient)
-    studies = {study.id: study for study in session.scalars(select(Study).where(Study.id.in_(ids)).options(*loaded))}
-    return [Visit.of(session, studies[each]) for each in ids if each in studies]
+    ids = dict.fromkeys(session.scalars(recent.order_by(Photograph.id.desc()).limit(10 * SHOWN * page)))
+    return list(ids)[SHOWN * (page - 1) : SHOWN * page]
+
+
+def as_visits(session: Session, study_ids: Sequence[int]) -> list[Visit]:
+    """Describe studies. The session must see every site: a hold or a record of one eye may come from another."""
+    loaded = selectinload(Study.photographs).selectinload(Photograph.findings), joinedload(Study.patient)
+    studies = session.scalars(select(Study).where(Study.id.in_(study_ids)).options(*loaded)).all()
+    held = held_against_each(session, sorted(studies, key=lambda study: study_ids.index(study.id)))
+    return [Visit.of(session, study, held=bool(against)) for study, against in held.items()]

@@ -1,24 +1,23 @@
 """The front desk's lists. Each reads a page's worth of an index, however many follow-ups there are."""
 
-from collections.abc import Sequence
-from datetime import date, timedelta
+from collections.abc import Iterator, Sequence
+from datetime import date
 from enum import StrEnum
 from functools import lru_cache
 from typing import Any
 
-from fastapi import HTTPException
-from sqlalchemy import Select, exists, select, tuple_
+from sqlalchemy import Select, case, exists, select, tuple_
 from sqlalchemy.orm import Session, contains_eager
 
+from screening.care.follow_ups import RESCREEN_NOTICE
 from screening.eye.terms import Action
+from screening.operations.letters import MOST_LETTERS
 from screening.store.patient_tables import FollowUp
 from screening.store.tables import Review, Revision, Study
 from screening.store.terms import FollowUpState, StudyState, today
-from screening.web.worklist.queries import MOST_COUNTED, count_up_to
+from screening.web.worklist.queries import MOST_COUNTED, count_up_to, matches
 
 PAGE_SIZE = 50
-# Time to write to a patient and find them an appointment.
-RESCREEN_NOTICE = timedelta(weeks=8)
 
 
 class Listing(StrEnum):
@@ -37,29 +36,32 @@ COUNTED = (Listing.REFER, Listing.RETAKE, Listing.RESCREEN, Listing.CANCEL, List
 _ORDER = (FollowUp.action, FollowUp.routine, FollowUp.due_on, FollowUp.id)
 
 
-def page(session: Session, listing: Listing, after: int | None, size: int = PAGE_SIZE) -> Sequence[FollowUp]:
-    """List follow-ups with their studies: urgent first and then by due date, or the most recently handled first."""
-    query = _listed(listing).join(FollowUp.study).options(contains_eager(FollowUp.study).joinedload(Study.patient))
+def page(session: Session, listing: Listing, after: int | None, search: str = "") -> Sequence[FollowUp]:
+    """List follow-ups with their studies, in the list's order. A search covers every list, the newest study first."""
     last = session.get(FollowUp, after) if after else None
-    if listing is Listing.RECENT:
-        query = query.order_by(FollowUp.handled_at.desc())
-        query = query.where(FollowUp.handled_at < last.handled_at) if last and last.handled_at else query
+    if search:
+        query = select(FollowUp).where(*matches(session, search)).order_by(Study.id.desc(), FollowUp.id.desc())
+        query = query.where(tuple_(Study.id, FollowUp.id) < (last.study_id, last.id)) if last else query
     else:
-        query = query.order_by(*_ORDER)
-        query = query.where(tuple_(*_ORDER) > tuple(getattr(last, each.key) for each in _ORDER)) if last else query
-    return session.scalars(query.limit(size)).all()
+        query = _in_order(listing, last)
+    query = query.join(FollowUp.study).options(contains_eager(FollowUp.study).joinedload(Study.patient))
+    return session.scalars(query.limit(PAGE_SIZE)).all()
 
 
-def without_letters(session: Session, listing: Listing, recall: bool) -> Sequence[int]:
-    """List the ids of those that have had no recall, or no letters since their result was last signed or corrected."""
+def without_letters(session: Session, listing: Listing) -> Iterator[int]:
+    """Go through the ids of those that have had no recall, or no letters since their result was signed or corrected."""
     issued_since = exists().where(
-        Revision.study_id == Study.id,
+        Revision.study_id == FollowUp.study_id,
         Revision.created_at > FollowUp.result_letter_at,
-        Revision.review_id.is_not(None) | (Study.state == StudyState.CLOSED),
+        Revision.review_id.is_not(None)
+        | exists().where(Study.id == Revision.study_id, Study.state == StudyState.CLOSED),
     )
-    owed = FollowUp.recall_letter_at.is_(None) if recall else FollowUp.result_letter_at.is_(None) | issued_since
-    query = _listed(listing).join(FollowUp.study).where(owed).order_by(*_ORDER)
-    return session.scalars(query.with_only_columns(FollowUp.id)).all()
+    recall = (FollowUp.action == Action.RESCREEN) & (FollowUp.due_on <= today() + RESCREEN_NOTICE)
+    owed = case((recall, FollowUp.recall_letter_at.is_(None)), else_=FollowUp.result_letter_at.is_(None) | issued_since)
+    last: FollowUp | None = None
+    while some := session.scalars(_in_order(listing, last).where(owed).limit(MOST_LETTERS)).all():
+        yield from (each.id for each in some)
+        last = some[-1]
 
 
 def counts(session: Session) -> dict[Listing, int]:
@@ -77,14 +79,18 @@ def reviews_of(session: Session, follow_ups: Sequence[FollowUp]) -> dict[int | N
     return {review.follow_up_id: review for review in session.scalars(asked)}
 
 
-def find_follow_up(session: Session, follow_up_id: int) -> FollowUp:
-    if follow_up := session.get(FollowUp, follow_up_id):
-        return follow_up
-    raise HTTPException(404, f"There is no follow-up {follow_up_id}.")
+def _in_order(listing: Listing, last: FollowUp | None) -> Select[FollowUp]:
+    """Select a list from after `last`: urgent first and then by due date, or the most recently handled first."""
+    query = _listed(listing, today())
+    if listing is Listing.RECENT:
+        query = query.order_by(FollowUp.handled_at.desc())
+        return query.where(FollowUp.handled_at < last.handled_at) if last and last.handled_at else query
+    query = query.order_by(*_ORDER)
+    return query.where(tuple_(*_ORDER) > tuple(getattr(last, each.key) for each in _ORDER)) if last else query
 
 
-def _listed(listing: Listing, day: date | None = None) -> Select[FollowUp]:
-    query, soon = select(FollowUp), (day or today()) + RESCREEN_NOTICE
+def _listed(listing: Listing, day: date) -> Select[FollowUp]:
+    query, soon = select(FollowUp), day + RESCREEN_NOTICE
     rescreens = query.filter_by(state=FollowUpState.OPEN, action=Action.RESCREEN, routine=True)
     match listing:
         case Listing.RESCREEN:

@@ -5,15 +5,18 @@ from urllib.parse import urlencode
 
 from fastapi import APIRouter, Form, Response
 from fastapi.responses import RedirectResponse
-from pydantic import ValidationError
+from pydantic import Field
 
 from screening.care.follow_ups import describe, record_progress
+from screening.store.patient_tables import FollowUp
 from screening.web.auth.visitor import FrontDesk, Visitor
 from screening.web.fields import Id, Line
 from screening.web.front_desk import queries, records
+from screening.web.front_desk.handled import just_handled
 from screening.web.front_desk.queries import Listing
 from screening.web.front_desk.records import Progress
 from screening.web.rendering import render
+from screening.web.rows import find
 
 router = APIRouter()
 api = APIRouter(prefix="/api")
@@ -21,7 +24,7 @@ api = APIRouter(prefix="/api")
 
 class ProgressForm(Progress):
     csrf: str
-    listing: Listing = Listing.RECENT
+    back: str = Field("/actions?action=recent", max_length=4000, pattern=r"^/(actions\?[\w.~%+=&-]*|patients/\d+\?)$")
 
 
 @router.get("/actions")
@@ -29,48 +32,52 @@ def actions_page(
     visitor: FrontDesk,
     action: Listing = Listing.REFER,
     after: Id | None = None,
+    search: Line = "",
     handled: Id | None = None,
     undo: Line = "",
 ) -> Response:
     with visitor.read() as session:
-        rows = queries.page(session, action, after)
-        last = queries.find_follow_up(session, handled) if handled else None
+        rows, last = queries.page(session, action, after, search.strip()), just_handled(session, handled, undo)
         page = render(
             visitor.request,
             "actions.html",
             rows=rows,
             reviews=queries.reviews_of(session, rows),
             listing=action,
+            after=after,
+            search=search.strip(),
             more=len(rows) == queries.PAGE_SIZE,
             counts=queries.counts(session),
             handled=last,
-            undo=_undoing(undo, last.version) if last else None,
         )
-    visitor.audit_list(each.study_id for each in (*rows, last) if each)
+    visitor.audit_list(each.study_id for each in (*rows, last and last.follow_up) if each)
     return page
 
 
 @router.post("/follow-ups/{follow_up_id}")
 def record_from_the_page(visitor: FrontDesk, follow_up_id: Id, form: Annotated[ProgressForm, Form()]) -> Response:
-    before, after = _record(visitor, follow_up_id, Progress(**form.model_dump(exclude={"csrf", "listing"})))
-    query = {"action": form.listing, "handled": follow_up_id}
+    before, after = _record(visitor, follow_up_id, Progress(**form.model_dump(exclude={"csrf", "back"})))
+    query = {"handled": str(follow_up_id)}
     if before.version != after.version:
         query["undo"] = before.model_copy(update={"version": after.version}).model_dump_json(exclude_none=True)
-    return RedirectResponse(f"/actions?{urlencode(query)}", 303)
+    return RedirectResponse(f"{form.back}&{urlencode(query)}".replace("?&", "?"), 303)
 
 
 @api.get("/follow-ups")
 def list_follow_ups(
-    visitor: FrontDesk, listing: Listing = Listing.REFER, after: Id | None = None
+    visitor: FrontDesk, listing: Listing = Listing.REFER, after: Id | None = None, search: Line = ""
 ) -> records.FollowUpPage:
-    """Fifty at a time, urgent first and then by due date. `recent` gives the most recently handled first."""
+    """Fifty at a time, urgent first and then by due date. `recent` gives the most recently handled first.
+
+    A `search` is as for studies, and covers every list.
+    """
     with visitor.read() as session:
-        rows = queries.page(session, listing, after)
+        rows = queries.page(session, listing, after, search)
     visitor.audit_list(each.study_id for each in rows)
-    more = len(rows) == queries.PAGE_SIZE
+    more, asked = len(rows) == queries.PAGE_SIZE, {"search": search} if search else {"listing": listing}
     return records.FollowUpPage(
         follow_ups=[records.FollowUp.model_validate(each) for each in rows],
-        next=f"/api/follow-ups?listing={listing}&after={rows[-1].id}" if more else None,
+        next=f"/api/follow-ups?{urlencode(asked)}&after={rows[-1].id}" if more else None,
     )
 
 
@@ -80,19 +87,10 @@ def record_a_booking_or_an_outcome(visitor: FrontDesk, follow_up_id: Id, progres
     return _record(visitor, follow_up_id, progress)[1]
 
 
-def _undoing(text: str, version: int) -> Progress | None:
-    """Read the progress that would undo the last change, if the follow-up is still at that version."""
-    try:
-        progress = Progress.model_validate_json(text)
-    except ValidationError:
-        return None
-    return progress if progress.version == version else None
-
-
 def _record(visitor: Visitor, follow_up_id: int, progress: Progress) -> tuple[Progress, records.FollowUp]:
     """Record progress. Returns what was recorded before, and the follow-up as it now is."""
     with visitor.store.write() as session:
-        before = Progress.of(queries.find_follow_up(session, follow_up_id))
+        before = Progress.of(find(session, FollowUp, follow_up_id))
         follow_up = record_progress(
             session, visitor.store.settings, follow_up_id, visitor.user.full_name, **progress.model_dump()
         )

@@ -13,6 +13,7 @@ from sqlalchemy import delete
 from screening.errors import ScreeningError, StaleError
 from screening.operations.letters import MOST_LETTERS, Printing, templates_of, why_no_letter
 from screening.reports.letters import LONGEST_TEMPLATE, PLACEHOLDERS, Letter, checked
+from screening.store.patient_tables import FollowUp
 from screening.store.programme_tables import LetterTemplate
 from screening.web.api.routes import Pdf
 from screening.web.auth.visitor import Administrator, FrontDesk, Visitor
@@ -21,15 +22,16 @@ from screening.web.fields import Id, Line
 from screening.web.front_desk import queries
 from screening.web.front_desk.queries import Listing
 from screening.web.rendering import render
+from screening.web.rows import find
 
 router = APIRouter(prefix="/letters")
 api = APIRouter(prefix="/api/letters")
+CAUSES_NAMED = 3
 
 
 class Batch(BaseModel, extra="forbid"):
     follow_ups: list[Id] = Field([], max_length=MOST_LETTERS, description="Their numbers.")
     listing: Listing | None = Field(None, description="Instead, the first 200 on this list that have had no letter.")
-    recall: bool = Field(False, description="Invite the patient back, and do not give the result.")
 
 
 class Wording(BaseModel, extra="forbid"):
@@ -38,22 +40,25 @@ class Wording(BaseModel, extra="forbid"):
 
 @api.post("", response_class=Pdf)
 def print_letters(visitor: FrontDesk, batch: Batch) -> Response:
-    """One PDF: for each follow-up, a letter to the patient and, if it is a referral, one to the hospital."""
-    printing = _printing(visitor, batch)
-    for _ in printing:
-        pass
+    """One PDF: for each follow-up, a letter to the patient and, if it is a referral, one to the hospital.
+
+    A rescreen that is due within eight weeks gets a recall, and anything else its result.
+    """
+    printing, _ = _printing(visitor, batch)
+    list(printing)
     return Pdf(printing.finish(visitor.user.full_name, visitor.actor))
 
 
 @router.post("")
 def print_with_progress(visitor: FrontDesk, batch: Batch) -> Response:
     """Answer with a line of JSON for each follow-up that is done, and a last one that holds the PDF or a problem."""
-    printing = _printing(visitor, batch)
+    printing, waiting = _printing(visitor, batch)
 
     def lines() -> Iterator[Mapping[str, object]]:
         try:
             yield from ({"done": done, "of": len(printing.follow_up_ids)} for done in printing)
-            yield {"pdf": base64.b64encode(printing.finish(visitor.user.full_name, visitor.actor)).decode()}
+            pdf = base64.b64encode(printing.finish(visitor.user.full_name, visitor.actor)).decode()
+            yield {"pdf": pdf, "detail": _remark(len(printing.follow_up_ids), waiting)}
         except ScreeningError as error:
             yield {"detail": str(error)}
 
@@ -97,28 +102,30 @@ def word_a_letter(visitor: Administrator, letter: Letter, wording: Wording, site
     return list_templates(visitor, site)
 
 
-def _printing(visitor: Visitor, batch: Batch) -> Printing:
-    """Choose the follow-ups. From a list, those that can have no letter yet are passed over; if named, refused."""
+def _printing(visitor: Visitor, batch: Batch) -> tuple[Printing, list[str]]:
+    """Choose the follow-ups. Those that can have no letter yet are refused if named, or else their causes are given."""
     if bool(batch.follow_ups) == bool(batch.listing):
         raise HTTPException(422, "Give either follow_ups or a listing.")
-    with visitor.read() as session:
-        if batch.listing:
-            chosen = queries.without_letters(session, batch.listing, batch.recall)
-        else:
-            chosen = [queries.find_follow_up(session, each).id for each in dict.fromkeys(batch.follow_ups)]
     ready, causes = [], []
     # The rules count the patient's visits at every site.
-    with visitor.store.read() as session:
-        for each in chosen:
-            if cause := why_no_letter(session, queries.find_follow_up(session, each), batch.recall):
+    with visitor.read() as own, visitor.store.read() as session:
+        named = [find(own, FollowUp, each).id for each in dict.fromkeys(batch.follow_ups)]
+        for each in queries.without_letters(own, batch.listing) if batch.listing else named:
+            if cause := why_no_letter(session, find(session, FollowUp, each)):
                 causes.append(cause)
             else:
                 ready.append(each)
             if len(ready) == MOST_LETTERS:
                 break
-    if not ready or (batch.follow_ups and causes):
+    if not ready or (named and causes):
         raise StaleError(next(iter(causes), "Everyone on this list has had their letter."))
-    return Printing(visitor.store, ready, batch.recall, decoder_of(visitor.request).run)
+    return Printing(visitor.store, ready, decoder_of(visitor.request).run), causes
+
+
+def _remark(printed: int, waiting: list[str]) -> str:
+    """Say who on the list is still without a letter."""
+    more = [f"A batch holds {MOST_LETTERS}, so print again for the rest."] * (printed == MOST_LETTERS)
+    return " ".join(more + ([f"Held back: {len(waiting):,}.", *waiting[:CAUSES_NAMED]] if waiting else []))
 
 
 def _word(visitor: Visitor, site: str, letter: Letter, text: str | None) -> None:

@@ -1,1 +1,1 @@
-"""The operations page and the audit log."""
+"""The operations page."""

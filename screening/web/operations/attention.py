@@ -24,7 +24,7 @@ Trouble = Literal[
 
 
 @dataclass(frozen=True)
-class Listing:
+class Troubles:
     """A page of rows, each a study and what is wrong with it, and how many there are in all, up to MOST_COUNTED."""
 
     rows: Sequence[Row[Study, Any]]
@@ -32,7 +32,7 @@ class Listing:
     has_more: bool
 
 
-def needing_attention(session: Session, settings: Settings, only: Trouble | None, page: int) -> dict[Trouble, Listing]:
+def needing_attention(session: Session, settings: Settings, only: Trouble | None, page: int) -> dict[Trouble, Troubles]:
     """Give the first page of every list, or any page of `only` one."""
     high = select(Study, Study.received_at).filter_by(backfill=False, state=StudyState.UNREAD, rank=Grade.HIGH.rank)
     deliveries = select(Study, Delivery).join(Study.deliveries).order_by(Delivery.id)
@@ -63,9 +63,9 @@ def _photographs(state: PhotographState) -> Select[Study, Photograph]:
     return select(Study, Photograph).join(Study.photographs).where(Photograph.state == state)
 
 
-def _listing(session: Session, query: Select[Study, Any], page: int) -> Listing:
+def _listing(session: Session, query: Select[Study, Any], page: int) -> Troubles:
     rows = session.execute(query.offset((page - 1) * SHOWN).limit(SHOWN + 1)).all()
     if page == 1 and len(rows) <= SHOWN:
-        return Listing(rows, len(rows), False)
-    total = session.execute(select(count_up_to(query.order_by(None), MOST_COUNTED))).scalar_one()
-    return Listing(rows[:SHOWN], total, len(rows) > SHOWN)
+        return Troubles(rows, len(rows), False)
+    total = session.execute(select(count_up_to(query, MOST_COUNTED))).scalar_one()
+    return Troubles(rows[:SHOWN], total, len(rows) > SHOWN)

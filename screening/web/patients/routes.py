@@ -3,9 +3,8 @@
 from collections.abc import Callable
 from typing import Annotated
 
-from fastapi import APIRouter, Form, HTTPException, Response
+from fastapi import APIRouter, Form, Response
 from fastapi.responses import RedirectResponse
-from sqlalchemy.orm import Session
 
 from screening.care import erasure, matching, patients
 from screening.care.acts import Act
@@ -15,11 +14,13 @@ from screening.store.patient_tables import Patient
 from screening.store.tables import Review
 from screening.web.auth.visitor import Administrator, FrontDesk, Visitor
 from screening.web.confirming import Effects, Shown, confirm_then, effects_of
-from screening.web.fields import Id
+from screening.web.fields import Id, Line
+from screening.web.front_desk.handled import just_handled
 from screening.web.front_desk.records import FollowUp
 from screening.web.patients import records
 from screening.web.patients.records import Other, PatientDetails
 from screening.web.rendering import render
+from screening.web.rows import find
 
 router = APIRouter(prefix="/patients")
 api = APIRouter(prefix="/api/patients")
@@ -30,16 +31,10 @@ class DetailsForm(PatientDetails):
     shown: str | None = None
 
 
-def find_patient(session: Session, person_id: int) -> Patient:
-    if patient := session.get(Patient, person_id):
-        return patient
-    raise HTTPException(404, f"There is no patient record {person_id}.")
-
-
 @router.get("/{person_id}")
-def patient_page(visitor: FrontDesk, person_id: Id) -> Response:
+def patient_page(visitor: FrontDesk, person_id: Id, handled: Id | None = None, undo: Line = "") -> Response:
     with visitor.read() as session:
-        patient = find_patient(session, person_id)
+        patient = find(session, Patient, person_id)
         if patient.merged_into:
             return RedirectResponse(f"/patients/{patient.survivor.id}", 303)
         visits, others = visits_of(session, person_id), matching.doubted_with(session, visitor.store.settings, patient)
@@ -47,6 +42,7 @@ def patient_page(visitor: FrontDesk, person_id: Id) -> Response:
             visitor.request,
             "patient.html",
             patient=patient,
+            handled=just_handled(session, handled, undo),
             visits=visits[::-1],
             follow_ups=[each for study in reversed(visits) for each in reversed(study.follow_ups)],
             doubts={other: doubts(patient.details, other.details) for other in others},
@@ -95,7 +91,7 @@ def erase_from_the_page(visitor: Administrator, person_id: Id, shown: Shown = No
 def get_a_patient(visitor: FrontDesk, person_id: Id) -> records.Patient:
     """With the numbers of their studies, and all of their follow-ups."""
     with visitor.read() as session:
-        patient, visits = find_patient(session, person_id), visits_of(session, person_id)
+        patient, visits = find(session, Patient, person_id), visits_of(session, person_id)
         found = records.Patient.model_validate(patient)
         found.merged_records = [each.id for each in patient.merged]
         found.in_doubt_with = [each.id for each in matching.doubted_with(session, visitor.store.settings, patient)]
@@ -139,5 +135,5 @@ def _on(visitor: Visitor, change: Callable[..., None], *person_ids: int, **more:
     """Bind a change to patients, once they are known to be there."""
     with visitor.read() as session:
         for person_id in person_ids:
-            find_patient(session, person_id)
+            find(session, Patient, person_id)
     return lambda act: change(act, *person_ids, **more)

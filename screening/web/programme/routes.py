@@ -4,11 +4,10 @@ from collections.abc import Iterator
 from datetime import date
 from typing import Annotated
 
-from fastapi import APIRouter, Form, HTTPException, Query, Response
+from fastapi import APIRouter, Form, Query, Response
 from fastapi.responses import RedirectResponse
 from pydantic import BaseModel, Field
 from sqlalchemy import ColumnElement, select
-from sqlalchemy.orm import Session
 
 from screening.operations import programme
 from screening.operations.programme import Figures, Group, Grouping, Trials
@@ -19,6 +18,7 @@ from screening.web.api.records import Record
 from screening.web.auth.visitor import Administrator, Reader
 from screening.web.fields import Boxes, Id, Line
 from screening.web.rendering import render
+from screening.web.rows import find
 
 router = APIRouter(prefix="/programme")
 api = APIRouter(prefix="/api")
@@ -72,7 +72,7 @@ def programme_page(visitor: Reader, scope: Annotated[Scope, Query()]) -> Respons
 @router.get("/cameras/{camera_id}")
 def thresholds_page(visitor: Reader, camera_id: Id) -> Response:
     with visitor.read() as session:
-        camera = _find(session, camera_id)
+        camera = find(session, Camera, camera_id)
         return render(
             visitor.request,
             "thresholds.html",
@@ -106,14 +106,14 @@ def list_cameras(visitor: Reader) -> list[CameraSummary]:
 def try_other_thresholds(visitor: Reader, camera_id: Id) -> Trials:
     """What each threshold for suspect would have flagged and missed, among the camera's signed studies."""
     with visitor.read() as session:
-        return programme.try_thresholds(session, _find(session, camera_id))
+        return programme.try_thresholds(session, find(session, Camera, camera_id))
 
 
 @api.put("/cameras/{camera_id}/threshold")
 def set_a_cameras_threshold(visitor: Administrator, camera_id: Id, body: Threshold) -> CameraSummary:
     """For administrators. It holds from the next photograph on, and is refused on too few cases."""
     with visitor.read() as session:
-        _find(session, camera_id)
+        find(session, Camera, camera_id)
     with visitor.store.write() as session:
         camera = session.get_one(Camera, camera_id, with_for_update=True)
         before = camera.suspect_probability, camera.model_version
@@ -124,9 +124,3 @@ def set_a_cameras_threshold(visitor: Administrator, camera_id: Id, body: Thresho
                 session, "set a camera's threshold", detail=f"{camera.name}, at site {camera.site}: from {change}"
             )
         return CameraSummary.model_validate(camera)
-
-
-def _find(session: Session, camera_id: int) -> Camera:
-    if camera := session.get(Camera, camera_id):
-        return camera
-    raise HTTPException(404, f"There is no camera {camera_id}.")

@@ -2,11 +2,11 @@
 
 from typing import Annotated, Literal, Self
 
-from fastapi import APIRouter, Form, HTTPException, Response
+from fastapi import APIRouter, Form, Response
 from fastapi.responses import RedirectResponse
 from pydantic import BaseModel, Field
 from sqlalchemy import Select, case, select
-from sqlalchemy.orm import Session, contains_eager
+from sqlalchemy.orm import contains_eager
 
 from screening.care.reconciling import reconcile
 from screening.care.second_reading import awaits, read_again
@@ -20,6 +20,7 @@ from screening.web.api.records import Record
 from screening.web.auth.visitor import Reader, Visitor
 from screening.web.fields import Id
 from screening.web.rendering import render
+from screening.web.rows import find
 from screening.web.worklist.queries import MOST_COUNTED, count_up_to
 
 router = APIRouter(prefix="/second-reading")
@@ -110,7 +111,7 @@ def grade_a_study_again(visitor: Reader, reading_id: Id, body: SecondGrade) -> N
     """It changes no result. If it differs from the standing grade, the study goes to a third reader."""
     check_note(body.note)
     with visitor.read() as session:
-        _find(session, reading_id)
+        find(session, SecondReading, reading_id)
     with visitor.store.write() as session:
         user = visitor.user
         reading = read_again(
@@ -139,9 +140,3 @@ def _disputed() -> Select[SecondReading]:
     return (
         query.where(SecondReading.state == ReadingState.DISPUTED).order_by(gravest, SecondReading.id).limit(MOST_LISTED)
     )
-
-
-def _find(session: Session, reading_id: int) -> SecondReading:
-    if reading := session.get(SecondReading, reading_id):
-        return reading
-    raise HTTPException(404, f"There is no second reading {reading_id}.")

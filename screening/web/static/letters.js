@@ -1,7 +1,8 @@
 // Prints the letters that a button names, showing how far it has got.
 
+import { AS_JSON, NO_ANSWER, ask } from "./page.js";
+
 const status = document.getElementById("printing");
-const csrf = document.querySelector("[name=csrf]").value;
 let busy = false;
 
 async function* linesOf(response) {
@@ -15,10 +16,10 @@ async function* linesOf(response) {
   }
 }
 
-function offer(base64, count) {
+function offer(base64, count, remark) {
   const pdf = new Blob([Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0))], { type: "application/pdf" });
   const link = Object.assign(document.createElement("a"), { href: URL.createObjectURL(pdf), download: "letters.pdf", textContent: "letters.pdf" });
-  status.replaceChildren(`The letters for ${count} ${count === 1 ? "patient" : "patients"} are in `, link, ".");
+  status.replaceChildren(`The letters for ${count} ${count === 1 ? "patient" : "patients"} are in `, link, `. ${remark}`);
   link.click();
 }
 
@@ -26,15 +27,14 @@ async function print(batch) {
   const bar = Object.assign(document.createElement("progress"), { ariaLabel: "Letters made" });
   const words = new Text(" Making the letters…");
   status.replaceChildren(bar, words);
-  const response = await fetch("/letters", { method: "POST", headers: { "Content-Type": "application/json", "X-CSRF-Token": csrf }, body: batch });
-  if (!response.ok) return (await response.json()).detail;
+  const response = await ask("/letters", { method: "POST", headers: AS_JSON, body: batch });
   for await (const { done, of, pdf, detail } of linesOf(response)) {
-    if (pdf) return offer(pdf, bar.max);
+    if (pdf) return offer(pdf, bar.max, detail);
     if (detail) return detail;
     Object.assign(bar, { max: of, value: done });
     words.data = ` ${done} of ${of}`;
   }
-  throw new Error("The answer was cut short.");
+  return NO_ANSWER;
 }
 
 document.addEventListener("click", async ({ target }) => {
@@ -43,7 +43,7 @@ document.addEventListener("click", async ({ target }) => {
   busy = true;
   status.hidden = false;
   status.classList.remove("bad");
-  const problem = await print(batch).catch(() => "The service is not answering. Try again.");
+  const problem = await print(batch).catch((error) => (error.status ? error.message : NO_ANSWER));
   if (problem) status.replaceChildren(problem);
   status.classList.toggle("bad", Boolean(problem));
   busy = false;

@@ -8,10 +8,12 @@ const REFRESH_MILLISECONDS = 3000;
 
 function step(by) {
   const links = all("a.patient");
+  // As on a study's page, K goes back to the study that was just signed.
+  if (by < 0 && !links.includes(document.activeElement)) document.querySelector("#signed a")?.click();
   links[Math.max(links.indexOf(document.activeElement) + by, 0)]?.focus();
 }
 
-const filters = document.querySelector(".filters[role=search]");
+const filters = document.getElementById("filters");
 if (filters) {
   const { search, state } = filters.elements;
   for (const select of all("select", filters)) select.addEventListener("change", () => filters.requestSubmit());

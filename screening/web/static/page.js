@@ -1,21 +1,26 @@
 // What the pages' scripts share: requests and keys. A control's key is its data-key attribute.
 
-const PATIENCE_MILLISECONDS = 20000;
+export const PATIENCE_MILLISECONDS = 20000;
+export const NO_ANSWER = "The service is not answering. Try again.";
+export const AS_JSON = { "Content-Type": "application/json" };
 
 export const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 export const parse = (html) => new DOMParser().parseFromString(html, "text/html");
 const isTyping = (event) => event.target.matches("textarea, select, input:not([type=radio], [type=checkbox])");
 
-/** Sends JSON to our own server. Throws an error whose message is for the user, with the `status` if there was one. */
+/** Asks our own server. Throws an error whose message is for the user, with the `status` if the server gave one. */
+export async function ask(path, { headers, ...options } = {}) {
+  const csrf = document.querySelector(".top [name=csrf]").value;
+  const response = await fetch(path, { ...options, headers: { ...headers, "X-CSRF-Token": csrf } }).catch(() => null);
+  if (response?.ok) return response;
+  const { detail } = (await response?.json().catch(() => null)) ?? {};
+  throw Object.assign(new Error(detail ?? NO_ANSWER), { status: detail && response.status });
+}
+
+/** Sends JSON, and resolves to the answer's text. */
 export async function send(method, path, value, options = {}) {
-  const headers = { "Content-Type": "application/json", "X-CSRF-Token": document.querySelector("[name=csrf]").value };
-  const request = { method, headers, body: JSON.stringify(value), signal: AbortSignal.timeout(PATIENCE_MILLISECONDS), ...options };
-  const response = await fetch(path, request).catch(() => null);
-  const text = await response?.text().catch(() => null);
-  if (response?.ok && text !== null) return text;
-  const isOurs = text && response.headers.get("Content-Type") === "application/json";
-  const error = new Error(isOurs ? JSON.parse(text).detail : "The service is not answering. Try again.");
-  throw Object.assign(error, { status: isOurs ? response.status : undefined });
+  const request = { method, headers: AS_JSON, body: JSON.stringify(value), signal: AbortSignal.timeout(PATIENCE_MILLISECONDS), ...options };
+  return (await ask(path, request)).text().catch(() => Promise.reject(new Error(NO_ANSWER)));
 }
 
 /**

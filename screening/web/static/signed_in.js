@@ -1,7 +1,6 @@
-// Takes a page off the screen when its sign-in ends, and keeps a double click from sending a form twice.
+// Takes a page off the screen when its sign-in ends.
 
 const CHECK_MILLISECONDS = 10000;
-const RESEND_MILLISECONDS = 5000;
 const csrf = document.querySelector(".top [name=csrf]").value;
 const here = "answersAForm" in document.body.dataset ? "/" : location.pathname + location.search;
 let endsAt = Infinity;
@@ -12,7 +11,7 @@ function leaveFor(address) {
   location.replace(address);
 }
 
-export function signInAgain() {
+function signInAgain() {
   leaveFor(here === "/" ? "/sign-in" : `/sign-in?${new URLSearchParams({ then: here })}`);
 }
 
@@ -27,12 +26,6 @@ async function check() {
   } else if (response?.status === 401 || Date.now() > endsAt) signInAgain();
 }
 
-let sentAt = -Infinity;
-addEventListener("submit", (event) => {
-  if (event.defaultPrevented || event.target.method !== "post") return;
-  if (event.timeStamp - sentAt < RESEND_MILLISECONDS) event.preventDefault();
-  else sentAt = event.timeStamp;
-});
 // The Back button can bring a page out of memory after its study was signed, or its reader left.
 addEventListener("pageshow", (event) => event.persisted && leaveFor(here));
 document.addEventListener("visibilitychange", () => document.hidden || check());

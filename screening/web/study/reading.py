@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from fastapi import HTTPException
 from sqlalchemy.orm import Session
 
 from screening.care.follow_ups import visits_of
@@ -20,12 +19,6 @@ class Pane:
 
     verdict: EyeVerdict
     photographs: list[tuple[Photograph, Assessment]]
-
-
-def find_study(session: Session, study_id: int) -> Study:
-    if study := session.get(Study, study_id):
-        return study
-    raise HTTPException(404, f"There is no study {study_id}.")
 
 
 def panes(study: Study, verdict: StudyVerdict, assessments: Mapping[int, Assessment]) -> list[Pane]:

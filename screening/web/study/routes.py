@@ -19,6 +19,7 @@ from screening.web import presence
 from screening.web.auth.visitor import Reader, Visitor
 from screening.web.fields import Id
 from screening.web.rendering import render
+from screening.web.rows import find
 from screening.web.study import drafts, reading
 from screening.web.study.comparing import earlier_photographs
 from screening.web.worklist import queries as worklist
@@ -31,7 +32,7 @@ router = APIRouter()
 def study_page(visitor: Reader, study_id: Id, selection: Annotated[Selection, Query()]) -> Response:
     settings = visitor.store.settings
     with visitor.read() as session:
-        study = reading.find_study(session, study_id)
+        study = find(session, Study, study_id)
         revision = study.revisions[-1] if study.revisions else None
         verdict = revision.verdict if revision else None
         assessments = {finding.photograph_id: finding.assessment for finding in revision.findings} if revision else {}
@@ -73,7 +74,7 @@ def study_page(visitor: Reader, study_id: Id, selection: Annotated[Selection, Qu
 def preview(visitor: Reader, study_id: Id, draft: signing.Draft) -> Response:
     """Render the parts of the page that a correction changes. The browser does no measuring of its own."""
     with visitor.read() as session:
-        study = reading.find_study(session, study_id)
+        study = find(session, Study, study_id)
         proposal = signing.propose(session, study, draft, visitor.store.settings.floors)
         panes = reading.panes(study, proposal.verdict, proposal.assessments)
         compared = earlier_photographs(session, proposal.circumstances, proposal.verdict)
@@ -88,7 +89,7 @@ def preview(visitor: Reader, study_id: Id, draft: signing.Draft) -> Response:
 def keep_draft(visitor: Reader, study_id: Id, draft: Annotated[drafts.Unsigned | None, Body()] = None) -> None:
     """Store the reader's draft or, given null, discard it."""
     with visitor.store.write() as session:
-        reading.find_study(session, study_id)
+        find(session, Study, study_id)
         if draft:
             drafts.keep(session, visitor.user, study_id, draft)
         else:
@@ -98,7 +99,7 @@ def keep_draft(visitor: Reader, study_id: Id, draft: Annotated[drafts.Unsigned |
 @router.put("/studies/{study_id}/presence", status_code=204)
 def still_reading(visitor: Reader, study_id: Id) -> None:
     with visitor.store.write() as session:
-        reading.find_study(session, study_id)
+        find(session, Study, study_id)
         presence.note_open(session, visitor.user, study_id)
 
 

@@ -19,6 +19,7 @@ from screening.store.patient_tables import Camera
 from screening.store.search import prefixes_of
 from screening.store.tables import Delivery, Revision, Study, StudyTerm
 from screening.store.terms import DeliveryState, StudyState
+from screening.store.visibility import Likely
 from screening.web.auth.visitor import Visitor
 from screening.web.fields import Boxes, Id, Line
 
@@ -27,6 +28,8 @@ MOST_COUNTED = 1000
 MOST_PREFIXES = 8
 # What this many studies match is so common that going through them in the list's order soon fills a page.
 COMMON = 3000
+# So many studies are a few weeks' work in a large programme.
+FEW_WEEKS = 8000
 LAST_CHARACTER = "\U0010ffff"
 
 Exact = Line | None
@@ -173,7 +176,7 @@ def count_up_to(query: Select[*tuple[Any, ...]], most: int) -> ColumnElement[int
 def _studies(session: Session, selection: Selection) -> Select[Study]:
     query = select(Study).where(*_filters(selection))
     if selection.search:
-        query = query.where(*_matches(session, selection.search))
+        query = query.where(*matches(session, selection.search))
     if selection.since or selection.until:
         query = query.where(*_dates(session, selection))
     rank, _, last = selection.after.partition("-")
@@ -199,18 +202,26 @@ def _filters(selection: Selection) -> Iterator[ColumnElement[bool]]:
 
 
 def _dates(session: Session, selection: Selection) -> Iterator[ColumnElement[bool]]:
-    """Filter by day. A few days' studies have ids close together, so bounds on the id lead an index to them."""
-    since, until = selection.since or date.min, selection.until or date.max
-    yield (taken := Study.taken_at.between(datetime.combine(since, time.min), datetime.combine(until, time.max)))
-    ids = select(Study.id).where(taken).order_by(Study.taken_at).limit(COMMON).subquery()
-    count, first, last = session.execute(select(func.count(), func.min(ids.c.id), func.max(ids.c.id))).one()
-    if count < COMMON:
+    """Filter by day. Studies are numbered as they come, so bounds on the number lead the list's own index to them."""
+    start = datetime.combine(selection.since or date.min, time.min)
+    end = datetime.combine(selection.until or date.max, time.max)
+    yield Likely(taken := Study.taken_at.between(start, end))
+    # The bounds are every site's, so that the index of days is enough to find them.
+    ask = session.connection().execute
+    ids = select(Study.id).where(taken).order_by(Study.taken_at).limit(FEW_WEEKS).subquery()
+    count, first, last = ask(select(func.count(), func.min(ids.c.id), func.max(ids.c.id))).one()
+    if count < FEW_WEEKS:
         yield Study.id.between(first or 0, last or 0)
-        if selection.by_urgency and not selection.grade:
-            yield Study.rank.in_([grade.rank for grade in Grade])
+    # Many studies soon fill a page, so only the list's start needs a bound. `+ 0` keeps a planner on the index of days.
+    elif selection.by_urgency and selection.since:
+        yield Study.id >= ask(select(func.min(Study.id + 0)).where(Study.taken_at >= start)).scalar_one()
+    elif not selection.by_urgency and selection.until:
+        yield Study.id <= ask(select(func.max(Study.id + 0)).where(Study.taken_at <= end)).scalar_one()
+    if selection.by_urgency and not selection.grade:
+        yield Study.rank.in_([grade.rank for grade in Grade])
 
 
-def _matches(session: Session, search: str) -> Iterator[ColumnElement[bool]]:
+def matches(session: Session, search: str) -> Iterator[ColumnElement[bool]]:
     """Filter by search. The rarest prefix picks the candidates, and each of them is checked for the others."""
     prefixes = sorted(prefixes_of(search), key=len)[-MOST_PREFIXES:]
     if not prefixes:

@@ -7,11 +7,13 @@ from fastapi.responses import RedirectResponse
 from pydantic import Field
 
 from screening.store.database import lock_names
+from screening.store.tables import Study
 from screening.store.visibility import limit_to
 from screening.web import pictures, presence
 from screening.web.auth.visitor import Reader, SignedIn
 from screening.web.fields import Id
 from screening.web.rendering import render
+from screening.web.rows import find
 from screening.web.study import drafts, reading
 from screening.web.worklist import queries
 from screening.web.worklist.queries import Selection
@@ -53,7 +55,7 @@ def worklist_page(visitor: SignedIn, selection: Annotated[Listed, Query()]) -> R
         cameras=cameras,
         open_with=open_with,
         drafted=drafted,
-        sites=[name for name in visitor.store.settings.site_names if visitor.sites is None or name in visitor.sites],
+        sites=visitor.own_sites,
     )
 
 
@@ -78,5 +80,5 @@ def prepare_next_study(visitor: Reader, onward: Annotated[Onward, Query()]) -> N
     with visitor.read() as session:
         passed = {*onward.skip, *presence.open_elsewhere(session, visitor.user)}
         study_id = queries.next_unread(session, onward, passed)
-        frames = reading.first_pictures(reading.find_study(session, study_id)) if study_id else []
+        frames = reading.first_pictures(find(session, Study, study_id)) if study_id else []
     pictures.prepare(visitor, frames)
