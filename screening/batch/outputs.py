@@ -14,6 +14,7 @@ import cv2
 from screening.batch.assessing import Assessed
 from screening.batch.folders import DICOM_SUFFIXES, PICTURE_SUFFIXES, holds_dicom
 from screening.batch.records import COLUMNS, as_row
+from screening.batch.studies import Studies
 from screening.errors import ScreeningError
 from screening.reports.pictures import overlay
 from screening.settings import Settings
@@ -30,8 +31,6 @@ class Outputs:
         self._stems = dict(zip(paths, unique_stems(paths), strict=True))
         self._studies = None
         if instances := [path for path in paths if holds_dicom(path)]:
-            from screening.batch.studies import Studies  # highdicom is slow to import
-
             self._studies = Studies(instances, settings)
 
     def __enter__(self) -> Self:

@@ -10,12 +10,12 @@ from datetime import datetime
 from typing import Any
 from urllib.parse import quote
 
-from highdicom.sr import CodedConcept
 from pydicom import Dataset
 
 from screening.dicom.files import text
 from screening.dicom.identity import IMPLEMENTATION_UID, MODEL_NAME
 from screening.dicom.instance import parse_date
+from screening.dicom.writing import CodedConcept
 from screening.eye.terms import Eye, Grade
 from screening.reports import codes, wording
 from screening.reports.observations import UNKNOWN_EYE, Observation, flag, outdated

@@ -3,15 +3,14 @@
 import re
 from datetime import datetime
 
-from pydicom import DataElement, Dataset, config, uid
+from pydicom import DataElement, Dataset, config
 from pydicom.charset import convert_encodings, custom_encoders, default_encoding
 from pydicom.datadict import dictionary_VR
-from pydicom.valuerep import CUSTOMIZABLE_CHARSET_VR
 
 from screening.dicom.files import items, text, texts
 from screening.dicom.header import Details
-from screening.dicom.identity import IMPLEMENTATION_UID, IMPLEMENTATION_VERSION
 from screening.dicom.instance import parse_date, parse_time, sex
+from screening.dicom.writing import Attributes, texts_in
 
 UTF_8 = "ISO_IR 192"
 
@@ -24,27 +23,30 @@ COPIED_SEQUENCES = (
 )
 
 
-def file_under(dataset: Dataset, header: Dataset, created_at: datetime) -> Dataset:
+def filed_under(attributes: Attributes, header: Dataset, created_at: datetime) -> Attributes:
     """Give an object its source's patient and study. This comes last, as the character set depends on all its text."""
-    for keyword in (*ALWAYS_COPIED, *(keyword for keyword in COPIED_IF_PRESENT if text(header, keyword))):
-        _set(dataset, keyword, text(header, keyword))
-    for keyword in COPIED_SEQUENCES:
-        if found := items(header, keyword):
-            setattr(dataset, keyword, [Dataset({element.tag: element for element in item}) for item in found])
-    dataset.PatientSex = sex(header)
-    dataset.PatientBirthDate = parse_date(text(header, "PatientBirthDate"))
-    dataset.StudyDate = parse_date(text(header, "StudyDate"))
-    dataset.StudyTime = _study_time(text(header, "StudyTime"))
-
     # The offset holds for the study's time too, so the source's comes first.
     local = created_at.astimezone(datetime.strptime(offset, "%z").tzinfo if (offset := offset_of(header)) else None)
-    dataset.TimezoneOffsetFromUTC = f"{local:%z}"
-    dataset.InstanceCreationDate = dataset.ContentDate = f"{local:%Y%m%d}"
-    dataset.InstanceCreationTime = dataset.ContentTime = f"{local:%H%M%S}"
-    dataset.file_meta.ImplementationClassUID = uid.UID(IMPLEMENTATION_UID)
-    dataset.file_meta.ImplementationVersionName = IMPLEMENTATION_VERSION
-    _keep_character_set(dataset, texts(header, "SpecificCharacterSet"))
-    return dataset
+    filed = {
+        **attributes,
+        **{keyword: text(header, keyword) for keyword in ALWAYS_COPIED},
+        **{keyword: value for keyword in COPIED_IF_PRESENT if (value := text(header, keyword))},
+        **{keyword: found for keyword in COPIED_SEQUENCES if (found := _decoded_items(header, keyword))},
+        "PatientSex": sex(header),
+        "PatientBirthDate": parse_date(text(header, "PatientBirthDate")),
+        "StudyDate": parse_date(text(header, "StudyDate")),
+        "StudyTime": _study_time(text(header, "StudyTime")),
+        "TimezoneOffsetFromUTC": f"{local:%z}",
+        **dict.fromkeys(("InstanceCreationDate", "ContentDate"), f"{local:%Y%m%d}"),
+        **dict.fromkeys(("InstanceCreationTime", "ContentTime"), f"{local:%H%M%S}"),
+    }
+    names = _character_set(filed, texts(header, "SpecificCharacterSet"))
+    return filed | {"SpecificCharacterSet": tuple(names)} if any(names) else filed
+
+
+def _decoded_items(header: Dataset, keyword: str) -> list[Dataset]:
+    """Copies that hold text and not the source's bytes, since the object may need another character set."""
+    return [Dataset({element.tag: element for element in item}) for item in items(header, keyword)]
 
 
 def offset_of(header: Dataset) -> str:
@@ -64,15 +66,12 @@ def _study_time(spelling: str) -> str:
     return f"{parse_time(spelling):%H%M%S}"
 
 
-def _keep_character_set(dataset: Dataset, names: list[str]) -> None:
-    """Use the source's character set, unless some text, such as a reader's name, cannot be written in it."""
-    written = (str(element.value) for element in dataset.iterall() if element.VR in CUSTOMIZABLE_CHARSET_VR)
-    characters = {character for value in written if not value.isascii() for character in value}
+def _character_set(attributes: Attributes, names: list[str]) -> list[str]:
+    """The source's character set, unless some text, such as a reader's name, cannot be written in it."""
+    characters = {character for value in texts_in(attributes) if not value.isascii() for character in value}
     encodings = convert_encodings(names) if any(names) else []
-    if not all(each.isascii() or any(_encodes(each, encoding) for encoding in encodings) for each in characters):
-        dataset.SpecificCharacterSet = UTF_8
-    elif any(names):
-        dataset.SpecificCharacterSet = names
+    spelt = all(each.isascii() or any(_encodes(each, encoding) for encoding in encodings) for each in characters)
+    return names if spelt else [UTF_8]
 
 
 def _encodes(character: str, encoding: str) -> bool:

@@ -4,8 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from highdicom.sr import CodedConcept
-
+from screening.dicom.writing import CodedConcept
 from screening.eye.assessment import Assessment
 from screening.eye.study import StudyVerdict
 from screening.eye.terms import Action, Grade

@@ -5,12 +5,12 @@ from datetime import datetime
 from typing import NamedTuple
 
 import hl7
-from highdicom.sr import CodedConcept
 from pydicom import Dataset
 
 from screening.dicom.files import text
 from screening.dicom.identity import MODEL_NAME
 from screening.dicom.instance import parse_date, parse_time, sex
+from screening.dicom.writing import CodedConcept
 from screening.eye.terms import Grade
 from screening.reports import codes, wording
 from screening.reports.filing import offset_of

@@ -1,8 +1,7 @@
-"""The one-page report, and the Encapsulated PDF that carries it. Lengths are millimetres."""
+"""The one-page report. Lengths are millimetres."""
 
 import io
 
-import highdicom as hd
 import numpy as np
 from fpdf import Align
 from pydicom import Dataset
@@ -12,15 +11,11 @@ from screening.dicom.instance import parse_date, sex
 from screening.eye.measures import Measures
 from screening.eye.study import EyeVerdict
 from screening.eye.terms import NOT_A_DEVICE, Eye, Grade
-from screening.reports import codes, wording
-from screening.reports.filing import file_under
+from screening.reports import wording
 from screening.reports.measures import ABSENT, VERTICAL_CDR, around_the_clock, figures, rim_profile
 from screening.reports.page import INK, MUTED, Page
 from screening.reports.pictures import CUP_COLOUR, DISC_COLOUR, Colour, window_of
-from screening.reports.references import earlier_stand_in, sop_reference, source_stand_in, study_reference
 from screening.reports.result import PhotographResult, StudyResult
-from screening.reports.series import SERIES, placement
-from screening.settings import ResultKind
 
 LEFT, WIDTH, GUTTER = 15, 180, 8
 NAMES_WIDTH = 44
@@ -35,27 +30,6 @@ KEY = (
     "Brackets give 90% intervals. Rim widths are fractions of the disc's diameter, and rim areas of its area. "
     "I, S, N, T: inferior, superior, nasal, temporal. Many healthy eyes fail the ISNT rule."
 )
-
-
-def encapsulated_pdf(result: StudyResult) -> Dataset:
-    header, content = result.header, draw_report(result)
-    document = hd.SOPClass(
-        study_instance_uid=text(header, "StudyInstanceUID"),
-        sop_class_uid=SERIES[ResultKind.PDF].class_uid,
-        modality="DOC",
-        **placement(header, ResultKind.PDF, result.fingerprint, result.revision),
-    )
-    document.ConversionType, document.BurnedInAnnotation, document.AcquisitionDateTime = "WSD", "YES", None
-    document.DocumentTitle = f"{wording.TITLE} report. {wording.revision(result)}"
-    document.ConceptNameCodeSequence = [codes.IMAGING_REPORT]
-    document.VerificationFlag = "VERIFIED" if result.signature else "UNVERIFIED"
-    document.SourceInstanceSequence = [sop_reference(source_stand_in(each)) for each in result.sources]
-    if earlier := [earlier_stand_in(header, each) for each in result.supersedes if each.kind is ResultKind.PDF]:
-        document.PredecessorDocumentsSequence = [study_reference(earlier)]
-    document.MIMETypeOfEncapsulatedDocument = "application/pdf"
-    document.EncapsulatedDocument = content + bytes(len(content) % 2)
-    document.EncapsulatedDocumentLength = len(content)
-    return file_under(document, header, result.created_at)
 
 
 def draw_report(result: StudyResult) -> bytes:

@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from highdicom.sr import CodedConcept
-
+from screening.dicom.writing import CodedConcept
 from screening.eye.assessment import Assessment, Interval
 from screening.reports import codes
 from screening.reports.measures import MEASURES, MILLIMETRE, SQUARE_MILLIMETRE

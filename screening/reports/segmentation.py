@@ -1,111 +1,133 @@
 """The SEG of one photograph: its disc, and the cup inside it."""
 
-import highdicom as hd
 import msgspec
 import numpy as np
-from pydicom import Dataset, uid
-from pydicom.sr.codedict import codes as standard
+from pydicom import Dataset
+from pydicom.tag import Tag
 
-from screening.dicom.files import number
+from screening.dicom.files import number, text
 from screening.dicom.identity import MODEL_NAME
-from screening.dicom.instance import count_frames
+from screening.dicom.writing import Attributes
+from screening.eye.assessment import Assessment
 from screening.eye.outline import CUP_LEVEL, NerveHead
 from screening.photographs.instances import usable_spacing
 from screening.reports import codes
-from screening.reports.filing import file_under
-from screening.reports.pictures import CUP_COLOUR, DISC_COLOUR
-from screening.reports.references import source_stand_in
+from screening.reports.references import cite_source, graded_frame
 from screening.reports.result import PhotographResult, StudyResult
-from screening.reports.series import placement, series_uid
+from screening.reports.series import derived_uid, placement, series_uid
 from screening.settings import ResultKind
 
-PLACEHOLDER_SIDE = 8
+# Each with its colour in the pictures, as DICOM's CIELab (PS3.3 C.10.7.1.1).
+SEGMENTS = {1: ("Optic disc", codes.DISC, (52876, 14782, 43584)), 2: ("Optic cup", codes.CUP, (26748, 47057, 8819))}
+
+BINARY_FRAMES = {
+    "ImageType": ("DERIVED", "PRIMARY"),
+    "SegmentationType": "BINARY",
+    "SegmentsOverlap": "YES",
+    "NumberOfFrames": len(SEGMENTS),
+    "PhotometricInterpretation": "MONOCHROME2",
+    "PresentationLUTShape": "IDENTITY",
+    "SamplesPerPixel": 1,
+    "BitsAllocated": 1,
+    "BitsStored": 1,
+    "HighBit": 0,
+    "PixelRepresentation": 0,
+}
 
 
-def segmentation(result: StudyResult, photograph: PhotographResult, nerve_head: NerveHead) -> Dataset:
-    """Build a photograph's SEG. highdicom lays it out around a tiny mask, since it is slow to check a full-size one."""
-    header, assessment = photograph.header, photograph.assessment
+def segmentation(result: StudyResult, photograph: PhotographResult, nerve_head: NerveHead) -> Attributes:
+    header, assessment, source = photograph.header, photograph.assessment, cite_source(photograph)
     width, height = number(header, "Columns"), number(header, "Rows")
-    spacing = usable_spacing(header, width)
     findings = msgspec.json.encode(
         (photograph.uid, nerve_head, assessment.model_version, assessment.corrected, assessment.eye)
     )
     origin = f"Corrected in revision {result.revision}" if assessment.corrected else "Outlined by the networks"
-    seg = hd.seg.Segmentation(
-        source_images=[_tiny_source(photograph)],
-        pixel_array=np.ones((1, PLACEHOLDER_SIDE, PLACEHOLDER_SIDE, 2), dtype=np.uint8),
-        segmentation_type=hd.seg.SegmentationTypeValues.BINARY,
-        segment_descriptions=_segments(photograph),
-        device_serial_number="1",
-        content_label="DISC_AND_CUP",
-        content_description=origin,
-        coding_schemes=[codes.DECLARATION],
-        **placement(header, ResultKind.SEG, findings.decode() + "+" * photograph.rejections, result.revision),
-    )
-    seg.SeriesInstanceUID = series_uid(header, ResultKind.SEG, photograph.key)
-    seg.SeriesDescription += f", {assessment.eye.label} eye" if assessment.eye else ""
-    seg.Rows, seg.Columns, seg.PixelData = height, width, _packed(nerve_head, width, height)
-    seg.PatientOrientation = None
-
-    shared = seg.SharedFunctionalGroupsSequence[0]
-    # A photograph has no patient geometry, but OHIF opens a SEG only if it has this orientation.
-    shared.PlaneOrientationSequence = hd.PlaneOrientationSequence("PATIENT", [1, 0, 0, 0, 1, 0])
-    # It also fails without pixel measures, so the slice thickness stays even when there is no spacing to give.
-    del shared.PixelMeasuresSequence[0].PixelSpacing
-    if spacing:
-        shared.PixelMeasuresSequence[0].PixelSpacing = [f"{spacing.y:.8g}", f"{spacing.x:.8g}"]
-    _refer_to(photograph, seg)
-    return file_under(seg, header, result.created_at)
-
-
-def _tiny_source(photograph: PhotographResult) -> Dataset:
-    """A stand-in for the source, always of one class: highdicom asks others for geometry that it does not have."""
-    source = source_stand_in(photograph)
-    source.SOPClassUID = uid.VLPhotographicImageStorage
-    source.Rows = source.Columns = PLACEHOLDER_SIDE
-    source.PixelSpacing, source.SliceThickness = [1, 1], 1
-    if photograph.header.get("LossyImageCompression") == "01":
-        source.LossyImageCompression = "01"
-    return source
+    placed = placement(header, ResultKind.SEG, findings.decode() + "+" * photograph.rejections, result.revision)
+    return {
+        **placed,
+        **BINARY_FRAMES,
+        **_by_segment(derived_uid(header, "dimensions", placed["SOPInstanceUID"])),
+        "SeriesInstanceUID": series_uid(header, ResultKind.SEG, photograph.key),
+        "SeriesDescription": placed["SeriesDescription"] + (f", {assessment.eye.label} eye" if assessment.eye else ""),
+        "DeviceSerialNumber": "1",
+        "ContentLabel": "DISC_AND_CUP",
+        "ContentDescription": origin,
+        "CodingSchemeIdentificationSequence": [codes.DECLARATION],
+        "SegmentSequence": [_segment(index, assessment) for index in SEGMENTS],
+        "SourceImageSequence": [source.reference],
+        "ReferencedSeriesSequence": [
+            {"SeriesInstanceUID": source.series_uid, "ReferencedInstanceSequence": [source.reference]}
+        ],
+        "PatientOrientation": None,
+        "SharedFunctionalGroupsSequence": [_geometry(header, width)],
+        "PerFrameFunctionalGroupsSequence": [_frame(index, photograph) for index in SEGMENTS],
+        "LossyImageCompression": "01" if text(header, "LossyImageCompression") == "01" else "00",
+        "Rows": height,
+        "Columns": width,
+        "PixelData": _packed(nerve_head, width, height),
+    }
 
 
-def _refer_to(photograph: PhotographResult, seg: Dataset) -> None:
-    """Put the true class back, and name the frame that was graded."""
-    frames = [frame.DerivationImageSequence[0].SourceImageSequence[0] for frame in seg.PerFrameFunctionalGroupsSequence]
-    for item in (*frames, *seg.SourceImageSequence, *seg.ReferencedSeriesSequence[0].ReferencedInstanceSequence):
-        item.ReferencedSOPClassUID = photograph.class_uid
-    if count_frames(photograph.header) > 1:
-        for item in frames:
-            item.ReferencedFrameNumber = photograph.assessment.frame
+def _by_segment(organisation_uid: str) -> Attributes:
+    """The frames' one dimension (PS3.3 C.7.6.17)."""
+    organisation = {"DimensionOrganizationUID": organisation_uid}
+    index = {
+        "DimensionIndexPointer": Tag("ReferencedSegmentNumber"),
+        "FunctionalGroupPointer": Tag("SegmentIdentificationSequence"),
+        "DimensionDescriptionLabel": "Referenced Segment Number",
+    }
+    return {"DimensionOrganizationSequence": [organisation], "DimensionIndexSequence": [organisation | index]}
 
 
-def _segments(photograph: PhotographResult) -> list[hd.seg.SegmentDescription]:
-    assessment = photograph.assessment
-    algorithm = hd.AlgorithmIdentificationSequence(
-        MODEL_NAME, standard.DCM.ArtificialIntelligence, assessment.model_version
-    )
-    return [
-        hd.seg.SegmentDescription(
-            segment_number=index,
-            segment_label=label,
-            segmented_property_category=codes.ANATOMICAL_STRUCTURE,
-            segmented_property_type=structure,
-            algorithm_type="SEMIAUTOMATIC" if assessment.corrected else "AUTOMATIC",
-            algorithm_identification=algorithm,
-            display_color=hd.color.CIELabColor.from_rgb(*colour),
-        )
-        for index, label, structure, colour in (
-            (1, "Optic disc", codes.DISC, DISC_COLOUR),
-            (2, "Optic cup", codes.CUP, CUP_COLOUR),
-        )
-    ]
+def _segment(index: int, assessment: Assessment) -> Attributes:
+    label, structure, colour = SEGMENTS[index]
+    algorithm = {
+        "AlgorithmFamilyCodeSequence": codes.ARTIFICIAL_INTELLIGENCE,
+        "AlgorithmName": MODEL_NAME,
+        "AlgorithmVersion": assessment.model_version,
+    }
+    return {
+        "SegmentNumber": index,
+        "SegmentLabel": label,
+        "SegmentedPropertyCategoryCodeSequence": codes.ANATOMICAL_STRUCTURE,
+        "SegmentedPropertyTypeCodeSequence": structure,
+        "SegmentAlgorithmType": "SEMIAUTOMATIC" if assessment.corrected else "AUTOMATIC",
+        "SegmentAlgorithmName": MODEL_NAME,
+        "SegmentationAlgorithmIdentificationSequence": [algorithm],
+        "RecommendedDisplayCIELabValue": colour,
+    }
+
+
+def _geometry(header: Dataset, width: int) -> Attributes:
+    """A photograph has no place in the patient, but OHIF opens a SEG only with an orientation and pixel measures."""
+    measures: Attributes = {"SliceThickness": 1}
+    if spacing := usable_spacing(header, width):
+        measures["PixelSpacing"] = f"{spacing.y:.8g}", f"{spacing.x:.8g}"
+    return {
+        "PlaneOrientationSequence": [{"ImageOrientationPatient": (1, 0, 0, 0, 1, 0)}],
+        "PixelMeasuresSequence": [measures],
+    }
+
+
+def _frame(segment: int, photograph: PhotographResult) -> Attributes:
+    use = {"SpatialLocationsPreserved": "YES", "PurposeOfReferenceCodeSequence": codes.SOURCE_IMAGE}
+    return {
+        "DerivationImageSequence": [
+            {"SourceImageSequence": [graded_frame(photograph) | use], "DerivationCodeSequence": codes.SEGMENTATION}
+        ],
+        "FrameContentSequence": [{"DimensionIndexValues": segment}],
+        "SegmentIdentificationSequence": [{"ReferencedSegmentNumber": segment}],
+    }
 
 
 def _packed(nerve_head: NerveHead, width: int, height: int) -> bytes:
-    """Two frames of one bit a pixel, with no padding between them (PS3.5 8.1.1)."""
-    mask = nerve_head.mask(width, height)
-    frames = np.zeros((2, height, width), dtype=np.bool_)
-    rows = slice(max(int(nerve_head.disc.bounds.top), 0), int(nerve_head.disc.bounds.bottom) + 1)
-    frames[:, rows] = mask[rows] > 0, mask[rows] == CUP_LEVEL
-    packed = np.packbits(frames, bitorder="little").tobytes()
-    return packed + bytes(len(packed) % 2)
+    """Two frames of one bit a pixel, with no padding between them (PS3.5 8.1.1). Only the disc's rows are worked on."""
+    bounds = nerve_head.disc.bounds
+    top, bottom = np.clip([int(bounds.top), int(bounds.bottom) + 1], 0, height).tolist()
+    rows = nerve_head.mask(width, height)[top:bottom]
+    packed = np.zeros((2 * height * width + 7) // 8, np.uint8)
+    for frame, bits in enumerate((rows > 0, rows == CUP_LEVEL)):
+        start, spare = divmod((frame * height + top) * width, 8)
+        band = np.packbits(np.concatenate([np.zeros(spare, np.bool_), bits.ravel()]), bitorder="little")
+        packed[start : start + len(band)] |= band
+    return packed.tobytes()

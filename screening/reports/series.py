@@ -2,13 +2,14 @@
 
 import uuid
 from importlib.metadata import version
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from pydicom import Dataset, uid
 
 from screening.dicom.files import text
 from screening.dicom.identity import IMPLEMENTATION_UID, MANUFACTURER, MODEL_NAME
 from screening.dicom.ophthalmic import series_of
+from screening.dicom.writing import Attributes
 from screening.settings import ResultKind
 
 SOFTWARE_VERSION = version("glaucoma-screening")
@@ -17,17 +18,18 @@ NAMESPACE = uuid.UUID(int=int(IMPLEMENTATION_UID.removeprefix("2.25.")))
 
 class Series(NamedTuple):
     class_uid: str
+    modality: str
     number: int
     description: str
 
 
 SERIES = {
-    ResultKind.PHOTOGRAPH: Series(uid.OphthalmicPhotography8BitImageStorage, 1, "Fundus photograph"),
-    ResultKind.SUMMARY: Series(uid.SecondaryCaptureImageStorage, 901, "Glaucoma screening summary"),
-    ResultKind.SEG: Series(uid.SegmentationStorage, 902, "Disc and cup"),
-    ResultKind.SR: Series(uid.ComprehensiveSRStorage, 903, "Glaucoma screening measures"),
-    ResultKind.PDF: Series(uid.EncapsulatedPDFStorage, 904, "Glaucoma screening report"),
-    ResultKind.REJECTION: Series(uid.KeyObjectSelectionDocumentStorage, 905, "Glaucoma screening rejection note"),
+    ResultKind.PHOTOGRAPH: Series(uid.OphthalmicPhotography8BitImageStorage, "OP", 1, "Fundus photograph"),
+    ResultKind.SUMMARY: Series(uid.SecondaryCaptureImageStorage, "OT", 901, "Glaucoma screening summary"),
+    ResultKind.SEG: Series(uid.SegmentationStorage, "SEG", 902, "Disc and cup"),
+    ResultKind.SR: Series(uid.ComprehensiveSRStorage, "SR", 903, "Glaucoma screening measures"),
+    ResultKind.PDF: Series(uid.EncapsulatedPDFStorage, "DOC", 904, "Glaucoma screening report"),
+    ResultKind.REJECTION: Series(uid.KeyObjectSelectionDocumentStorage, "KO", 905, "Glaucoma screening rejection note"),
 }
 
 
@@ -50,16 +52,17 @@ def series_uid(header: Dataset, kind: ResultKind, photograph_uid: str | None = N
     return derived_uid(header, kind, photograph_uid or "")
 
 
-def placement(header: Dataset, kind: ResultKind, findings: str, revision: int) -> dict[str, Any]:
-    """The arguments that every highdicom constructor takes."""
+def placement(header: Dataset, kind: ResultKind, findings: str, revision: int) -> Attributes:
+    """An object's class, series, UID and maker."""
     return {
-        "series_instance_uid": series_uid(header, kind),
-        "series_number": SERIES[kind].number,
-        "series_description": SERIES[kind].description,
-        "sop_instance_uid": instance_uid(header, kind, findings),
-        "instance_number": revision,
-        "manufacturer": MANUFACTURER,
-        "manufacturer_model_name": MODEL_NAME,
-        "software_versions": SOFTWARE_VERSION,
-        "transfer_syntax_uid": uid.ExplicitVRLittleEndian,
+        "SOPClassUID": SERIES[kind].class_uid,
+        "SOPInstanceUID": instance_uid(header, kind, findings),
+        "InstanceNumber": revision,
+        "Modality": SERIES[kind].modality,
+        "SeriesInstanceUID": series_uid(header, kind),
+        "SeriesNumber": SERIES[kind].number,
+        "SeriesDescription": SERIES[kind].description,
+        "Manufacturer": MANUFACTURER,
+        "ManufacturerModelName": MODEL_NAME,
+        "SoftwareVersions": SOFTWARE_VERSION,
     }

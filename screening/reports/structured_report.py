@@ -2,107 +2,86 @@
 
 from collections.abc import Iterable, Iterator
 
-import highdicom as hd
 import numpy as np
-from highdicom import sr
-from pydicom import Dataset
-from pydicom.sr.codedict import codes as standard
-from pydicom.sr.coding import Code
 
 from screening.dicom.files import text
 from screening.dicom.identity import IMPLEMENTATION_UID, MANUFACTURER, MODEL_NAME
-from screening.dicom.instance import count_frames
+from screening.dicom.writing import Attributes, CodedConcept
 from screening.eye.assessment import Assessment
 from screening.eye.outline import Outline
 from screening.eye.study import EyeVerdict
 from screening.eye.terms import NOT_A_DEVICE
-from screening.reports import codes, measures, wording
-from screening.reports.filing import file_under
+from screening.reports import codes, content, measures, wording
+from screening.reports.content import HAS_CONCEPT_MOD, HAS_OBS_CONTEXT, HAS_PROPERTIES, SELECTED_FROM
 from screening.reports.quantities import Quantity, decimal, quantities
-from screening.reports.references import earlier_stand_in, source_stand_in
-from screening.reports.result import PhotographResult, Signature, StudyResult
+from screening.reports.references import by_series, cite_source, graded_frame, predecessors
+from screening.reports.result import Signature, StudyResult
 from screening.reports.series import derived_uid, placement
 from screening.settings import ResultKind
 
-Concept = Code | sr.CodedConcept
-Group = sr.MeasurementsAndQualitativeEvaluations | sr.PlanarROIMeasurementsAndQualitativeEvaluations
 
-CONTAINS = sr.RelationshipTypeValues.CONTAINS
-HAS_CONCEPT_MOD = sr.RelationshipTypeValues.HAS_CONCEPT_MOD
-HAS_PROPERTIES = sr.RelationshipTypeValues.HAS_PROPERTIES
-
-
-def structured_report(result: StudyResult) -> Dataset:
+def structured_report(result: StudyResult) -> Attributes:
     header, signature = result.header, result.signature
-    sources = [source_stand_in(photograph) for photograph in result.sources]
-    earlier = [earlier_stand_in(header, found) for found in result.supersedes if found.kind is ResultKind.SR]
-    document = sr.ComprehensiveSR(
-        evidence=sources,
-        content=_outline_of_content(sources),
-        is_complete=not result.verdict.incomplete or signature is not None,
-        is_final=signature is not None,
-        previous_versions=earlier or None,
-        coding_schemes=[codes.DECLARATION],
+    document = {
         **placement(header, ResultKind.SR, result.fingerprint, result.revision),
-    )
-    document.update(_content(result))
+        **content.root(codes.MEASUREMENT_REPORT, _rows(result), "1500"),
+        **predecessors(result, ResultKind.SR),
+        "CurrentRequestedProcedureEvidenceSequence": by_series(header, map(cite_source, result.sources)),
+        "CodingSchemeIdentificationSequence": [codes.DECLARATION],
+        "ReferencedPerformedProcedureStepSequence": [],
+        "PerformedProcedureCodeSequence": [],
+        "CompletionFlag": "COMPLETE" if signature or not result.verdict.incomplete else "PARTIAL",
+        "PreliminaryFlag": "FINAL" if signature else "PRELIMINARY",
+        "VerificationFlag": "VERIFIED" if signature else "UNVERIFIED",
+    }
     if signature:
-        _verify(document, signature, result.institution or text(header, "InstitutionName") or MANUFACTURER)
-    return file_under(document, header, result.created_at)
+        organisation = result.institution or text(header, "InstitutionName") or MANUFACTURER
+        document["VerifyingObserverSequence"] = [_verifying_observer(signature, organisation)]
+    return document
 
 
-def _outline_of_content(sources: list[Dataset]) -> Dataset:
-    """A stand-in for the content, enough for highdicom to list the evidence. It would copy and parse the real one."""
-    root = sr.ContainerContentItem(standard.DCM.ImagingMeasurementReport)
-    return _with(root, (sr.SourceImageForMeasurementGroup(each.SOPClassUID, each.SOPInstanceUID) for each in sources))
+def _rows(result: StudyResult) -> Iterator[Attributes]:
+    yield content.code(codes.LANGUAGE, codes.ENGLISH, HAS_CONCEPT_MOD)
+    yield content.code(codes.OBSERVER_TYPE, codes.DEVICE, HAS_OBS_CONTEXT)
+    yield content.uid(codes.DEVICE_UID, IMPLEMENTATION_UID, HAS_OBS_CONTEXT)
+    yield content.text(codes.DEVICE_NAME, MANUFACTURER, HAS_OBS_CONTEXT)
+    yield content.code(codes.PROCEDURE_REPORTED, codes.PROCEDURE, HAS_CONCEPT_MOD)
+    if groups := [group for eye in result.verdict.eyes for group in _groups(result, eye)]:
+        yield _section(codes.IMAGING_MEASUREMENTS, groups, result)
+    yield _section(codes.QUALITATIVE_EVALUATIONS, _evaluations(result), result)
 
 
-def _content(result: StudyResult) -> Dataset:
-    """Build the content row by row, since highdicom's template insists on measures, which an ungradable study lacks."""
-    device = sr.DeviceObserverIdentifyingAttributes(IMPLEMENTATION_UID, name=MANUFACTURER)
-    groups = [group[0] for eye in result.verdict.eyes for group in _groups(result, eye)]
-    for group in groups:
-        group.ContinuityOfContent = "SEPARATE"
-    root = sr.ContainerContentItem(standard.DCM.ImagingMeasurementReport, False, template_id="1500")
-    rows = [
-        *sr.LanguageOfContentItemAndDescendants(codes.ENGLISH),
-        *sr.ObserverContext(standard.DCM.Device, device),
-        sr.CodeContentItem(standard.DCM.ProcedureReported, codes.PROCEDURE, HAS_CONCEPT_MOD),
-        *([_section(standard.DCM.ImagingMeasurements, groups, result)] if groups else []),
-        _section(codes.QUALITATIVE_EVALUATIONS, _evaluations(result), result),
-    ]
-    return _with(root, rows)
+def _section(name: CodedConcept, items: Iterable[Attributes], result: StudyResult) -> Attributes:
+    algorithm = (
+        content.text(codes.ALGORITHM_NAME, MODEL_NAME, HAS_CONCEPT_MOD),
+        content.text(codes.ALGORITHM_VERSION, result.model_version, HAS_CONCEPT_MOD),
+    )
+    return content.container(name, [*algorithm, *items])
 
 
-def _section(name: Concept, items: Iterable[Dataset], result: StudyResult) -> Dataset:
-    section = sr.ContainerContentItem(name, False, relationship_type=CONTAINS)
-    return _with(section, [*sr.AlgorithmIdentification(MODEL_NAME, result.model_version), *items])
-
-
-def _with(parent: Dataset, children: Iterable[Dataset]) -> Dataset:
-    parent.ContentSequence = list(children)
-    return parent
-
-
-def _evaluations(result: StudyResult) -> Iterator[sr.ContentItem]:
+def _evaluations(result: StudyResult) -> Iterator[Attributes]:
     verdict, signature = result.verdict, result.signature
-    yield sr.CodeContentItem(codes.STUDY_GRADE, codes.GRADES[verdict.grade], CONTAINS)
-    for eye in verdict.eyes:
-        grade = sr.CodeContentItem(codes.EYE_GRADE, codes.GRADES[eye.grade], CONTAINS)
-        if eye.eye:
-            _with(grade, [sr.CodeContentItem(codes.SIDE, codes.LATERALITY[eye.eye], HAS_CONCEPT_MOD)])
-        yield grade
-    yield from (sr.TextContentItem(standard.DCM.Finding, reason, CONTAINS) for reason in verdict.reasons)
+    yield content.code(codes.STUDY_GRADE, codes.GRADES[verdict.grade])
+    yield from (content.having(_grade(eye), _side(eye)) for eye in verdict.eyes)
+    yield from (content.text(codes.FINDING, reason) for reason in verdict.reasons)
     if verdict.asymmetry is not None:
-        yield sr.TextContentItem(codes.ASYMMETRY, f"{verdict.asymmetry:.2f}", CONTAINS)
+        yield content.text(codes.ASYMMETRY, f"{verdict.asymmetry:.2f}")
     if signature and signature.action:
-        yield sr.CodeContentItem(codes.ACTION, codes.ACTIONS[signature.action], CONTAINS)
+        yield content.code(codes.ACTION, codes.ACTIONS[signature.action])
     if signature and signature.note.strip():
-        yield sr.TextContentItem(standard.DCM.Impression, wording.printable(signature.note, "\r\n"), CONTAINS)
-    yield sr.TextContentItem(standard.DCM.Comment, f"{wording.revision(result)}. {NOT_A_DEVICE}", CONTAINS)
+        yield content.text(codes.IMPRESSION, wording.printable(signature.note, "\r\n"))
+    yield content.text(codes.COMMENT, f"{wording.revision(result)}. {NOT_A_DEVICE}")
 
 
-def _groups(result: StudyResult, eye: EyeVerdict) -> Iterator[Group]:
+def _grade(eye: EyeVerdict) -> Attributes:
+    return content.code(codes.EYE_GRADE, codes.GRADES[eye.grade])
+
+
+def _side(eye: EyeVerdict) -> list[Attributes]:
+    return [content.code(codes.SIDE, codes.LATERALITY[eye.eye], HAS_CONCEPT_MOD)] if eye.eye else []
+
+
+def _groups(result: StudyResult, eye: EyeVerdict) -> Iterator[Attributes]:
     """An eye's measures, in a group shaped as TID 2120, and then a planar group (TID 1410) for each outline.
 
     The first two share a tracking UID, by which OHIF joins them. It shows nothing if a group has no outline.
@@ -110,75 +89,65 @@ def _groups(result: StudyResult, eye: EyeVerdict) -> Iterator[Group]:
     photograph = result.photograph_of(eye)
     if photograph is None or (nerve_head := photograph.assessment.nerve_head) is None:
         return
-    findings = sr.MeasurementsAndQualitativeEvaluations(
-        _tracking(result, eye.label),
-        finding_sites=[sr.FindingSite(codes.EYE, codes.LATERALITY[eye.eye] if eye.eye else None)],
-        measurements=[_measurement(quantity) for quantity in quantities(photograph.assessment)],
-        qualitative_evaluations=[sr.QualitativeEvaluation(codes.EYE_GRADE, codes.GRADES[eye.grade])],
-        source_images=[sr.SourceImageForMeasurementGroup(*_source(photograph))],
-    )
-    remarks = _remarks(photograph.assessment)
-    findings[0].ContentSequence.extend(sr.TextContentItem(*remark, CONTAINS) for remark in remarks)
-    yield findings
+    source = graded_frame(photograph)
+    findings = [
+        content.having(content.code(codes.FINDING_SITE, codes.EYE, HAS_CONCEPT_MOD), _side(eye)),
+        *map(_measurement, quantities(photograph.assessment)),
+        _grade(eye),
+        content.image(codes.SOURCE_OF_MEASUREMENT, source),
+        *_remarks(photograph.assessment),
+    ]
+    yield _group(result, eye.label, findings, "1501")
     for name, structure, outline in (
         (eye.label, codes.DISC, nerve_head.disc),
         (f"{eye.label} cup", codes.CUP, nerve_head.cup),
     ):
         if outline:
-            yield sr.PlanarROIMeasurementsAndQualitativeEvaluations(
-                _tracking(result, name), _region(photograph, outline), finding_type=structure
-            )
+            yield _group(result, name, [content.code(codes.FINDING, structure), _region(outline, source)], "1410")
 
 
-def _remarks(assessment: Assessment) -> Iterator[tuple[Concept, str]]:
-    if found := assessment.measures:
-        yield codes.RIM_RULES, measures.rim_rules(found)
-        if found.notches:
-            yield codes.NOTCH, measures.notches(found)
-        if not (found.sizes and found.sizes.calibrated):
-            yield standard.DCM.Comment, "DDLS is staged for a disc of average size."
-    if assessment.corrected:
-        yield standard.DCM.Comment, "A reader corrected the outlines."
-
-
-def _tracking(result: StudyResult, name: str) -> sr.TrackingIdentifier:
-    return sr.TrackingIdentifier(derived_uid(result.header, name), name)
-
-
-def _source(photograph: PhotographResult) -> tuple[str, str, list[int] | None]:
-    """The class, instance and frame that were graded."""
-    return (
-        photograph.class_uid,
-        photograph.uid,
-        [photograph.assessment.frame] if count_frames(photograph.header) > 1 else None,
+def _group(result: StudyResult, name: str, items: list[Attributes], template: str) -> Attributes:
+    tracking = (
+        content.text(codes.TRACKING_IDENTIFIER, name, HAS_OBS_CONTEXT),
+        content.uid(codes.TRACKING_UID, derived_uid(result.header, name), HAS_OBS_CONTEXT),
     )
+    return content.container(codes.MEASUREMENT_GROUP, [*tracking, *items], template)
 
 
-def _region(photograph: PhotographResult, outline: Outline) -> sr.ImageRegion:
+def _remarks(assessment: Assessment) -> Iterator[Attributes]:
+    if found := assessment.measures:
+        yield content.text(codes.RIM_RULES, measures.rim_rules(found))
+        if found.notches:
+            yield content.text(codes.NOTCH, measures.notches(found))
+        if not (found.sizes and found.sizes.calibrated):
+            yield content.text(codes.COMMENT, "DDLS is staged for a disc of average size.")
+    if assessment.corrected:
+        yield content.text(codes.COMMENT, "A reader corrected the outlines.")
+
+
+def _region(outline: Outline, source: Attributes) -> Attributes:
     """An outline as a closed polyline. It starts at its lowest point, beside which viewers write."""
     points = outline.array
     closed = points.take(np.arange(len(points) + 1) + points[:, 1].argmax(), axis=0, mode="wrap")
-    return sr.ImageRegion("POLYLINE", closed, sr.SourceImageForRegion(*_source(photograph)))
+    region = content.polyline(codes.IMAGE_REGION, closed.ravel().tolist())
+    return content.having(region, [content.image(codes.SOURCE, source, SELECTED_FROM)])
 
 
-def _measurement(quantity: Quantity) -> sr.Measurement:
-    measurement = sr.Measurement(quantity.concept, decimal(quantity.value), quantity.unit, method=quantity.scale)
+def _measurement(quantity: Quantity) -> Attributes:
+    details = [content.code(codes.METHOD, quantity.scale, HAS_CONCEPT_MOD)] if quantity.scale else []
     if interval := quantity.interval:
-        measurement[0].ContentSequence = [
-            sr.NumContentItem(concept, decimal(bound), quantity.unit, relationship_type=HAS_PROPERTIES)
-            for concept, bound in ((codes.LOWER_BOUND, interval.low), (codes.UPPER_BOUND, interval.high))
-        ]
-    return measurement
+        for concept, bound in ((codes.LOWER_BOUND, interval.low), (codes.UPPER_BOUND, interval.high)):
+            details.append(content.number(concept, decimal(bound), quantity.unit, HAS_PROPERTIES))
+    return content.having(content.number(quantity.concept, decimal(quantity.value), quantity.unit), details)
 
 
-def _verify(document: hd.SOPClass, signature: Signature, organisation: str) -> None:
-    observer = Dataset()
-    observer.VerifyingObserverName = _short_text(signature.reader).replace("=", " ")
-    observer.VerifyingOrganization = _short_text(organisation)
-    observer.VerificationDateTime = f"{signature.signed_at.astimezone():%Y%m%d%H%M%S%z}"
-    observer.VerifyingObserverIdentificationCodeSequence = []
-    document.VerificationFlag = "VERIFIED"
-    document.VerifyingObserverSequence = [observer]
+def _verifying_observer(signature: Signature, organisation: str) -> Attributes:
+    return {
+        "VerifyingObserverName": _short_text(signature.reader).replace("=", " "),
+        "VerifyingOrganization": _short_text(organisation),
+        "VerificationDateTime": f"{signature.signed_at.astimezone():%Y%m%d%H%M%S%z}",
+        "VerifyingObserverIdentificationCodeSequence": [],
+    }
 
 
 def _short_text(value: str) -> str:

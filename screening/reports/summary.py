@@ -4,19 +4,15 @@ import io
 import textwrap
 from functools import cache, lru_cache
 
-import highdicom as hd
-import numpy as np
 from PIL import Image, ImageDraw, ImageFont
-from pydicom import Dataset, uid
 from pydicom.encaps import encapsulate
 
-from screening.dicom.files import text
+from screening.dicom.writing import Attributes, Encapsulated
 from screening.eye.study import EyeVerdict
 from screening.eye.terms import NOT_A_DEVICE, Grade
 from screening.reports import fonts, measures, wording
-from screening.reports.filing import file_under
 from screening.reports.pictures import CLOSE_UP_PIXELS, CUP_COLOUR, DISC_COLOUR, Colour, outlined
-from screening.reports.references import sop_reference, source_stand_in
+from screening.reports.references import cite_source
 from screening.reports.result import StudyResult
 from screening.reports.series import placement
 from screening.settings import ResultKind
@@ -34,34 +30,37 @@ CHARACTERS_A_COLUMN = 56
 BACKGROUND, PANEL, INK, MUTED = (16, 18, 22), (34, 38, 45), (240, 242, 245), (165, 172, 184)
 GRADE_COLOURS = {Grade.HIGH: (255, 110, 100), Grade.SUSPECT: (255, 193, 70), Grade.LOW: (110, 215, 150)}
 
-
-def summary(result: StudyResult) -> Dataset:
-    header, picture = result.header, draw_summary(result)
-    capture = hd.sc.SCImage(
-        pixel_array=np.zeros((2, 2, 3), dtype=np.uint8),
-        photometric_interpretation="RGB",
-        bits_allocated=8,
-        coordinate_system="PATIENT",
-        patient_orientation=("L", "F"),
-        study_instance_uid=text(header, "StudyInstanceUID"),
-        **placement(header, ResultKind.SUMMARY, result.fingerprint, result.revision),
-    )
-    _set_jpeg_pixels(capture, picture)
-    capture.BodyPartExamined, capture.ImageLaterality = "EYE", "B"
-    capture.BurnedInAnnotation = "NO"
-    capture.ImageComments = f"{wording.revision(result)}. {NOT_A_DEVICE}"
-    capture.SourceImageSequence = [sop_reference(source_stand_in(photograph)) for photograph in result.sources]
-    return file_under(capture, header, result.created_at)
+JPEG_PICTURE = {
+    "PhotometricInterpretation": "YBR_FULL_422",
+    "SamplesPerPixel": 3,
+    "PlanarConfiguration": 0,
+    "BitsAllocated": 8,
+    "BitsStored": 8,
+    "HighBit": 7,
+    "PixelRepresentation": 0,
+    "LossyImageCompression": "01",
+    "LossyImageCompressionMethod": "ISO_10918_1",
+}
 
 
-def _set_jpeg_pixels(capture: Dataset, picture: Image.Image) -> None:
-    stream = io.BytesIO()
-    picture.save(stream, "JPEG", quality=92, subsampling="4:2:2")
-    capture.file_meta.TransferSyntaxUID = uid.JPEGBaseline8Bit
-    capture.Columns, capture.Rows = picture.size
-    capture.PhotometricInterpretation = "YBR_FULL_422"
-    capture.LossyImageCompression, capture.LossyImageCompressionMethod = "01", "ISO_10918_1"
-    capture.PixelData = encapsulate([stream.getvalue()])
+def summary(result: StudyResult) -> Attributes:
+    picture, jpeg = draw_summary(result), io.BytesIO()
+    picture.save(jpeg, "JPEG", quality=92, subsampling="4:2:2")
+    return {
+        **placement(result.header, ResultKind.SUMMARY, result.fingerprint, result.revision),
+        **JPEG_PICTURE,
+        "ImageType": ("DERIVED", "SECONDARY", "OTHER"),
+        "ConversionType": "DI",
+        "BodyPartExamined": "EYE",
+        "ImageLaterality": "B",
+        "PatientOrientation": ("L", "F"),
+        "BurnedInAnnotation": "NO",
+        "ImageComments": f"{wording.revision(result)}. {NOT_A_DEVICE}",
+        "SourceImageSequence": [cite_source(photograph).reference for photograph in result.sources],
+        "Columns": picture.width,
+        "Rows": picture.height,
+        "PixelData": Encapsulated(encapsulate([jpeg.getvalue()])),
+    }
 
 
 def draw_summary(result: StudyResult) -> Image.Image:

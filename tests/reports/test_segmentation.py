@@ -7,6 +7,7 @@ import pytest
 from pydicom import dcmread
 
 from screening.reports.build import build_reports
+from screening.reports.pictures import CUP_COLOUR, DISC_COLOUR
 from screening.settings import ResultKind
 from tests.support.dicom import photograph, sample_pixels
 from tests.support.reports import conformance_errors, photograph_result, result_of, study_result
@@ -26,6 +27,12 @@ def test_the_frames_are_the_outlines_at_the_sources_size(width, height):
     assert np.array_equal(seg.pixel_array, [mask > 0, mask == 255])
     assert seg.pixel_array[1].any()
     assert conformance_errors(report.content) == []
+
+
+def test_the_segments_have_the_colours_of_the_pictures():
+    seg = dcmread(BytesIO(segmentations(study_result(["low"]))[0].content))
+    wanted = [list(hd.color.CIELabColor.from_rgb(*colour).value) for colour in (DISC_COLOUR, CUP_COLOUR)]
+    assert [segment.RecommendedDisplayCIELabValue for segment in seg.SegmentSequence] == wanted
 
 
 def test_a_disc_without_a_cup_has_an_empty_second_frame():

@@ -7,6 +7,8 @@ from pathlib import Path
 import highdicom as hd
 import numpy as np
 import pytest
+from pydicom.sr.codedict import codes as standard
+from pydicom.sr.coding import Code
 
 from screening.eye.terms import LOW_CAVEAT, NOT_A_DEVICE, Action, Eye, Grade
 from screening.reports import codes
@@ -33,13 +35,13 @@ def is_closed_copy(polyline, outline):
 
 def test_each_eye_has_its_measures_intervals_and_grade():
     result = study_result(("high", "low"))
-    groups = report_of(result).content.get_image_measurement_groups(finding_site=codes.EYE)
+    groups = report_of(result).content.get_image_measurement_groups(finding_site=Code(*codes.EYE))
     for group, source in zip(groups, result.photographs, strict=True):
         found = source.assessment
-        assert group.finding_sites[0].laterality == codes.LATERALITY[found.eye]
+        assert group.finding_sites[0].laterality == Code(*codes.LATERALITY[found.eye])
         assert [image.referenced_sop_instance_uid for image in group.source_images] == [source.uid]
         assert "SCOORD" not in {item.ValueType for item in group[0].ContentSequence}
-        assert group.get_qualitative_evaluations(codes.EYE_GRADE)[0].value == codes.GRADES[found.grade]
+        assert group.get_qualitative_evaluations(Code(*codes.EYE_GRADE))[0].value == Code(*codes.GRADES[found.grade])
         values = {measurement.name.value: measurement.value for measurement in group.get_measurements()}
         assert values["131257"] == found.measures.vertical_cdr
         assert values["131256"] == found.measures.cup_area_ratio
@@ -52,7 +54,8 @@ def test_each_eye_has_its_measures_intervals_and_grade():
 @pytest.mark.parametrize("name", ["disc", "cup"])
 def test_outlines_are_closed_and_lie_on_their_photograph(name):
     result = study_result()
-    groups = report_of(result).content.get_planar_roi_measurement_groups(finding_type=getattr(codes, name.upper()))
+    structure = Code(*getattr(codes, name.upper()))
+    groups = report_of(result).content.get_planar_roi_measurement_groups(finding_type=structure)
     for group, source in zip(groups, result.photographs, strict=True):
         assert is_closed_copy(group.roi.value, getattr(source.assessment.nerve_head, name))
         assert group.roi.ContentSequence[0].referenced_sop_instance_uid == source.uid
@@ -83,7 +86,8 @@ def test_a_missing_eye_is_reported_as_ungradable():
     report = report_of(study_result(["low"]))
     assert len(vertical_cdrs(report)) == 1
     left = content_items(report, "EYE_GRADE")[-1]
-    assert (left.value, left.ContentSequence[0].value) == (codes.GRADES[Grade.UNGRADABLE], codes.LATERALITY[Eye.LEFT])
+    assert left.value == Code(*codes.GRADES[Grade.UNGRADABLE])
+    assert left.ContentSequence[0].value == Code(*codes.LATERALITY[Eye.LEFT])
     assert content_items(report, "GRADE")[0].ConceptCodeSequence[0].CodeValue == "UNGRADABLE"
 
 
@@ -111,6 +115,12 @@ def test_dcmtk_reads_the_content_tree(tmp_path):
     dumped = subprocess.run([require_program("dsrdump", "dcmtk"), path], capture_output=True, text=True, check=True)
     assert '"Cup to disc ratio vertical")="0.82"' in dumped.stdout
     assert "E: " not in dumped.stderr
+
+
+def test_each_of_dicoms_own_codes_has_the_standards_meaning():
+    meanings = {code.value: code.meaning.lower() for code in standard.DCM.concepts.values()}
+    ours = [code for code in vars(codes).values() if getattr(code, "scheme_designator", None) == "DCM"]
+    assert [code.meaning.lower() for code in ours] == [meanings[code.value] for code in ours] != []
 
 
 def test_the_manual_lists_every_private_code():
