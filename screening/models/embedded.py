@@ -1,6 +1,8 @@
 """The networks in this process, on the CPU, through ONNX Runtime."""
 
+import ctypes
 import os
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -22,6 +24,9 @@ class EmbeddedRunner:
 
     def __init__(self, folder: Path | None, names: list[Name]) -> None:
         self._networks = {name: _load(name, weights_file(folder, name)) for name in names}
+        if sys.platform == "linux":
+            # Loading leaves freed copies of the weights, as large again as they are, which glibc would keep.
+            ctypes.CDLL(None).malloc_trim(0)
 
     def __call__(self, pictures: Sequence[tuple[Name, Pixels]]) -> list[Outputs]:
         batches = (self._networks[name].run(None, {"pictures": picture[None]}) for name, picture in pictures)
@@ -35,4 +40,6 @@ def _load(name: Name, weights: Path) -> InferenceSession:
     options = SessionOptions()
     options.add_external_initializers_from_files_in_memory(list(tensors), values, [each.nbytes for each in values])
     options.intra_op_num_threads, options.log_severity_level = 1, ONLY_ERRORS
+    # Pools of its own would keep each network's peak for each thread, and save no time.
+    options.enable_cpu_mem_arena = options.enable_mem_pattern = False
     return InferenceSession(read_graph(weights, name), options, ["CPUExecutionProvider"])
