@@ -17,7 +17,7 @@ from screening.settings import Settings
 # These never see a header: the queue carries lane names, and the server's errors are about sockets.
 TRUSTED = ("screening", "celery", "kombu", "uvicorn.error")
 # These remark on every irregular file.
-SILENCED = ("pydicom", "pynetdicom", "highdicom", "httpx2", "PIL", "fontTools", "uvicorn.access", "py.warnings")
+SILENCED = ("pydicom", "pynetdicom", "httpx2", "PIL", "fontTools", "uvicorn.access", "py.warnings")
 
 _STANDARD = {*vars(logging.makeLogRecord({})), "message", "asctime"}
 
