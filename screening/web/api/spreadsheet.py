@@ -16,7 +16,7 @@ COLUMNS = tuple(StudySummary.model_fields)
 def worklist_workbook(visitor: Visitor, selection: Selection) -> Workbook:
     pages = _exported(visitor, selection, "exported a spreadsheet")
     rows = (study.model_dump().values() for page in pages for study in page)
-    return workbook("studies", COLUMNS, rows, visitor.store.settings.data_dir)
+    return workbook("studies", COLUMNS, rows)
 
 
 def worklist_csv(visitor: Visitor, selection: Selection) -> Iterator[str]:

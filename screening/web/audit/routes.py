@@ -51,7 +51,7 @@ def list_audit_entries(visitor: Administrator, question: Asked) -> list[AuditEnt
 def export_audit_entries(visitor: Administrator, question: Asked) -> Response:
     """Gives an administrator every page of the same list, as an Excel workbook."""
     rows = (entry.model_dump().values() for entry in _every_entry(visitor, question))
-    exported = workbook("audit", tuple(AuditEntry.model_fields), rows, visitor.store.settings.data_dir)
+    exported = workbook("audit", tuple(AuditEntry.model_fields), rows)
     with visitor.read() as session:
         studies = queries.studies_asked_about(session, question)
     with visitor.store.write() as session:
