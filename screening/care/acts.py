@@ -13,21 +13,13 @@ from screening.dicom.header import Details
 from screening.errors import StaleError
 from screening.reports.wording import person
 from screening.settings import Settings
-from screening.store import audit, history
+from screening.store import history
+from screening.store.audit import Actor
 from screening.store.database import Store
 from screening.store.files import DamagedFileError, Files
 from screening.store.patient_tables import Patient
 from screening.store.tables import Photograph, Study
 from screening.store.terms import Ending
-
-
-@dataclass(frozen=True)
-class Actor:
-    """Who acts: `name` for a study's history, and `user` and `address` for the audit log."""
-
-    name: str
-    user: str = ""
-    address: str = ""
 
 
 @dataclass
@@ -54,10 +46,10 @@ class Act:
     def note(self, study: Study, text: str) -> None:
         """Add a line to a study's history."""
         self.study_ids.add(study.id)
-        history.record(self.session, study.id, text, self.actor.name)
+        history.record(self.session, study.id, text, self.actor.full_name or self.actor.name)
 
     def audit(self, action: str, study_id: int | None, detail: str = "") -> None:
-        audit.record(self.session, self.actor.user or self.actor.name, action, study_id, detail, self.actor.address)
+        self.actor.did(self.session, action, study_id, detail)
 
     def rewrite(self, name: str, change: Callable[[bytes], bytes]) -> str:
         """Store a changed copy of a file, and give its name. The old one goes once the act is done, even if damaged."""

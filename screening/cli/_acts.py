@@ -25,7 +25,8 @@ def perform(
     store: "Store", change: Callable[["Act"], None], *, yes: bool, dry_run: bool, must_ask: bool = False
 ) -> "Act":
     """Make a change. In a terminal, or if it `must_ask`, first show its effects and wait for a yes."""
-    from screening.care.acts import Actor, acting
+    from screening.care.acts import acting
+    from screening.store.audit import Actor
 
     shown = None
     if dry_run or (not yes and (must_ask or sys.stdin.isatty())):

@@ -5,12 +5,13 @@ from dataclasses import replace
 import hl7
 
 from screening.care import matching, patients
-from screening.care.acts import Act, Actor, acting
+from screening.care.acts import Act, acting
 from screening.care.follow_ups import visits_of
 from screening.care.identity import doubts, filled_in
 from screening.dicom.header import Details
 from screening.errors import ScreeningError
 from screening.network.hl7.adt import Change, changes_in
+from screening.store.audit import Actor
 from screening.store.database import Store
 from screening.store.patient_tables import Patient
 from screening.store.search import words_of
@@ -28,7 +29,7 @@ class _UnclearError(ScreeningError):
 
 def apply(store: Store, message: hl7.Message, address: str) -> None:
     """Act on a message. One about a patient who was never screened changes nothing, and leaves no trace."""
-    actor, site = Actor(ACTOR, "(adt)", address), store.settings.site_of(address)
+    actor, site = Actor("(adt)", address, ACTOR), store.settings.site_of(address)
     if not (changes := changes_in(message)):
         return
     try:

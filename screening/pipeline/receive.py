@@ -11,7 +11,7 @@ from sqlalchemy import bindparam, case, insert, select, update
 from sqlalchemy.orm import Session
 
 from screening.care import matching
-from screening.care.acts import Act, Actor
+from screening.care.acts import Act
 from screening.care.conflicts import Filed, Placing, place, why_held
 from screening.care.identity import filled_in, surnames_differ, with_issuer
 from screening.care.neighbours import neighbours_of, studies_sharing
@@ -25,6 +25,7 @@ from screening.pipeline.mending import mend_photograph
 from screening.pipeline.timings import timed
 from screening.settings import Settings
 from screening.store import jobs
+from screening.store.audit import Actor
 from screening.store.database import Store, lock_names, lock_patients, lock_study
 from screening.store.history import record
 from screening.store.patient_tables import Patient

@@ -21,10 +21,11 @@ ONE_GLIMPSE = timedelta(hours=1)
 
 
 class Actor(NamedTuple):
-    """Who does something, and from which network address."""
+    """Who does something, and from which network address. A study's history gives their `full_name`, if any."""
 
     name: str
     address: str = ""
+    full_name: str = ""
 
     def did(self, session: Session, action: str, study_id: int | None = None, detail: str = "") -> AuditEntry:
         return record(session, self.name, action, study_id, detail, self.address)

@@ -8,9 +8,9 @@ from pydantic import BaseModel, Field
 from sqlalchemy import event
 from sqlalchemy.orm import Session
 
-from screening.care.acts import Act, Actor, acting
+from screening.care.acts import Act, acting
 from screening.store.tables import Study
-from screening.web.auth.visitor import Visitor, address_of
+from screening.web.auth.visitor import Visitor
 from screening.web.rendering import render
 
 Shown = Annotated[str | None, Form()]
@@ -23,7 +23,7 @@ class Effects(BaseModel):
 
 
 def _perform(visitor: Visitor, change: Callable[[Act], None], *, rehearse: bool, expected: str | None = None) -> Act:
-    actor = Actor(visitor.user.full_name, visitor.user.name, address_of(visitor.request))
+    actor = visitor.actor._replace(full_name=visitor.user.full_name)
     with acting(visitor.store, actor, rehearse=rehearse, expected=expected) as act:
         _keep_to_own_sites(visitor, act.session)
         change(act)
