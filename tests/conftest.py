@@ -1,5 +1,6 @@
 """Loads every module of tests/support as a plugin, and keeps tests away from the user's own settings and data."""
 
+import gc
 import os
 from pathlib import Path
 
@@ -19,6 +20,12 @@ def pytest_configure():
 def pytest_collection_modifyitems(items):
     """The folders with the longest tests go first, so that processes running side by side end together."""
     items.sort(key=lambda item: item.path.parent.name not in ("deployment", "workers"))
+
+
+def pytest_collection_finish():
+    """Every full collection would walk PyTorch's million objects, which the test modules have now imported."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(autouse=True)

@@ -4,6 +4,7 @@ import socket
 import ssl
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from io import BytesIO
 from typing import Self, cast
 
@@ -46,6 +47,7 @@ class StandInPacs:
         self.stores = 0
         self.associations = 0
         self._tls = tls
+        self._socket: socket.socket | None = None
         self._files: dict[str, bytes] = {}
         self._changed = threading.Condition()
         self._ae = AE(AE_TITLE)
@@ -79,10 +81,14 @@ class StandInPacs:
         assert server and server.socket
         server.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
         server.socket.listen(64)
-        self.port = server.server_address[1]
+        self.port, self._socket = server.server_address[1], server.socket
         return self
 
     def stop(self) -> None:
+        # This wakes the server's loop, which otherwise looks up only twice a second.
+        with suppress(OSError):
+            if self._socket:
+                self._socket.shutdown(socket.SHUT_RDWR)
         self._ae.shutdown()
 
     def __enter__(self) -> Self:

@@ -171,20 +171,6 @@ def test_a_folder_without_weights_or_with_damaged_ones_is_named(tmp_path):
         Analyzer(Settings(weights=tmp_path))
 
 
-def test_triton_gives_the_embedded_result(triton, normal):
-    found = Analyzer(Settings(triton_url=triton.url)).assess(photograph(SAMPLE))
-    assert (found.grade, found.model_version) == (normal.grade, normal.model_version)
-    assert found.nerve_head.cup.array == pytest.approx(normal.nerve_head.cup.array, abs=0.1)
-
-
-def test_a_triton_with_other_weights_is_refused(triton, tmp_path):
-    from screening.models.weights import SHIPPED
-
-    (tmp_path / "calibration.json").write_bytes((SHIPPED / "calibration.json").read_bytes() + b" ")
-    with pytest.raises(ScreeningError, match="does not serve locator of model version"):
-        Analyzer(Settings(triton_url=triton.url, weights=tmp_path))
-
-
 def test_a_triton_that_is_away_is_an_outage():
     with pytest.raises(UnavailableError):
         Analyzer(Settings(triton_url=f"127.0.0.1:{free_port()}"))

@@ -282,7 +282,7 @@ class Day(RuleBasedStateMachine):
 
 @pytest.mark.parametrize(("database", "days"), [("sqlite", 10), ("postgresql", 4)])
 def test_the_record_holds_together_and_each_destination_ends_up_agreeing_with_it(request, database, days):
-    new_database = request.getfixturevalue("postgresql").create_database if database == "postgresql" else lambda: None
+    server = request.getfixturevalue("postgresql") if database == "postgresql" else None
     seeded = settings(
         derandomize=True,
         database=None,
@@ -292,4 +292,4 @@ def test_the_record_holds_together_and_each_destination_ends_up_agreeing_with_it
         phases=[Phase.generate],
         suppress_health_check=list(HealthCheck),
     )
-    run_state_machine_as_test(lambda: Day(new_database()), settings=seeded)
+    run_state_machine_as_test(lambda: Day(server and server.create_database(migrated=True)), settings=seeded)

@@ -6,8 +6,8 @@ from screening.store import schema
 from screening.store.database import open_engine
 
 
-def test_the_first_releases_lists_are_found_by_their_studies_after_an_upgrade(tmp_path, database_url):
-    engine = open_engine(Settings(data_dir=tmp_path, database_url=database_url))
+def test_the_first_releases_lists_are_found_by_their_studies_after_an_upgrade(tmp_path, blank_database_url):
+    engine = open_engine(Settings(data_dir=tmp_path, database_url=blank_database_url))
     entry = "INSERT INTO audit VALUES (:id, '2026-03-10 09:30:00', 'jdoe', '', :action, NULL, :detail)"
     with engine.begin() as connection:
         command.upgrade(schema.alembic_config(connection), "0001")

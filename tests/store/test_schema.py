@@ -42,9 +42,10 @@ def test_no_migration_drops_a_table_that_another_refers_to_without_an_index(tmp_
     assert scanned == {"presence"}, "That one has a row for each user at most."
 
 
-def test_roles_that_start_together_migrate_once(tmp_path, database_url):
+def test_roles_that_start_together_migrate_once(tmp_path, blank_database_url):
+    settings = Settings(data_dir=tmp_path, database_url=blank_database_url)
     with ThreadPoolExecutor(4) as pool:
-        stores = list(pool.map(open_store, [Settings(data_dir=tmp_path, database_url=database_url)] * 4, [Event()] * 4))
+        stores = list(pool.map(open_store, [settings] * 4, [Event()] * 4))
     assert len({store.files.folder for store in stores}) == 1
     for store in stores:
         store.close()

@@ -84,18 +84,20 @@ def check(settings, before, pacs):
     clinic.store.close()
 
 
-def test_a_data_folder_and_a_backup_of_the_release_open_whole(release, tmp_path, database_url, postgresql, pacs):
-    arguments = [tmp_path / "data", tmp_path / "backup", *filter(None, [database_url])]
+def test_a_data_folder_and_a_backup_of_the_release_open_whole(release, tmp_path, blank_database_url, postgresql, pacs):
+    arguments = [tmp_path / "data", tmp_path / "backup", *filter(None, [blank_database_url])]
     environment = os.environ | {"PYTHONPATH": str(release)}
     written = subprocess.run([sys.executable, SCRIPT, *arguments], cwd=release, env=environment, capture_output=True)
     assert written.returncode == 0, written.stderr.decode()
     before = json.loads(written.stdout)
 
-    settings = Settings(data_dir=tmp_path / "data", database_url=database_url, pacs=pacs.url, dicom_port=0, web_port=0)
+    settings = Settings(
+        data_dir=tmp_path / "data", database_url=blank_database_url, pacs=pacs.url, dicom_port=0, web_port=0
+    )
     assert "screening migrate" in next(each.text for each in examine(settings) if each.subject == "Database")
     check(settings, before, pacs)
 
-    other_database = None if database_url else postgresql.create_database()
+    other_database = None if blank_database_url else postgresql.create_database()
     restored = Settings(data_dir=tmp_path / "restored", database_url=other_database, pacs=pacs.url)
     assert restore(tmp_path / "backup", restored) == []
     check(restored, before, pacs)

@@ -7,12 +7,14 @@ import signal
 import subprocess
 import tempfile
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 import psutil
 import pytest
 
 from tests.support.programs import free_port, is_listening, require_program, wait_until
+from tests.support.store import migrate
 
 
 class Server:
@@ -96,13 +98,19 @@ class Postgresql(Server):
         with suppress(psycopg.OperationalError), psycopg.connect(self.url()):
             return True
 
-    def create_database(self):
+    def create_database(self, migrated=False):
+        """An empty database's URL. A `migrated` one is copied, which is quicker than migrating it."""
         import psycopg
 
-        name = f"screening_{next(self.numbers)}"
+        name, template = f"screening_{next(self.numbers)}", self.template if migrated else "template1"
         with psycopg.connect(self.url(), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            connection.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
         return self.url(name)
+
+    @cached_property
+    def template(self):
+        migrate(url := self.create_database())
+        return url.rpartition("/")[2]
 
     def kill(self):
         """Its backends each lead a group of their own, and it will not start again while one is left."""

@@ -11,6 +11,7 @@ import pytest
 from screening.settings import Settings
 from tests.support.programs import free_port
 from tests.support.servers import Server
+from tests.support.store import open_store
 
 IDENTIFIERS = {
     "PatientName": "Zzyzx^Quillon",
@@ -30,10 +31,9 @@ class Clinic:
     """A store whose steps run only on `drain`. Set `assess` to choose the grades; they are low until then."""
 
     def __init__(self, settings):
-        from screening.store.database import Store
         from tests.support.assessments import assess_as
 
-        self.store = Store(settings)
+        self.store = open_store(settings)
         self.assess = assess_as("low")
 
     @property
@@ -126,7 +126,8 @@ class Clinic:
 
     def act(self, change, *arguments, rehearse=False, **options):
         """Make an administrator's change, such as `withdrawal.withdraw`. Returns its effects as text."""
-        from screening.care.acts import Actor, acting
+        from screening.care.acts import acting
+        from screening.store.audit import Actor
 
         with acting(self.store, Actor("administrator"), rehearse=rehearse) as act:
             change(act, *arguments, **options)

@@ -67,10 +67,10 @@ def audited(store):
 
 def stranger(site, **options):
     """An HTTP client with no credentials. It keeps no connection open, so it need not be closed."""
-    import httpx
+    import httpx2
 
-    usual = {"verify": False, "limits": httpx.Limits(max_keepalive_connections=0)}
-    return httpx.Client(base_url=site.url, timeout=60, trust_env=False, **usual | options)
+    usual = {"verify": False, "limits": httpx2.Limits(max_keepalive_connections=0)}
+    return httpx2.Client(base_url=site.url, timeout=60, trust_env=False, **usual | options)
 
 
 def signed_in(site, name="reader", role="reader"):

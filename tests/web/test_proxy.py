@@ -2,7 +2,7 @@
 
 import ssl
 
-import httpx
+import httpx2
 import pytest
 
 from screening.errors import ScreeningError
@@ -32,7 +32,7 @@ def test_tls_with_client_certificates(clinic, authority, own_certificate):
     clinic.configure(web_tls=True, **own_certificate, web_client_ca=authority.certificate)
     with serving(clinic) as site:
         context = ssl.create_default_context(cafile=authority.certificate)
-        with pytest.raises(httpx.TransportError):
+        with pytest.raises(httpx2.TransportError):
             stranger(site, verify=context).get("/health")
         context.load_cert_chain(*authority.issue("reader").values())
         with stranger(site, verify=context) as client:
@@ -53,7 +53,7 @@ def test_behind_nginx_a_camera_sends_and_a_reader_signs(clinic, authority, own_c
         headers = {"Content-Type": 'multipart/related; type="application/dicom"; boundary=b'}
         headers |= {"Authorization": f"Bearer {token_for(site.store, 'boss', 'administrator')}"}
         # Another loopback address stands for a user's machine, whose own claim to be elsewhere must not count.
-        transport = httpx.HTTPTransport(verify=trust, local_address="127.0.0.2")
+        transport = httpx2.HTTPTransport(verify=trust, local_address="127.0.0.2")
         remote = stranger(nginx, transport=transport, headers=headers | {"X-Forwarded-For": "192.0.2.7"})
         assert remote.post("/dicom-web/studies", content=body).status_code == 200
         clinic.drain()

@@ -9,7 +9,10 @@ import psycopg
 import pytest
 
 from benchmarks.unreliable import Relay
+from screening.analysis.analyzer import Analyzer
 from screening.models.weights import CALIBRATION, SHIPPED
+from screening.photographs import read_photograph
+from screening.samples import LEFT_EYE
 from screening.settings import Settings
 from screening.store.overview import read_overview
 from tests.support.dicom import encode, two_eyes
@@ -48,6 +51,11 @@ def in_hand(settings):
 
 @isolated
 def test_it_finds_what_the_embedded_runner_does_even_after_triton_is_killed(tmp_path, triton, postgresql, redis, pacs):
+    sample = read_photograph(LEFT_EYE)
+    here, there = (Analyzer(Settings(triton_url=url)).assess(sample) for url in (None, triton.url))
+    assert (there.grade, there.model_version) == (here.grade, here.model_version)
+    assert there.nerve_head.cup.array == pytest.approx(here.nerve_head.cup.array, abs=0.1)
+
     study = two_eyes(**IDENTIFIERS)
     with Role(tmp_path / "serve", "serve", data_dir=tmp_path / "embedded", pacs=pacs.url) as serve:
         storescu(serve, study, tmp_path)
