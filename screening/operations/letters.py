@@ -134,6 +134,7 @@ class Printing:
             urgent=follow_up.urgent,
             due_on=follow_up.due_on,
             recall=is_recall(follow_up),
+            replaces=revision.follows_a_signature and any(each.result_letter_at for each in study.follow_ups),
             booked=follow_up.booked_at is not None,
             appointment_on=follow_up.appointment_on,
             written_on=today(),

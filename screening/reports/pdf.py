@@ -1,6 +1,7 @@
 """The one-page report. Lengths are millimetres."""
 
 import io
+from collections.abc import Sequence
 
 import numpy as np
 from fpdf import Align
@@ -9,7 +10,7 @@ from pydicom import Dataset
 from screening.dicom.files import text
 from screening.dicom.instance import parse_date, sex
 from screening.eye.measures import Measures
-from screening.eye.study import EyeVerdict
+from screening.eye.study import EyeVerdict, StudyVerdict
 from screening.eye.terms import NOT_A_DEVICE, Eye, Grade
 from screening.reports import wording
 from screening.reports.measures import ABSENT, VERTICAL_CDR, around_the_clock, figures, rim_profile
@@ -20,6 +21,7 @@ from screening.reports.result import PhotographResult, StudyResult
 LEFT, WIDTH, GUTTER = 15, 180, 8
 NAMES_WIDTH = 44
 FINDINGS_TOP, FINDINGS_HEIGHT, TABLE_TOP_AT_MOST, FOOTER_TOP = 68, 60, 208, 274
+MOST_LINES = 8
 PROFILE_HEIGHT, ROW, TABLE_ROW = 20, 5, 4.3
 AROUND_PICTURE = PROFILE_HEIGHT + 20
 
@@ -90,11 +92,17 @@ def _findings(page: Page, result: StudyResult) -> float:
     page.rect(LEFT, 49, 1.8, 16, "F")
     page.label(LEFT + 5, 50.8, WIDTH - 10, wording.headline(grade, signature), 15, colour, bold=True)
     page.label(LEFT + 5, 58.5, WIDTH - 10, wording.review(result))
-    reasons = "\n".join(f"•  {reason}" for reason in result.verdict.reasons)
-    if not (note := wording.note(result)):
-        return page.paragraphs(LEFT, FINDINGS_TOP, WIDTH, FINDINGS_HEIGHT, reasons)
-    top = page.paragraphs(LEFT, FINDINGS_TOP, WIDTH, FINDINGS_HEIGHT * 2 / 3, reasons) + 2
-    return page.paragraphs(LEFT, top, WIDTH, FINDINGS_TOP + FINDINGS_HEIGHT - top, wording.printable(note))
+    lines = [f"•  {line}" for line in _reasons(result.verdict)]
+    if note := wording.note(result):
+        lines += ["", wording.printable(note)]
+    return page.paragraphs(LEFT, FINDINGS_TOP, WIDTH, FINDINGS_HEIGHT, "\n".join(lines))
+
+
+def _reasons(verdict: StudyVerdict) -> Sequence[str]:
+    """Give each reason a line or, if there are many, each eye."""
+    if len(verdict.reasons) <= MOST_LINES:
+        return verdict.reasons
+    return [" ".join([str(first), *(each.text for each in rest)]) for first, *rest in wording.by_eye(verdict)]
 
 
 def _eye(page: Page, x: float, y: float, side: float, eye: EyeVerdict, photograph: PhotographResult | None) -> None:
@@ -163,8 +171,10 @@ def _footer(page: Page, result: StudyResult) -> None:
     notes = [f"A reader corrected the {eye.label.lower()}'s outlines." for eye in eyes]
     if result.verdict.asymmetry is not None:
         notes.append(f"The eyes' vertical ratios differ by {result.verdict.asymmetry:.2f}.")
+    if any(eye.grade.graded for eye in result.verdict.eyes):
+        notes.append(KEY)
     _rule(page, FOOTER_TOP - 1)
-    page.paragraphs(LEFT, FOOTER_TOP, WIDTH, 8, " ".join([*notes, KEY]), 7, MUTED)
+    page.paragraphs(LEFT, FOOTER_TOP, WIDTH, 8, " ".join(notes), 7, MUTED)
     page.label(LEFT, FOOTER_TOP + 8, 80, NOT_A_DEVICE, 7.5, bold=True)
     made = f"Model {result.model_version}  ·  {wording.moment(result.created_at)}"
     page.label(LEFT + 80, FOOTER_TOP + 8, 100, made, 7.5, MUTED, align=Align.R)

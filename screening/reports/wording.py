@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from screening.eye.study import EyeVerdict
+from screening.eye.reasons import Reason
+from screening.eye.study import EyeVerdict, StudyVerdict
 from screening.eye.terms import NOT_A_DEVICE, Action, Grade, WithdrawalCause
 
 if TYPE_CHECKING:
-    # The results' types bring highdicom with them, which whoever only prints a name should not wait for.
     from screening.reports.result import Signature, StudyResult
 
 TITLE = "Glaucoma screening"
@@ -73,6 +74,14 @@ def note(result: StudyResult) -> str:
 
 def moment(when: datetime) -> str:
     return f"{when.astimezone():%Y-%m-%d %H:%M %Z}"
+
+
+def by_eye(verdict: StudyVerdict) -> list[list[Reason]]:
+    """Gather the reasons into a paragraph for each eye. Each that is about the whole study stands alone."""
+    paragraphs: dict[object, list[Reason]] = defaultdict(list)
+    for index, reason in enumerate(verdict.reason_codes):
+        paragraphs[reason.eye or index].append(reason)
+    return list(paragraphs.values())
 
 
 def eye_heading(eye: EyeVerdict) -> str:

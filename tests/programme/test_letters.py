@@ -1,4 +1,5 @@
 import json
+import re
 from dataclasses import replace
 from datetime import timedelta
 from operator import call
@@ -49,7 +50,7 @@ def test_a_referral_has_the_letterhead_urgency_pressures_and_measures_and_the_pa
         ("low", {}, "no sign of glaucoma. A clinician has looked"),
         ("low", {"action": "refer"}, "found something else"),
         ("ungradable", {}, "see you again"),
-        ("suspect", {"action": "rescreen"}, "should be checked for glaucoma"),
+        ("suspect", {"action": "rescreen"}, "contact us about this result"),
     ],
 )
 def test_each_result_has_its_letter(clinic, desk, grade, decision, words):
@@ -114,9 +115,14 @@ def test_letters_are_owed_again_after_an_amendment_or_a_correction(either_clinic
     clinic, desk = either_clinic, api(either_site, "desk", "front-desk")
     study_id = visit(clinic, "low")
     decide(clinic, study_id, action="refer")
-    assert "no sign of glaucoma" in letters(desk, listing="refer")[-1]
+    hospital, _, patient = letters(desk, listing="refer")
+    assert ("does not exclude glaucoma" in hospital, "cannot rule out" in patient, "replaces" in patient) == (
+        True,
+        True,
+        False,
+    )
     decide(clinic, study_id, grade="suspect", note="A thin rim after all.")
-    assert "should be checked for glaucoma" in letters(desk, listing="refer")[-1]
+    assert re.search("replaces any earlier letter.*should be checked for glaucoma", letters(desk, listing="refer")[-1])
     clinic.act(correct, 1, replace(clinic.study(study_id).details, patient_name="Brandt^Ben"))
     assert "Dear Ben Brandt" in letters(desk, listing="refer")[-1]
     assert "has had their letter" in refusal(desk, listing="refer")

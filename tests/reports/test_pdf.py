@@ -5,7 +5,10 @@ from io import BytesIO
 import pytest
 from pydicom import dcmread
 
-from screening.eye.terms import LOW_CAVEAT, NOT_A_DEVICE, Action
+from screening.care.signing import LONGEST_NOTE
+from screening.eye.clinical import Examination, EyeExamination, OtherFinding, Tonometry
+from screening.eye.study import Circumstances, grade_study
+from screening.eye.terms import LOW_CAVEAT, NOT_A_DEVICE, Action, Floors
 from screening.reports import fonts
 from screening.reports.build import build_reports
 from screening.reports.measures import MEASURES, figures
@@ -66,8 +69,18 @@ def test_a_long_note_leaves_the_findings_whole_on_one_page():
     unknown = photograph_result(as_jpeg(sample_pixels(240), ImageLaterality=None), "high")
     result = result_of([*study_result().photographs, unknown], signature=Signature("R" * 200, NOW, note="word " * 4000))
     text = words(result)
-    assert all(reason in text for reason in result.verdict.reasons)
+    assert all(reason.text in text for reason in result.verdict.reason_codes)
     assert "…" in text
+
+
+def test_every_finding_and_the_longest_note_fit():
+    eye, result = EyeExamination(31, Tonometry.AIR_PUFF, True, tuple(OtherFinding)), study_result(("high", "low"))
+    known = Circumstances(examination=Examination(eye, eye, True))
+    verdict = grade_study([each.assessment for each in result.photographs], Floors(), known)
+    note = ("Seen at the slit lamp. " * 100)[: LONGEST_NOTE - 8] + " The end"
+    text = words(replace(result, verdict=verdict, signature=Signature("Sample Reader", NOW, note=note)))
+    assert [reason for reason in verdict.reason_codes if reason.text not in text] == []
+    assert "The end" in text
 
 
 @pytest.mark.parametrize("name", SAMPLES)

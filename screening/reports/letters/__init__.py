@@ -9,7 +9,6 @@ from string import Template
 
 from screening.dicom.header import Details
 from screening.errors import ScreeningError
-from screening.eye.reasons import CAVEATS
 from screening.eye.study import StudyVerdict
 from screening.eye.terms import Action, Grade
 from screening.reports.result import Signature
@@ -66,6 +65,7 @@ class Case:
     urgent: bool
     due_on: date
     recall: bool
+    replaces: bool  # the result was amended or corrected, and a letter may have given the one before
     booked: bool
     appointment_on: date | None
     written_on: date
@@ -105,7 +105,7 @@ def long_date(day: date) -> str:
 
 def _values(case: Case) -> Mapping[str, str]:
     family, given = [*next(filter(None, case.details.patient_name.split("=")), "").split("^"), ""][:2]
-    signature, reasons = case.signature, case.verdict.reasons_except(*CAVEATS)
+    signature, reasons = case.signature, case.verdict.reasons
     return {
         "name": f"{given} {family}".strip() or "patient",
         "institution": case.institution or "Glaucoma screening",
@@ -141,4 +141,9 @@ def _next_step(case: Case) -> str:
         return f"We would like to see you again. {booked or f'Please book a visit {_by_when(case)}.'}"
     if case.recall:
         return booked or "Please contact us to make an appointment."
-    return booked or f"We will invite you to be photographed again around {case.due_on:%B %Y}."
+    again = booked or f"We will invite you to be photographed again around {case.due_on:%B %Y}."
+    return (
+        again
+        if case.verdict.grade is Grade.LOW
+        else f"Unless an eye clinic already sees you, please contact us about this result. {again}"
+    )

@@ -9,7 +9,7 @@ from screening.reports.page import INK, MUTED, Page
 from screening.reports.pdf import GRADE_COLOURS
 
 LEFT, WIDTH = 25, 160
-BODY_TOP, FOOTER_TOP = 84, 278
+BODY_TOP, FOOTER_TOP = 87, 278
 
 
 def draw_letter(page: Page, letter: Letter, template: str, case: Case) -> None:
@@ -28,6 +28,8 @@ def draw_letter(page: Page, letter: Letter, template: str, case: Case) -> None:
     subject = f"{'Urgent' if case.urgent else 'Routine'} referral" if to_hospital else subject
     colour = GRADE_COLOURS[case.verdict.grade] if to_hospital and case.urgent else INK
     page.label(LEFT, 71, WIDTH, subject, 14, colour, bold=True)
+    if case.replaces and letter is not Letter.RECALL:
+        page.label(LEFT, 78, WIDTH, "This replaces any earlier letter about this visit.", 10.5, bold=True)
     # Patients with poor sight need larger type.
     page.paragraphs(
         LEFT, BODY_TOP, WIDTH, FOOTER_TOP - BODY_TOP - 4, filled(template, case), 10.5 if to_hospital else 13
