@@ -1,7 +1,6 @@
 """Templates, and how they write names, times and figures."""
 
 import re
-from collections import defaultdict
 from datetime import date, datetime
 from typing import Any
 
@@ -14,11 +13,11 @@ from screening.care.follow_ups import describe, is_recall
 from screening.care.signing import LONGEST_NOTE, READERS_GRADES
 from screening.eye.clinical import OtherFinding, Tonometry
 from screening.eye.grades import as_risk
-from screening.eye.reasons import CAVEATS, EYE_NAMES, Reason
-from screening.eye.study import StudyVerdict, age_on
+from screening.eye.reasons import CAVEATS, EYE_NAMES
+from screening.eye.study import age_on
 from screening.eye.terms import LOW_CAVEAT, NOT_A_DEVICE, Action, Eye, Grade
 from screening.reports.measures import ABSENT, around_the_clock, figures, rim_profile
-from screening.reports.wording import REFERRED_OTHERWISE, person, referred_otherwise
+from screening.reports.wording import REFERRED_OTHERWISE, by_eye, person, referred_otherwise
 from screening.store.jobs import destination_of
 from screening.store.terms import FollowUpOutcome, now, today
 from screening.web import charts
@@ -31,14 +30,6 @@ def render(request: Request, template: str, status: int = 200, **context: Any) -
     page = _templates.get_template(template)
     settings = request.app.state.store.settings
     return HTMLResponse(page.render(context, request=request, visitor=visitor, settings=settings), status)
-
-
-def by_eye(verdict: StudyVerdict) -> list[list[Reason]]:
-    """Gather the reasons into a paragraph for each eye. Each that is about the whole study stands alone."""
-    paragraphs: dict[object, list[Reason]] = defaultdict(list)
-    for index, reason in enumerate(verdict.reason_codes):
-        paragraphs[reason.eye or index].append(reason)
-    return list(paragraphs.values())
 
 
 def day(when: date) -> str:

@@ -1,4 +1,6 @@
+import html
 import io
+import re
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import date
@@ -19,7 +21,7 @@ from tests.support.assessments import assess_as, assessment
 from tests.support.care import api, decide, standing, visit
 from tests.support.dicom import as_jpeg, encode, picture_bytes, sample_pixels
 from tests.support.reports import conformance_errors
-from tests.support.web import link_for
+from tests.support.web import link_for, signed_in
 
 ANN = {"patient_id": "0012", "patient_name": "Àbárá^Ann", "birth_date": "1960-03-01", "sex": "F"}
 PIXELS = sample_pixels(200)[:180]
@@ -208,6 +210,23 @@ def test_a_retake_in_the_browser_joins_a_visit_whose_camera_names_an_issuer(clin
         page.get_by_role("button", name="Upload", exact=True).dblclick()
         expect(page.locator("#answer")).to_have_text("Right eye: received.", timeout=60_000)
     assert len(clinic.study(study_id).photographs) == 4
+
+
+def test_a_slip_in_the_pressures_does_not_hide_a_colleagues_entry(clinic, site, camera):
+    visit(clinic, "low")
+    browser = signed_in(site, "other", "photographer")
+
+    def save(shown_on, **boxes):
+        shown = html.unescape(re.search(r'name="shown" value="(.*?)"', shown_on.text)[1])
+        return browser.post(
+            "/camera/1?camera=A", data={"csrf": browser.csrf, "shown": shown, "left_pressure": 15} | boxes
+        )
+
+    opened = browser.get("/camera/1")
+    camera.put("/api/visits/1/examination", json={"right": {"pressure": 30, "tonometry": "rebound"}}).raise_for_status()
+    told = save(save(opened), left_tonometry="rebound")
+    assert "30 mmHg" in told.text
+    assert save(told, left_tonometry="rebound").headers["Location"] == "/camera?camera=A"
 
 
 def test_earlier_visits_are_on_further_pages(clinic, camera):

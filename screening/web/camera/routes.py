@@ -1,6 +1,7 @@
 """The photographer's live page, and the form for pressures, fields and family history."""
 
 from typing import Annotated, Any
+from urllib.parse import urlencode
 
 from fastapi import APIRouter, Form, Query, Response
 from fastapi.responses import RedirectResponse
@@ -61,22 +62,19 @@ def camera_page(visitor: Photographer, camera: Line = "", page: Page = 1) -> Res
 
 
 @router.get("/{study_id}")
-def examination_page(visitor: Photographer, study_id: Id) -> Response:
-    visit = get_a_visit(visitor, study_id)
-    return render(visitor.request, "examination.html", visit=visit, typed=visit.examination, shown=None, problem=None)
+def examination_page(visitor: Photographer, study_id: Id, camera: Line = "") -> Response:
+    return _examination_page(visitor, study_id, camera)
 
 
 @router.post("/{study_id}")
-def record_from_the_page(visitor: Photographer, study_id: Id, form: Annotated[ExaminationForm, Form()]) -> Response:
+def record_from_the_page(
+    visitor: Photographer, study_id: Id, form: Annotated[ExaminationForm, Form()], camera: Line = ""
+) -> Response:
     try:
         _record(visitor, study_id, form.examination, form.shown)
     except ScreeningError as error:
-        # Someone else's change counts as shown only once the page has said what it is.
-        visit, shown = get_a_visit(visitor, study_id), None if isinstance(error, StaleError) else form.shown
-        return render(
-            visitor.request, "examination.html", 422, visit=visit, typed=form.typed, shown=shown, problem=error
-        )
-    return RedirectResponse("/camera", 303)
+        return _examination_page(visitor, study_id, camera, form, error)
+    return RedirectResponse(_address_of(camera), 303)
 
 
 @api.get("/visits")
@@ -102,6 +100,27 @@ def record_an_examination(visitor: Photographer, study_id: Id, examination: Exam
         raise ScreeningError("A reader records other findings, in signing the study.")
     _record(visitor, study_id, examination)
     return get_a_visit(visitor, study_id)
+
+
+def _address_of(camera: str) -> str:
+    return f"/camera?{urlencode({'camera': camera})}" if camera else "/camera"
+
+
+def _examination_page(
+    visitor: Visitor, study_id: int, camera: str, form: ExaminationForm | None = None, problem: Exception | None = None
+) -> Response:
+    visit = get_a_visit(visitor, study_id)
+    return render(
+        visitor.request,
+        "examination.html",
+        422 if problem else 200,
+        visit=visit,
+        typed=form.typed if form else visit.examination,
+        # Someone else's change counts as shown only once the page has said what it is.
+        shown=form.shown if form and not isinstance(problem, StaleError) else repr(visit.examination),
+        problem=problem,
+        back=_address_of(camera),
+    )
 
 
 def _shown(visitor: Visitor, study_ids: list[int]) -> list[Visit]:

@@ -64,7 +64,8 @@ async function upload() {
 }
 
 patient_id.addEventListener("input", findPatient);
-site?.addEventListener("change", findPatient);
+if (site) site.value = sessionStorage.site ?? "";
+site?.addEventListener("change", () => ((sessionStorage.site = site.value), findPatient()));
 uploading.addEventListener("toggle", () => uploading.open && Object.assign(answer, { hidden: true, textContent: "" }));
 
 form.addEventListener("submit", async (event) => {
