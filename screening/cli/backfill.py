@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from screening.cli._progress import progress, say, tracked
+from screening.cli._service import actor
 from screening.errors import ScreeningError
 
 if TYPE_CHECKING:
@@ -45,6 +46,7 @@ def backfill(
     from screening.batch.table import counted
     from screening.operations.backfill import backfilling, days
     from screening.settings import load_settings
+    from screening.store import audit
     from screening.store.overview import read_processes
     from screening.workers.service import open_store
 
@@ -60,6 +62,8 @@ def backfill(
             f"in {counted(len(every_day), 'day')}; {len(wanted):,} to fetch."
         )
         if wanted and not dry_run:
+            with store.write() as session:
+                audit.record(session, actor(), "fetched old studies", detail=f"{every_day[-1]} to {every_day[0]}")
             _fetch(backfiller, wanted, send_results)
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 import click
 
 from screening.cli._progress import tracked
+from screening.cli._service import actor
 from screening.cli.backup import complain_of
 
 
@@ -18,10 +19,12 @@ def restore(folder: Path) -> None:
     from screening.operations import backup
     from screening.operations.resuming import what_may_have_changed
     from screening.settings import load_settings
+    from screening.store import audit
     from screening.store.database import Store
 
     settings = load_settings()
     lost = backup.restore(folder.absolute(), settings, partial(tracked, unit="files"))
-    with Store(settings) as store, store.read() as session:
+    with Store(settings) as store, store.write() as session:
+        audit.record(session, actor(), "restored a backup", detail=str(folder.absolute()))
         click.echo("\n".join([f"Restored into {settings.data_dir}.", *what_may_have_changed(session)]))
     complain_of(lost)

@@ -1,10 +1,12 @@
 import shutil
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import click
 
-from screening.errors import ScreeningError
+from screening.cli._service import actor
+from screening.errors import ScreeningError, UnavailableError
 from screening.store.terms import now
 
 if TYPE_CHECKING:
@@ -106,12 +108,17 @@ def _queued(lane: "Lane") -> str:
 
 def _studies(settings: "Settings", overview: "Overview", query: str | None) -> Iterator[str]:
     from screening.operations.study_status import explain_status, find_studies, service_problems, stuck_studies
+    from screening.store import audit
     from screening.store.database import Store
 
     with Store(settings) as store, store.read() as session:
         studies = stuck_studies(session) if query is None else find_studies(session, query)
         if not studies and query is not None:
             raise ScreeningError(NOT_FOUND)
+        # With the disk full or the database failing, this command is how an operator finds out why.
+        with suppress(UnavailableError), store.write() as writing:
+            if studies:
+                audit.cover(writing, audit.record(writing, actor(), audit.LISTED), [study.id for study in studies])
         general = list(service_problems(session, settings)) if query is None else []
         yield from general
         if not studies:

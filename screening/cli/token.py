@@ -6,7 +6,7 @@ from screening.cli._users import changing, chosen_sites, print_table
 EXAMPLES = """\b
 Examples:
   screening token add jdoe --label "Monthly report" --days 90
-  screening token add admin --send-only --label "Camera in room 2"
+  screening token add room2 --send-only --label "Camera in room 2"
   screening token list
   screening token revoke 3
 """

@@ -8,6 +8,7 @@ from enum import StrEnum
 
 from sqlalchemy import exists, func, select, update
 
+from screening.dicom.header import Details
 from screening.dicom.instance import read_instance
 from screening.errors import ScreeningError
 from screening.network.peer import Peer
@@ -37,15 +38,19 @@ class Fetcher:
 
     def __init__(self, store: Store, archive: Archive, modalities: Collection[str], receipts: list[Receipt]) -> None:
         self.store, self._archive, self._modalities, self._receipts = store, archive, modalities, receipts
+        self._listed: dict[str, tuple[Details, date]] = {}
 
     def studies_of(self, day: date) -> list[str]:
         """List the day's studies, but for those of patients who were erased since."""
-        found = [each for modality in self._modalities for each in self._archive.find_studies(day, modality).items()]
-        with self.store.read() as session:
-            return sorted({uid for uid, patient in found if not Erased.covers(session, uid, patient, day)})
+        found = {}
+        for modality in self._modalities:
+            found |= {uid: (patient, day) for uid, patient in self._archive.find_studies(day, modality).items()}
+        self._listed |= found
+        return sorted(uid for uid in found if not self._is_erased(uid))
 
     def series_of(self, study_uid: str) -> set[str]:
-        return self._archive.find_series(study_uid, self._modalities)
+        """List the series to fetch. A backfill can take days, in which the patient may have been erased."""
+        return set() if self._is_erased(study_uid) else self._archive.find_series(study_uid, self._modalities)
 
     def fetch(self, study_uid: str, series: Collection[str]) -> None:
         """Fetch a study's series. Raises FetchError if they did not come whole."""
@@ -58,6 +63,10 @@ class Fetcher:
                     "The archive says that it sent the study, but no photograph of it arrived. Either it holds none "
                     f"(only a video, say), or the archive has another address for {self.store.settings.ae_title}."
                 )
+
+    def _is_erased(self, study_uid: str) -> bool:
+        with self.store.read() as session:
+            return study_uid in self._listed and Erased.covers(session, study_uid, *self._listed[study_uid])
 
 
 class Backfiller:

@@ -87,9 +87,11 @@ def test_it_goes_back_over_a_whole_absence(clinic, pacs, archive, monkeypatch):
 def test_an_erased_patient_is_not_fetched_again_but_for_a_later_visit(clinic, archive):
     archive.studies = [taken(**ANN), taken(400, **ANN), taken(400, **BEN), taken(-1, **ANN)]
     clinic.screen(*archive.studies[0])
-    clinic.act(erase, 1)
-    search(clinic)
     with backfilling(clinic.store, ["OP"]) as backfiller:
+        assert (begun := archive.studies[1][0].StudyInstanceUID) in backfiller.studies_of(today() - timedelta(days=400))
+        clinic.act(erase, 1)
+        backfiller.fetch(begun, False)
+        search(clinic)
         listed = [uid for ago in (0, 400, -1) for uid in backfiller.studies_of(today() - timedelta(days=ago))]
     assert (archive.fetched, listed) == (0, [study[0].StudyInstanceUID for study in archive.studies[2:]])
 

@@ -17,11 +17,13 @@ from screening.operations.metrics import exposition
 from screening.operations.study_status import explain_status
 from screening.pipeline import timings
 from screening.settings import Destination
+from screening.store.database import Store
 from screening.store.overview import read_overview, read_processes
 from screening.store.tables import Study
 from screening.workers.heartbeat import Heartbeat
 from tests.support.dicom import two_eyes
 from tests.support.programs import wait_until
+from tests.support.web import audited
 
 SIDE = 320
 
@@ -97,6 +99,10 @@ def test_backup_restore_and_rerun_by_command(clinic, tmp_path):
     assert "has not run with the data folder" in command(clinic, "rerun", 1, status=1)
     command(clinic, "restore", tmp_path / "backup")
     assert "behind live work: 2" in command(clinic, "rerun", 1)
+    command(clinic, "status", 1)
+    with Store(clinic.settings) as restored:
+        actions = [action for _, action, _ in audited(restored)]
+    assert actions == ["backed up", "restored a backup", "analysed again", "listed"]
 
 
 def test_status_imports_nothing_heavy(clinic):
