@@ -88,7 +88,8 @@ def test_an_erased_patient_is_not_fetched_again_but_for_a_later_visit(clinic, ar
     archive.studies = [taken(**ANN), taken(400, **ANN), taken(400, **BEN), taken(-1, **ANN)]
     clinic.screen(*archive.studies[0])
     with backfilling(clinic.store, ["OP"]) as backfiller:
-        assert (begun := archive.studies[1][0].StudyInstanceUID) in backfiller.studies_of(today() - timedelta(days=400))
+        begun = archive.studies[1][0].StudyInstanceUID
+        assert begun in backfiller.studies_of(today() - timedelta(days=400))
         clinic.act(erase, 1)
         backfiller.fetch(begun, False)
         search(clinic)
