@@ -258,7 +258,7 @@ def test_amending_a_grade_asks_for_a_new_note_and_refers(clinic, site, page, not
     page.wait_for_url(lambda url: "/studies/1" not in url)
     page.goto("/studies/1")
     ready(page, 1)
-    for key in ("a", "1"):
+    for key in "a1a":
         page.keyboard.press(key)
     expect(page.get_by_role("radio", name="Refer")).to_be_checked()
     page.locator("#sign").click()
@@ -288,6 +288,16 @@ def test_a_draft_that_reaches_the_server_while_the_next_page_is_on_its_way_is_on
     page.route("**/studies/1", overtaken)
     page.reload()
     expect(note).to_have_value("My own words")
+
+
+def test_a_removed_cup_comes_back_from_the_servers_draft(clinic, site, page):
+    screen(clinic, "low")
+    open_study(page, site)
+    page.get_by_role("button", name="Remove the cup").first.click()
+    wait_until(lambda: drafts(site))
+    other_tab = page.context.new_page()
+    other_tab.goto("/studies/1")
+    expect(right_cdr(other_tab)).to_have_text("0.00")
 
 
 def test_a_rejection_by_mistake_loses_no_outline_and_every_correction_can_be_undone(clinic, site, page):

@@ -76,7 +76,9 @@ export class Draft {
   /** Goes back to earlier corrections, as far as their photographs are still in the study. */
   restore(corrections) {
     const standing = corrections.filter(({ photograph }) => document.querySelector(`[data-photograph="${photograph}"]`));
-    this.corrections = Object.fromEntries(standing.map((each) => [each.photograph, each]));
+    // The server keeps a draft without its nulls.
+    const whole = (each) => ({ ...each, nerve_head: each.nerve_head && { cup: null, ...each.nerve_head } });
+    this.corrections = Object.fromEntries(standing.map((each) => [each.photograph, whole(each)]));
     for (const { photograph, nerve_head, rejected } of standing) {
       if (nerve_head && !rejected) this.viewers.get(photograph)?.draw({ disc: nerve_head.disc.points, cup: nerve_head.cup?.points ?? [] });
     }

@@ -26,6 +26,8 @@ export class Review {
 
     form.addEventListener("input", ({ target }) => this.touch(target));
     form.addEventListener("submit", (event) => (event.preventDefault(), this.sign()));
+    // Pressing Amend again puts the form away, but never with a draft in it.
+    element("signing").querySelector("summary").onclick = () => !element("signing").open || element("draft").hidden;
     element("discard").onclick = () => this.discard();
     document.addEventListener("keydown", (event) => {
       const hasOwnUse = event.target.closest("a, summary, select, button, .confirm") || event.shiftKey || event.isComposing;
