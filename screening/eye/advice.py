@@ -22,6 +22,7 @@ IN_A_WORD = {
     Code.REJECTED: "a reader rejected it",
     Code.EYE_IN_DOUBT: "it may be the other eye",
 }
+WHICH_EYE = "Check that this eye was photographed. If the two pictures were only swapped, a reader can change that."
 
 
 class Step(StrEnum):
@@ -57,6 +58,7 @@ def advise(
         return Advice(eye, Step.CHECKING)
     if not own:
         return Advice(eye, Step.HELD if eye in held or None in held else Step.MISSING)
-    # Of a graded photograph, only the doubt about its eye may be passed on.
-    reasons = [each for each in own[-1].reason_codes if each.code is Code.EYE_IN_DOUBT or not own[-1].grade.graded]
+    if own[-1].grade.graded:  # so only the doubt about its eye may be passed on
+        return Advice(eye, Step.RETAKE, IN_A_WORD[Code.EYE_IN_DOUBT], WHICH_EYE)
+    reasons = own[-1].reason_codes
     return Advice(eye, Step.RETAKE, IN_A_WORD.get(reasons[0].code, "the file cannot be used"), reasons[0].text)
