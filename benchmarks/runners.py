@@ -96,7 +96,7 @@ def runner_figures(photographs, baseline, folder):
         before = triton.batches()
         shared = clinic.rate()
         yield Figure("Triton: mean batch in that burst", _mean(triton.batches() - before), "")
-        yield backlog_batch(clinic, triton, settings)
+        yield from backlog_batches(clinic, triton, settings)
         yield Figure(f"Celery and Triton: photographs a second on {len(cores)} cores", shared, "/s")
         yield Figure("Celery and Triton: that, as a share of serve's", 100 * shared / rate, "%", at_least=80)
         if len(cores) > 1:
@@ -108,12 +108,15 @@ def runner_figures(photographs, baseline, folder):
             )
 
 
-def backlog_batch(clinic, triton, settings):
-    """Triton's mean batch, by its own statistics, while one worker clears a backlog."""
+def backlog_batches(clinic, triton, settings):
+    """Triton's batches, by its own statistics, while one worker clears a backlog."""
     before, total = triton.batches(), len(clinic.summaries) + 2 * BURST
     _add_backfill(settings, clinic.photographs, 2 * BURST)
     clinic.wait_for(lambda: len(clinic.summaries) >= total)
-    return Figure("Triton: mean batch with a backlog", _mean(triton.batches() - before), "", at_least=8)
+    batches = triton.batches() - before
+    yield Figure("Triton: mean batch with a backlog", _mean(batches), "", at_least=8)
+    for least, most in ((1, 1), (2, 7), (8, 15), (16, 32)):
+        yield Figure(f"  Batches of {least} to {most}", sum(batches[size] for size in range(least, most + 1)), "")
 
 
 def _mean(batches):

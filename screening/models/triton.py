@@ -1,9 +1,12 @@
-"""The networks on a Triton server. A request holds a square of pixels and nothing else."""
+"""The networks on a Triton server. A request holds squares of pixels and nothing else."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future
-from contextlib import contextmanager
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from queue import Empty, SimpleQueue
+from typing import NamedTuple
 
+import numpy as np
 from tritonclient.grpc import InferenceServerClient, InferenceServerException, InferInput, InferResult
 
 from screening.errors import ScreeningError, UnavailableError
@@ -12,6 +15,9 @@ from screening.models.presets import Name, Outputs
 from screening.models.weights import triton_version
 
 TIMEOUT_SECONDS = 30
+LARGEST_BATCH = 32  # the models' `max_batch_size`
+COMPANY_SECONDS = 0.02
+"""A wave leaves once nothing has joined it for this long. That is time for the last one's photographs to come back."""
 CHANNEL = [
     ("grpc.max_send_message_length", -1),
     ("grpc.max_receive_message_length", -1),
@@ -24,11 +30,21 @@ class WrongModelError(ScreeningError):
     pass
 
 
+class _Question(NamedTuple):
+    name: Name
+    picture: Pixels
+    answer: Future[Outputs]
+
+
 class TritonRunner:
+    """Sends its threads' pictures in waves, one at a time. So the busier Triton is, the larger its batches grow."""
+
     def __init__(self, url: str, names: list[Name], version: str) -> None:
         self._address = url.removeprefix("grpc://").rstrip("/")
         self._client = InferenceServerClient(self._address, channel_args=CHANNEL)
         self._version = triton_version(version)
+        self._waiting: SimpleQueue[list[_Question]] = SimpleQueue()
+        self._sender = ThreadPoolExecutor(1)
         with self._as_outage():
             if not self._client.is_server_ready(client_timeout=TIMEOUT_SECONDS):
                 raise UnavailableError(f"Triton at {self._address} has not loaded its models.")
@@ -40,12 +56,35 @@ class TritonRunner:
                     )
 
     def __call__(self, pictures: Sequence[tuple[Name, Pixels]]) -> list[Outputs]:
-        with self._as_outage():
-            answers = [self._ask(name, picture) for name, picture in pictures]
-            return [_outputs(answer.result()) for answer in answers]
+        questions = [_Question(name, picture, Future()) for name, picture in pictures]
+        self._waiting.put(questions)
+        self._sender.submit(self._send_a_wave)
+        return [question.answer.result() for question in questions]
 
-    def _ask(self, name: Name, picture: Pixels) -> Future[InferResult]:
-        """Send one picture, without waiting. Triton batches it with those that other threads and workers send."""
+    def _send_a_wave(self) -> None:
+        """Send all that is waiting, a batch for each network, and hand out the answers."""
+        wave = [] if self._waiting.empty() else self._gather(COMPANY_SECONDS)
+        try:
+            with self._as_outage():
+                for batch, result in [(batch, self._ask(batch)) for batch in _batches(wave)]:
+                    for question, *outputs in zip(batch, *_outputs(result.result()), strict=True):
+                        question.answer.set_result(outputs)
+        except Exception as error:  # noqa: BLE001 (each caller raises it)
+            # Those that came meanwhile are told too, or a Triton that hangs would keep them twice as long.
+            for question in wave + self._gather(0):
+                if not question.answer.done():
+                    question.answer.set_exception(error)
+
+    def _gather(self, seconds: float) -> list[_Question]:
+        """Take what is waiting, until nothing more has come for so long."""
+        wave = []
+        with suppress(Empty):
+            while True:
+                wave += self._waiting.get(timeout=seconds)
+        return wave
+
+    def _ask(self, batch: list[_Question]) -> Future[InferResult]:
+        """Send a batch, without waiting. Triton may join it to other workers'."""
         answer: Future[InferResult] = Future()
 
         def hear(result: InferResult, error: InferenceServerException | None) -> None:
@@ -54,19 +93,26 @@ class TritonRunner:
             else:
                 answer.set_result(result)
 
-        tensor = InferInput("pictures__0", [1, *picture.shape], "UINT8").set_data_from_numpy(picture[None])
-        self._client.async_infer(name, [tensor], hear, self._version, client_timeout=TIMEOUT_SECONDS)
+        pictures = np.stack([question.picture for question in batch])
+        tensor = InferInput("pictures__0", list(pictures.shape), "UINT8").set_data_from_numpy(pictures)
+        self._client.async_infer(batch[0].name, [tensor], hear, self._version, client_timeout=TIMEOUT_SECONDS)
         return answer
 
     @contextmanager
     def _as_outage(self) -> Iterator[None]:
-        """Turn any failure into an outage. Every request has the same shape, so none is the photograph's fault."""
+        """Turn any failure into an outage. Every picture has the same shape, so none is the photograph's fault."""
         try:
             yield
         except InferenceServerException as error:
             raise UnavailableError(f"Triton at {self._address} did not answer: {error.message()}") from error
 
 
+def _batches(wave: list[_Question]) -> Iterator[list[_Question]]:
+    for name in dict.fromkeys(question.name for question in wave):
+        same = [question for question in wave if question.name == name]
+        yield from (same[start : start + LARGEST_BATCH] for start in range(0, len(same), LARGEST_BATCH))
+
+
 def _outputs(result: InferResult) -> Outputs:
     names = sorted((output.name for output in result.get_response().outputs), key=lambda name: name[-1])
-    return [result.as_numpy(name)[0] for name in names]
+    return [result.as_numpy(name) for name in names]

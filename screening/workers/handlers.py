@@ -18,7 +18,7 @@ Assessor = Callable[[Settings], "Assess"]
 
 # Past this, threads mostly wait for the interpreter's lock. More cores are for more workers.
 MOST_ANALYSIS_THREADS = 8
-# These threads mostly wait for Triton, which makes its batches from what they send.
+# These threads mostly wait for Triton, and what they ask meanwhile makes its next batches.
 IN_FLIGHT_TO_TRITON = 32
 THREADS_FOR_EACH_DESTINATION = 2
 # Building reports holds the interpreter's lock, so it takes processes. It is about a third of a photograph's work.

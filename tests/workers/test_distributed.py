@@ -3,19 +3,23 @@
 import os
 import signal
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
+import numpy as np
 import psycopg
 import pytest
 
 from benchmarks.unreliable import Relay
 from screening.analysis.analyzer import Analyzer
-from screening.models.weights import CALIBRATION, SHIPPED
+from screening.models.embedded import EmbeddedRunner
+from screening.models.triton import LARGEST_BATCH, TritonRunner
+from screening.models.weights import CALIBRATION, SHIPPED, model_version, read_sizes, weights_file
 from screening.photographs import read_photograph
 from screening.samples import LEFT_EYE
 from screening.settings import Settings
 from screening.store.overview import read_overview
-from tests.support.dicom import encode, two_eyes
+from tests.support.dicom import encode, sample_pixels, two_eyes
 from tests.support.orthanc import Orthanc, isolated
 from tests.support.programs import require_program, wait_until
 from tests.support.reports import vertical_cdrs
@@ -47,6 +51,18 @@ def outage_of_analysis(settings):
 def in_hand(settings):
     with psycopg.connect(settings["database_url"]) as database:
         return database.execute("SELECT count(token) FROM jobs WHERE lane = 'analyse'").fetchone()[0]
+
+
+def assert_that_each_thread_gets_its_own_answers(triton):
+    """Together they ask more than one batch holds. Triton's encoders may be in bfloat16, so the nearest is taken."""
+    side = read_sizes(weights_file(None, "inspector"), "inspector").pixels
+    turns = [np.roll(sample_pixels(side), 3 * shift, 1) for shift in range(LARGEST_BATCH + 4)]
+    wanted = np.array(EmbeddedRunner(None, ["inspector"])([("inspector", each) for each in turns]))
+    runner = TritonRunner(triton.url, ["inspector"], model_version(None))
+    with ThreadPoolExecutor(6) as pool:
+        asked = [[("inspector", each) for each in some] for some in np.array_split(turns, 6)]
+        found = np.concatenate(list(pool.map(runner, asked)))
+    assert [np.abs(wanted - each).sum((1, 2)).argmin() for each in found] == list(range(len(turns)))
 
 
 @isolated
@@ -93,6 +109,7 @@ def test_it_finds_what_the_embedded_runner_does_even_after_triton_is_killed(tmp_
             os.killpg(triton.process.pid, signal.SIGCONT)
         wait_until(lambda: read_overview(Settings(**settings)).photographs == {"assessed": 12})
         assert max(triton.batches()) >= 4
+    assert_that_each_thread_gets_its_own_answers(triton)
 
     assert len(tap.heard) > 500_000
     assert identifiers_in(tap.heard.decode("latin-1"), study) == []
