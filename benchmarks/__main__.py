@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 import click
 import pytest
 
-from benchmarks import commands, features, listener, runners, scale, worklist
+from benchmarks import commands, features, listener, reporting, runners, scale, worklist
 from benchmarks.baseline import baseline_seconds
 from benchmarks.figures import Figure
 from benchmarks.photographs import Photographs
@@ -19,7 +19,7 @@ from screening.models.weights import model_version
 from screening.settings.loading import PREFIX
 from tests.support.orthanc import INSIDE, in_namespace
 
-PARTS = ("analyze", "start", "runners", "scale", "listener", "worklist", "features")
+PARTS = ("analyze", "start", "runners", "reports", "scale", "listener", "worklist", "features")
 
 
 @click.command()
@@ -69,6 +69,8 @@ def _figures(part, photographs, baseline, folder):
             return commands.start_figures(photographs, folder)
         case "runners":
             return runners.runner_figures(photographs, baseline, folder)
+        case "reports":
+            return reporting.figures(photographs, folder)
         case "scale":
             return scale.figures(photographs, folder)
         case "features":

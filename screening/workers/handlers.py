@@ -21,7 +21,8 @@ MOST_ANALYSIS_THREADS = 8
 # These threads mostly wait for Triton, and what they ask meanwhile makes its next batches.
 IN_FLIGHT_TO_TRITON = 32
 THREADS_FOR_EACH_DESTINATION = 2
-# Building reports holds the interpreter's lock, so it takes processes. It is about a third of a photograph's work.
+# Building reports holds the interpreter's lock, so it takes processes. It is a fifth of a photograph's work, or a third
+# with the networks on Triton.
 CORES_FOR_EACH_REPORTER, MOST_REPORTERS = 3, 4
 
 
