@@ -17,7 +17,7 @@ def serve() -> None:
     It needs nothing else installed or running. Ctrl-C or SIGTERM finishes what is in hand, and then stops it.
     """
     with running() as (store, stopping):
-        from screening.workers.service import listening
+        from screening.workers.service import listening, run_until
         from screening.workers.supervisor import Workers
 
         with Workers(store.settings), listening(store) as listener:
@@ -27,4 +27,4 @@ def serve() -> None:
             announce_destinations(store)
             with WebServer(store) as site:
                 click.echo(site.welcome())
-                stopping.wait()
+                run_until(stopping)

@@ -19,7 +19,8 @@ def web() -> None:
     with running() as (store, stopping):
         from screening.web.server import WebServer
         from screening.workers.heartbeat import Heartbeat
+        from screening.workers.service import run_until
 
         with WebServer(store) as site, Heartbeat(store, "web"):
             click.echo(site.welcome())
-            stopping.wait()
+            run_until(stopping)

@@ -1,5 +1,6 @@
 """What the long-running commands are made of: the store, the listener, and stopping when asked."""
 
+import gc
 import logging
 import signal
 import threading
@@ -29,6 +30,12 @@ def stop_on_signals() -> threading.Event:
         # From a thread, since the handler may interrupt code that holds the event's lock.
         signal.signal(number, lambda *_: threading.Thread(target=stopping.set).start())
     return stopping
+
+
+def run_until(stopping: threading.Event) -> None:
+    """Leave the work to the other threads. What has been loaded stays, so the collector need not look at it again."""
+    gc.freeze()
+    stopping.wait()
 
 
 def open_store(settings: Settings, stopping: threading.Event | None = None) -> Store:

@@ -21,7 +21,7 @@ from screening.settings import Settings
 from screening.store.terms import Step
 from screening.workers.handlers import Assessor, load_networks, processes_of
 from screening.workers.repeating import Repeating
-from screening.workers.service import open_store, stop_on_signals
+from screening.workers.service import open_store, run_until, stop_on_signals
 from screening.workers.steps import Steps
 from screening.workers.worker import Worker
 
@@ -108,7 +108,7 @@ def _work(step: Step, number: int, settings: Settings, assessor: Assessor, stopp
             from screening.workers.celery_app import consume
 
             consume(settings, step, workers, stopping)
-        stopping.wait()
+        run_until(stopping)
 
 
 def _stop_with_parent(stopping: threading.Event) -> None:
