@@ -44,8 +44,8 @@ class Report:
 class PhotographResult:
     """One photograph of a revision: its header without pixels, its assessment and its `pictures.close_up`.
 
-    `rejections` counts its SEGs that were taken back, so that the next has a new UID. `uploaded` is the file of one
-    that the PACS gets from here, and `filed_uid` its UID in the record where it now goes out under another.
+    `rejections` counts its results that may have been taken back, so that the next have new UIDs. `uploaded` is the
+    file of one that the PACS gets from here, and `filed_uid` its UID in the record, if it goes out under another.
     """
 
     header: Dataset
@@ -134,7 +134,7 @@ class StudyResult:
     @cached_property
     def fingerprint(self) -> str:
         """A digest of the findings. The same give the same UIDs whenever they are built, and others never do."""
-        photographs = [(photograph.uid, photograph.assessment) for photograph in self.photographs]
+        photographs = [(each.uid, each.assessment, each.rejections) for each in self.photographs]
         findings = (photographs, self.verdict, self.revision, self.signature)
         return hashlib.sha256(msgspec.json.encode(findings, enc_hook=float)).hexdigest()
 
@@ -153,4 +153,4 @@ class Withdrawal:
 
     @property
     def fingerprint(self) -> str:
-        return repr((self.revision, sorted(reference.uid for reference in self.objects)))
+        return repr((self.revision, self.created_at.timestamp(), sorted(reference.uid for reference in self.objects)))

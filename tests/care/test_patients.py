@@ -261,3 +261,16 @@ def test_what_a_reader_saw_under_the_wrong_patient_keeps_the_right_one_from_bein
     clinic.drain()
     assert clinic.study(2).grade == "suspect"
     assert "which a reader had signed as high risk" in clinic.study(2).revisions[-1].verdict.reasons[0]
+
+
+def test_a_photograph_that_comes_back_to_its_patient_in_another_study_gets_a_seg_that_was_never_rejected(clinic, pacs):
+    datasets = two_eyes(SIDE, **ANN)
+    clinic.screen(*datasets)
+    clinic.act(correct, 1, Details("2", "", "Brandt^Ben", date(1947, 11, 20), "M"))
+    clinic.act(withdraw, 1)
+    clinic.act(withdraw, 2)
+    clinic.drain()
+    assert clinic.screen(*datasets) == 2
+    assert sorted((each.Modality, each.PatientID) for each in standing(pacs)) == [
+        (modality, "1") for modality in ("OT", "SEG", "SEG", "SR")
+    ]
