@@ -19,7 +19,7 @@ Assessor = Callable[[Settings], "Assess"]
 # Past this, threads mostly wait for the interpreter's lock. More cores are for more workers.
 MOST_ANALYSIS_THREADS = 8
 # These threads mostly wait for Triton, and what they ask meanwhile makes its next batches.
-IN_FLIGHT_TO_TRITON = 32
+IN_FLIGHT_TO_TRITON = 48
 THREADS_FOR_EACH_DESTINATION = 2
 # Building reports holds the interpreter's lock, so it takes processes. It is a fifth of a photograph's work, or a third
 # with the networks on Triton.
