@@ -7,6 +7,8 @@ from dataclasses import replace
 from operator import call
 
 from pydicom import Dataset, uid
+from sqlalchemy import bindparam, select
+from sqlalchemy.orm import object_session
 
 from screening.dicom.files import read_dataset
 from screening.eye.terms import WithdrawalCause
@@ -25,6 +27,14 @@ from screening.store.tables import Finding, Photograph, Result, Revision, Study
 
 # A SEG belongs to a photograph, and stands for as long as its outlines do.
 SUPERSEDED_KINDS = (ResultKind.SR, ResultKind.SUMMARY, ResultKind.PDF)
+
+_FILINGS_OF_COPIES = (
+    select(Revision.filed_as)
+    .join(Revision.findings)
+    .join(Finding.photograph)
+    .where(Photograph.uid == bindparam("uid"), Photograph.id < bindparam("id"))
+    .where(Photograph.study_id != bindparam("study"))
+)
 
 RunDecoder = Callable[..., bytes]
 """Calls a function with its arguments. The web passes one that does so in another process."""
@@ -121,7 +131,16 @@ def _photograph_result(store: Store, revision: Revision, finding: Finding, run: 
     if again := rejected[ResultKind.PHOTOGRAPH]:
         header.SOPInstanceUID = f"{photograph.uid}.{again + 1}"
     uploaded = source if photograph.uploaded and photograph.has_pixels else None
-    return PhotographResult(header, assessment, picture, rejected[ResultKind.SEG], uploaded, photograph.uid)
+    rejections = rejected[ResultKind.SEG] + _reported_elsewhere(revision, photograph)
+    return PhotographResult(header, assessment, picture, rejections, uploaded, photograph.uid)
+
+
+def _reported_elsewhere(revision: Revision, photograph: Photograph) -> int:
+    """Count other studies' revisions of an earlier copy, under these very details, whose UIDs it would repeat."""
+    session = object_session(revision)
+    assert session
+    copy = {"uid": photograph.uid, "id": photograph.id, "study": photograph.study_id}
+    return sum(filed_as == revision.filed_as for filed_as in session.connection().scalars(_FILINGS_OF_COPIES, copy))
 
 
 def header_of(store: Store, photograph: Photograph) -> Dataset:

@@ -197,6 +197,7 @@ def test_the_commands_say_what_they_will_touch_and_erasing_always_asks(clinic):
 
     assert "Record 2: Brandt, Ben (ID 1, born 1947-11-20, M); studies 2; in doubt" in run("find").stdout
     assert "Done:\n  Corrected: the record of Brandt, Ben (ID 1," in run("correct", 2, "--id", "2").stdout
+    clinic.drain()
     unconfirmed = run("erase", 1)
     assert (unconfirmed.returncode, "Erased: study 1 of Abara, Ann" in unconfirmed.stdout) == (1, True)
     assert (clinic.study(1).patient.in_doubt, clinic.study(2).patient_id) == (False, "2")
@@ -263,7 +264,7 @@ def test_what_a_reader_saw_under_the_wrong_patient_keeps_the_right_one_from_bein
     assert "which a reader had signed as high risk" in clinic.study(2).revisions[-1].verdict.reasons[0]
 
 
-def test_a_photograph_that_comes_back_to_its_patient_in_another_study_gets_a_seg_that_was_never_rejected(clinic, pacs):
+def test_a_photograph_that_comes_back_to_its_patient_in_another_study_repeats_no_rejected_uid(clinic, pacs):
     datasets = two_eyes(SIDE, **ANN)
     clinic.screen(*datasets)
     clinic.act(correct, 1, Details("2", "", "Brandt^Ben", date(1947, 11, 20), "M"))
