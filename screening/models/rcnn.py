@@ -4,14 +4,15 @@ With one instance there is nothing to suppress, so shapes are fixed and a batch 
 nerve head gives a box for every class; otherwise a large cup, whose box is nearly the disc's, would go unfound.
 """
 
+import math
+
 import torch
 from torch import Tensor, nn
-from torchvision.models.detection._utils import BoxCoder
 from torchvision.models.detection.anchor_utils import AnchorGenerator
 from torchvision.models.detection.faster_rcnn import FastRCNNPredictor, TwoMLPHead
 from torchvision.models.detection.image_list import ImageList
 from torchvision.models.detection.mask_rcnn import MaskRCNNHeads, MaskRCNNPredictor
-from torchvision.models.detection.rpn import RegionProposalNetwork, RPNHead
+from torchvision.models.detection.rpn import RPNHead
 from torchvision.ops import FeaturePyramidNetwork, roi_align
 
 from screening.models.network import Network, encoder
@@ -21,6 +22,11 @@ from screening.models.rednet import RedNet
 BOX_PIXELS = 7
 MASK_MARGIN = 1.4
 """A mask covers this many times its box, so that an error in the box does not cut the outline."""
+
+ANCHOR_UNITS, PROPOSAL_UNITS = (1, 1), (0.1, 0.2)
+"""What an offset of 1 moves a box's centre by, as a share of its size, and its size by, as a logarithm."""
+
+MOST_GROWTH = math.log(1000 / 16)
 
 
 class Pyramid(nn.Module):
@@ -44,18 +50,7 @@ class MaskRcnn(Network):
         super().__init__(sizes)
         self.backbone = Pyramid(sizes, pretrained)
         anchors = AnchorGenerator(sizes.anchors, (sizes.ratios,) * len(sizes.anchors))
-        self.rpn = RegionProposalNetwork(
-            anchors,
-            RPNHead(sizes.width, anchors.num_anchors_per_location()[0]),
-            fg_iou_thresh=0.55,
-            bg_iou_thresh=0.3,
-            batch_size_per_image=256,
-            positive_fraction=0.5,
-            pre_nms_top_n={"training": 64},
-            post_nms_top_n={"training": sizes.proposals},
-            nms_thresh=0.6,
-        )
-        self.coder = BoxCoder((10.0, 10.0, 5.0, 5.0))
+        self.rpn = nn.ModuleDict({"head": RPNHead(sizes.width, anchors.num_anchors_per_location()[0])})
         self.box_head = nn.Sequential(
             TwoMLPHead(sizes.width * BOX_PIXELS**2, sizes.box_width), FastRCNNPredictor(sizes.box_width, self.classes)
         )
@@ -66,19 +61,19 @@ class MaskRcnn(Network):
             MaskRCNNPredictor(sizes.mask_width, sizes.mask_width // 2, self.classes),
         )
         grids = [torch.empty(1, 1, *2 * [-(-sizes.pixels // (2 << stage))]) for stage in sizes.stages]
-        self.register_buffer("anchors", anchors(self.image_list(1), grids)[0], persistent=False)
+        picture = ImageList(torch.empty(1, 0, sizes.pixels, sizes.pixels), [(sizes.pixels, sizes.pixels)])
+        self.register_buffer("anchors", anchors(picture, grids)[0], persistent=False)
 
-    def image_list(self, count: int) -> ImageList:
-        side = self.sizes.pixels
-        return ImageList(torch.empty(count, 0, side, side), [(side, side)] * count)
-
-    def propose(self, levels: list[Tensor]) -> Tensor:
+    def scan(self, levels: list[Tensor]) -> tuple[Tensor, Tensor]:
+        """For each anchor in each picture, the logit that it holds an object, and four offsets to that object's box."""
         objectness, offsets = (
-            torch.cat([level.permute(0, 2, 3, 1).flatten(1) for level in head], 1) for head in self.rpn.head(levels)
+            torch.cat([level.permute(0, 2, 3, 1).flatten(1) for level in head], 1) for head in self.rpn["head"](levels)
         )
+        return objectness, torch.unflatten(offsets, 1, (-1, 4))
+
+    def propose(self, objectness: Tensor, offsets: Tensor) -> Tensor:
         best = objectness.topk(self.sizes.proposals).indices
-        offsets = torch.unflatten(offsets, 1, (-1, 4)).gather(1, best[..., None].expand(-1, -1, 4))
-        return moved(self.anchors[best], offsets, self.rpn.box_coder)
+        return moved(self.anchors[best], offsets.gather(1, best[..., None].expand(-1, -1, 4)), ANCHOR_UNITS)
 
     def judge(self, levels: list[Tensor], proposals: Tensor) -> tuple[Tensor, Tensor]:
         """For each proposal in the batch, a logit and four box offsets for each class."""
@@ -87,9 +82,9 @@ class MaskRcnn(Network):
 
     def detect(self, levels: list[Tensor]) -> tuple[Tensor, Tensor]:
         """Each class's best score, and the mean box of the proposals that agree with the best one."""
-        proposals = self.propose(levels)
+        proposals = self.propose(*self.scan(levels))
         logits, offsets = self.judge(levels, proposals)
-        boxes = moved(proposals[:, :, None], offsets.view(-1, self.sizes.proposals, self.classes, 4), self.coder)
+        boxes = moved(proposals[:, :, None], offsets.view(-1, self.sizes.proposals, self.classes, 4), PROPOSAL_UNITS)
         scores = logits.view(-1, self.sizes.proposals, self.classes, 1).sigmoid()
         score, best = scores.max(1, keepdim=True)
         leader = boxes.gather(1, best.expand(-1, -1, -1, 4))
@@ -133,12 +128,19 @@ class RedRcnn(MaskRcnn):
         return masks * (scores >= self.sizes.threshold)[..., None, None]
 
 
-def moved(boxes: Tensor, offsets: Tensor, coder: BoxCoder) -> Tensor:
-    """Apply offsets to boxes as the coder does, but without its constants, which a trace would tie to the CPU."""
+def moved(boxes: Tensor, offsets: Tensor, units: tuple[float, float]) -> Tensor:
+    """Apply offsets to boxes. torchvision's coder is private, and a trace would tie its constants to the CPU."""
     size = boxes[..., 2:] - boxes[..., :2]
-    centre = boxes[..., :2] + size * (0.5 + offsets[..., :2] / coder.weights[0])
-    half = size / 2 * (offsets[..., 2:] / coder.weights[2]).clamp(max=coder.bbox_xform_clip).exp()
+    centre = boxes[..., :2] + size * (0.5 + offsets[..., :2] * units[0])
+    half = size / 2 * (offsets[..., 2:] * units[1]).clamp(max=MOST_GROWTH).exp()
     return torch.cat([centre - half, centre + half], -1)
+
+
+def offsets_between(boxes: Tensor, wanted: Tensor, units: tuple[float, float]) -> Tensor:
+    """The offsets by which the boxes are `moved` to the wanted ones."""
+    size, wanted_size = (each[..., 2:] - each[..., :2] for each in (boxes, wanted))
+    shift = (wanted[..., :2] + wanted_size / 2 - boxes[..., :2]) / size - 0.5
+    return torch.cat([shift / units[0], (wanted_size / size).log() / units[1]], -1)
 
 
 def with_margin(boxes: Tensor) -> Tensor:

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from numpy.random import Generator
 
+from screening.batch.assessing import in_order
 from screening.errors import ScreeningError
 from screening.eye.photograph import Pixels
 from screening.eye.terms import Eye
@@ -57,13 +58,18 @@ class Examples:
         self.chances = np.array(chances) / sum(chances)
         self.views = lru_cache(CACHE_BYTES // (25 * sizes.pixels**2))(self._read)
 
-    def batch(self, count: int, rng: Generator, device: str) -> Batch:
+    def prepare(self) -> None:
+        """Fill the caches, so that processes forked after this share them."""
+        for _ in in_order(self.views, self.rows[: self.views.cache_info().maxsize]):
+            pass
+
+    def batch(self, count: int, rng: Generator) -> Batch:
         examples = [self.draw(rng) for _ in range(count)]
 
         def stacked(field: str) -> Any:
-            return torch.from_numpy(np.array([getattr(example, field) for example in examples])).to(device)
+            return torch.from_numpy(np.array([getattr(example, field) for example in examples]))
 
-        masks = stacked("masks").permute(0, 3, 1, 2).contiguous() / 255
+        masks = stacked("masks").permute(0, 3, 1, 2).contiguous()
         return Batch(stacked("picture"), masks, stacked("known"), stacked("labels").float())
 
     def row(self, rng: Generator) -> Row:

@@ -1,22 +1,33 @@
 """The training loop: seeded, resumable, and the same for every network."""
 
 import math
+import sys
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
+import cv2
 import numpy as np
 import torch
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
+from torch.utils.data import DataLoader
 from tqdm import tqdm
 
+from screening.cores import usable_cores
 from screening.errors import ScreeningError
 from screening.models.building import store
-from screening.models.network import Network
+from screening.models.hardware import has_bfloat16
+from screening.models.judge import Judge
+from screening.models.network import Network, Transformer
+from screening.training.distilling import Distillation
 from screening.training.examples import Examples
-from screening.training.losses import loss
+from screening.training.losses import Batch, loss
 
 CHECKPOINT_EVERY = 200
 AVERAGE_EVERY = 8
+TRANSFORMER_SHARE = 0.03
+"""Of the learning rate. At a convolutional encoder's rate, a transformer forgets what it came with."""
 
 Parts = dict[str, torch.nn.Module | torch.optim.Optimizer]
 
@@ -34,40 +45,79 @@ class Schedule:
         return self.rate * min(20 * progress, 1) * (0.51 + 0.49 * math.cos(math.pi * progress))
 
 
-def fit(network: Network, examples: Examples, schedule: Schedule, out: Path) -> None:
+def fit(network: Network, examples: Examples, schedule: Schedule, out: Path, teacher: Judge | None = None) -> None:
     """Writes the running average of the weights to `out`, and resumes from the checkpoint beside it."""
     device = "cuda" if torch.cuda.is_available() else "cpu"
     network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
-    optimizer = torch.optim.AdamW(network.parameters(), weight_decay=0.05, fused=True)
+    trained = torch.nn.ModuleList([network])
+    distillation = None
+    if teacher is not None:
+        assert isinstance(network, Judge)
+        teacher.backbone.to(torch.bfloat16 if has_bfloat16(device) else torch.float32)
+        trained.append(distillation := Distillation(network, teacher.to(device)).to(device))
+    optimizer = _optimizer(trained)
     decay = max(1 - AVERAGE_EVERY / (0.06 * schedule.steps), 0)
     blend = get_ema_multi_avg_fn(decay)  # type: ignore[no-untyped-call]
     average = AveragedModel(network, multi_avg_fn=blend, use_buffers=True)
-    parts: Parts = {"network": network, "optimizer": optimizer, "average": average}
+    parts: Parts = {"trained": trained, "optimizer": optimizer, "average": average}
     checkpoint = out.with_suffix(".checkpoint")
-    recipe = repr((asdict(schedule), network.sizes, len(examples.rows)))
+    recipe = repr((asdict(schedule), network.sizes, len(examples.rows), teacher and teacher.sizes))
     start = _resume(checkpoint, recipe, parts)
 
-    recent = 0.0
-    with tqdm(range(start, schedule.steps), out.stem, schedule.steps, initial=start, mininterval=2) as steps:
-        for step in steps:
-            rng = np.random.default_rng([schedule.seed, step])
-            torch.manual_seed(rng.integers(2**32))
-            optimizer.param_groups[0]["lr"] = schedule.rate_at(step)
-            error = loss(network, examples.batch(schedule.batch, rng, device), step / schedule.steps)
+    batches = _batches(examples, schedule, start, device)
+    with tqdm(batches, out.stem, schedule.steps, initial=start, mininterval=2) as progress:
+        for step, batch in enumerate(progress, start):
+            torch.manual_seed(schedule.seed * schedule.steps + step)
+            for group in optimizer.param_groups:
+                group["lr"] = group["share"] * schedule.rate_at(step)
+            error = distillation(batch) if distillation else loss(network, batch, step / schedule.steps)
             optimizer.zero_grad()
             error.backward()  # type: ignore[no-untyped-call]
-            torch.nn.utils.clip_grad_norm_(network.parameters(), 5.0, error_if_nonfinite=True, foreach=True)
+            size = torch.nn.utils.clip_grad_norm_(trained.parameters(), 5.0, foreach=True)
             optimizer.step()
-            recent += (error.item() - recent) / min(step - start + 1, 100)
-            steps.set_postfix(loss=f"{recent:.3f}", refresh=False)
             done = step + 1
+            # Reading a figure makes the CPU wait for a GPU, so it is not done at every step.
             if done % AVERAGE_EVERY == 0 or done == schedule.steps:
+                if not size.isfinite():
+                    raise ScreeningError("Training has diverged. Start again in another --out, with a lower --rate.")
+                progress.set_postfix(loss=f"{error.item():.3f}", refresh=False)
                 average.update_parameters(network)
             if done % CHECKPOINT_EVERY == 0 or done == schedule.steps:
                 store(average.module, out)  # type: ignore[arg-type]
                 state = {key: part.state_dict() for key, part in parts.items()} | {"recipe": recipe, "step": done}
                 torch.save(state, partial := out.with_suffix(".partial"))
                 partial.replace(checkpoint)
+
+
+def _optimizer(trained: torch.nn.Module) -> torch.optim.Optimizer:
+    transformers = [module for module in trained.modules() if isinstance(module, Transformer)]
+    gentle = dict.fromkeys(weight for transformer in transformers for weight in transformer.parameters())
+    others = [weight for weight in trained.parameters() if weight not in gentle]
+    groups = [{"params": others, "share": 1}, {"params": list(gentle), "share": TRANSFORMER_SHARE}]
+    return torch.optim.AdamW(groups, weight_decay=0.05, fused=True)
+
+
+def _batches(examples: Examples, schedule: Schedule, start: int, device: str) -> Iterator[Batch]:
+    """Each step's batch follows from the seed alone. For a GPU, the other cores draw them ahead."""
+
+    def draw(step: int) -> Batch:
+        return examples.batch(schedule.batch, np.random.default_rng([schedule.seed, step]))
+
+    steps: Any = range(start, schedule.steps)
+    if device == "cpu" or sys.platform != "linux":
+        batches: Iterable[Batch] = map(draw, steps)
+    else:
+        examples.prepare()
+        batches = DataLoader(
+            steps,
+            batch_size=None,
+            collate_fn=draw,  # type: ignore[arg-type]
+            num_workers=max(usable_cores() - 1, 1),
+            multiprocessing_context="fork",
+            worker_init_fn=lambda _: cv2.setNumThreads(0),
+            pin_memory=True,
+        )
+    return (Batch(*(part.to(device, non_blocking=True) for part in batch)) for batch in batches)
 
 
 def _resume(checkpoint: Path, recipe: str, parts: Parts) -> int:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.random import Generator
 
 from screening.analysis.networks import Networks
+from screening.batch.assessing import in_order
 from screening.eye.photograph import Pixels
 from screening.models.presets import TYPICAL_ERROR, Sizes
 from screening.photographs.window import REGION_IN_DISCS, Window, lit_field
@@ -40,6 +41,11 @@ class Inspections(Examples):
         rows = [row for manifest in manifests for row in manifest.rows if row.masks]
         kinds = (Quality.READABLE, Quality.UNREADABLE, Quality.UNREADABLE, Quality.NOT_THE_DISC)
         self._judged = [some for kind in kinds if (some := [row for row in rows if row.quality is kind])]
+
+    def prepare(self) -> None:
+        super().prepare()
+        for _ in in_order(self._spoilt, range(SPOILT_PICTURES)):
+            pass
 
     def draw(self, rng: Generator) -> Example:
         kinds: dict[Callable[[Generator], Labelled], float] = {

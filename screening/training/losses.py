@@ -1,17 +1,17 @@
 """What each network is trained to make small."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 from torchvision.ops import box_iou, roi_align
 
-from screening.models.classifier import Classifier
 from screening.models.inspector import Inspector
+from screening.models.judge import Judge
 from screening.models.mapnet import MapNet
 from screening.models.network import Network
-from screening.models.rcnn import MaskRcnn, numbered, with_margin
+from screening.models.rcnn import ANCHOR_UNITS, PROPOSAL_UNITS, MaskRcnn, numbered, offsets_between, with_margin
 
 NEAR_PROPOSALS = 4
 LABEL_SMOOTHING = 0.05
@@ -19,9 +19,8 @@ TYPICAL_CDR, CDR_SPREAD = 0.55, 0.15
 """The classifier gives a CDR as so many spreads from the typical one."""
 
 
-@dataclass(frozen=True)
-class Batch:
-    """`masks` are disc and cup, and `known` says which were outlined. `labels` are wanted outputs, or NaN."""
+class Batch(NamedTuple):
+    """`masks` are disc and cup, 0 to 255; `known` says which were outlined. `labels` are wanted outputs, or NaN."""
 
     pictures: Tensor
     masks: Tensor
@@ -34,10 +33,13 @@ def loss(network: Network, batch: Batch, progress: float) -> Tensor:
         return _mapnet_loss(network, batch, falling_alpha(progress))
     if isinstance(network, MaskRcnn):
         return _rcnn_loss(network, batch, falling_alpha(progress))
-    if isinstance(network, Inspector):
-        return _inspector_loss(network(batch.pictures), batch.labels)
-    assert isinstance(network, Classifier)
-    return torch.stack([_classifier_loss(each, batch.labels) for each in network.opinions(batch.pictures)]).mean()
+    assert isinstance(network, Judge)
+    return label_loss(network, network.look(batch.pictures)[1], batch.labels)
+
+
+def label_loss(network: Judge, answers: Tensor, labels: Tensor) -> Tensor:
+    errors = _inspector_errors if isinstance(network, Inspector) else _classifier_errors
+    return (errors(answers, labels.nan_to_num()) * ~labels.isnan()).mean(0) @ network.importance
 
 
 def falling_alpha(progress: float) -> float:
@@ -61,22 +63,25 @@ def _mean(values: Tensor, where: Tensor) -> Tensor:
 def _mapnet_loss(network: MapNet, batch: Batch, alpha: float) -> Tensor:
     fused, outputs = network.logits(batch.pictures)
     by_branch = torch.unflatten(outputs, 1, (network.fuse.groups, len(network.sizes.stages), -1))
-    each = [mask_loss(level.flatten(1, 2), batch.masks, batch.known, alpha) for level in by_branch.unbind(2)]
-    return mask_loss(fused, batch.masks, batch.known, alpha) + 0.2 * torch.stack(each).sum()
+    masks = batch.masks / 255
+    each = [mask_loss(level.flatten(1, 2), masks, batch.known, alpha) for level in by_branch.unbind(2)]
+    return mask_loss(fused, masks, batch.known, alpha) + 0.2 * torch.stack(each).sum()
 
 
 def _rcnn_loss(network: MaskRcnn, batch: Batch, alpha: float) -> Tensor:
-    masks = batch.masks[:, : network.classes]
+    masks = batch.masks[:, : network.classes] / 255
     boxes, present = _boxes(masks)
     known = batch.known[:, : network.classes]
     present &= known
     levels = network.features(batch.pictures)
-    targets = [{"boxes": box[there]} for box, there in zip(boxes, present, strict=True)]
-    proposed, rpn_losses = network.rpn(network.image_list(len(boxes)), dict(enumerate(levels)), targets)
+    objectness, offsets = network.scan(levels)
+    anchor_loss, empty = _anchor_loss(network.anchors, objectness, offsets, boxes, present)
 
-    count = network.sizes.proposals
-    filled = torch.stack([torch.cat([some, network.anchors[:count]])[:count] for some in proposed])
-    proposals = torch.cat([filled, _jittered(boxes.repeat(1, NEAR_PROPOSALS, 1), 0.14)], 1)
+    with torch.no_grad():
+        proposed = network.propose(objectness, offsets)
+        tempting = network.propose(objectness.where(empty, -torch.inf), offsets)
+    near = _jittered(boxes.repeat(1, NEAR_PROPOSALS, 1), 0.14)
+    proposals = torch.cat([proposed, tempting[:, : network.sizes.proposals // 2], near], 1)
     box_loss = _box_loss(network, levels, proposals, boxes, present, known)
 
     windows = with_margin(_jittered(boxes, 0.05))
@@ -84,8 +89,24 @@ def _rcnn_loss(network: MaskRcnn, batch: Batch, alpha: float) -> Tensor:
     wanted = roi_align(masks.flatten(0, 1)[:, None], numbered(windows.view(-1, 1, 4)), side, 1, 2, aligned=True)
     logits = network.mask_logits(levels, windows)
     outline_loss = mask_loss(logits, wanted.view(logits.shape), present, alpha)
-    total: Tensor = sum(rpn_losses.values()) + box_loss + outline_loss * (4 if network.classes > 1 else 1)
-    return total
+    return anchor_loss + box_loss + outline_loss * (4 if network.classes > 1 else 1)
+
+
+def _anchor_loss(
+    anchors: Tensor, objectness: Tensor, offsets: Tensor, boxes: Tensor, present: Tensor
+) -> tuple[Tensor, Tensor]:
+    """The region proposal network's error, and which anchors hold nothing.
+
+    It takes the batch at once. torchvision's goes picture by picture, and would keep a GPU waiting.
+    """
+    overlaps = box_iou(anchors.expand(len(boxes), -1, -1), boxes) * present[:, None]
+    overlap, nearest = overlaps.max(2)
+    positive = (overlap >= 0.55) | ((overlaps == overlaps.amax(1, keepdim=True)) & (overlaps > 0)).any(2)
+    negative = (overlap < 0.3) & ~positive
+    entropy = functional.binary_cross_entropy_with_logits(objectness, positive.float(), reduction="none")
+    wanted = offsets_between(anchors, boxes.gather(1, nearest[..., None].expand(-1, -1, 4)), ANCHOR_UNITS)
+    error = functional.smooth_l1_loss(offsets, wanted, beta=1 / 9, reduction="none").sum(2)
+    return _mean(entropy, negative) + 0.1 * _mean(entropy + 3 * error, positive), negative
 
 
 def _box_loss(
@@ -98,11 +119,8 @@ def _box_loss(
     entropy = functional.binary_cross_entropy_with_logits(
         logits.view(positive.shape), positive.float(), reduction="none"
     )
-    shape = (*positive.shape, 4)
-    wanted = network.coder.encode_single(
-        boxes[:, None].expand(shape).reshape(-1, 4), proposals[:, :, None].expand(shape).reshape(-1, 4)
-    )
-    error = functional.smooth_l1_loss(offsets.view(shape), wanted.view(shape), beta=0.2, reduction="none").mean(3)
+    wanted = offsets_between(proposals[:, :, None], boxes[:, None], PROPOSAL_UNITS).nan_to_num(0, 0, 0)
+    error = functional.smooth_l1_loss(offsets.view(wanted.shape), wanted, beta=0.2, reduction="none").mean(3)
     return _mean(entropy, settled) + 0.5 * _mean(error, positive)
 
 
@@ -114,8 +132,8 @@ def _boxes(masks: Tensor) -> tuple[Tensor, Tensor]:
     middles = torch.arange(side, device=masks.device) + 0.5
     centre = torch.stack([columns @ middles, rows @ middles], -1) / size.clamp(min=1)
     present = size.amin(2) > 2
-    middle = masks.new_tensor([0.3, 0.3, 0.7, 0.7]) * side
-    return torch.cat([centre - size / 2, centre + size / 2], -1).where(present[..., None], middle), present
+    centre, size = centre.where(present[..., None], side / 2), size.where(present[..., None], 0.4 * side)
+    return torch.cat([centre - size / 2, centre + size / 2], -1), present
 
 
 def _jittered(boxes: Tensor, amount: float) -> Tensor:
@@ -123,20 +141,15 @@ def _jittered(boxes: Tensor, amount: float) -> Tensor:
     return boxes + size * amount * torch.randn_like(boxes).clamp(-2, 2)
 
 
-def _classifier_loss(outputs: Tensor, wanted: Tensor) -> Tensor:
-    known, labels = ~wanted.isnan(), wanted.nan_to_num()
+def _classifier_errors(outputs: Tensor, labels: Tensor) -> Tensor:
     smoothed = labels[:, :3] + LABEL_SMOOTHING * (0.5 - labels[:, :3])
     entropy = functional.binary_cross_entropy_with_logits(outputs[:, :3], smoothed, reduction="none")
-    cdr = (labels[:, 3] - TYPICAL_CDR) / CDR_SPREAD
-    cdr_error = functional.smooth_l1_loss(outputs[:, 3], cdr, beta=0.5, reduction="none")
-    errors = torch.cat([entropy, cdr_error[:, None]], 1) * known
-    return errors.mean(0) @ errors.new_tensor([1, 0.6, 0.3, 0.5])
+    cdr = (labels[:, 3:] - TYPICAL_CDR) / CDR_SPREAD
+    return torch.cat([entropy, functional.smooth_l1_loss(outputs[:, 3:], cdr, beta=0.5, reduction="none")], 1)
 
 
-def _inspector_loss(outputs: Tensor, wanted: Tensor) -> Tensor:
+def _inspector_errors(outputs: Tensor, labels: Tensor) -> Tensor:
     """Every output is a logit but the third, the outlines' error."""
-    known, labels = ~wanted.isnan(), wanted.nan_to_num()
     entropy = functional.binary_cross_entropy_with_logits(outputs, labels + 0.004 * (0.5 - labels), reduction="none")
     distance = functional.smooth_l1_loss(outputs, labels, beta=0.5, reduction="none")
-    errors = torch.cat([entropy[:, :2], distance[:, 2:3], entropy[:, 3:]], 1) * known
-    return errors.mean(0).sum()
+    return torch.cat([entropy[:, :2], distance[:, 2:3], entropy[:, 3:]], 1)
