@@ -8,7 +8,7 @@ import numpy as np
 
 from screening.eye.photograph import Pixels
 from screening.models.presets import TYPICAL_ERROR, Name, Outputs
-from screening.models.runner import open_runner
+from screening.models.runner import Runner, open_runner
 from screening.models.weights import model_version, read_sizes, weights_file
 from screening.photographs.window import Box, Window
 from screening.settings import Settings
@@ -52,12 +52,12 @@ class Shapes:
 
 
 class Networks:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, runner: Runner | None = None) -> None:
         self.outliners: list[Name] = ["mapnet", "red-rcnn"] if settings.network == "fusion" else [settings.network]
         names: list[Name] = ["locator", *self.outliners, "classifier", "inspector"]
         self.version = model_version(settings.weights)
         self._sizes = {name: read_sizes(weights_file(settings.weights, name), name) for name in names}
-        self._runner = open_runner(settings, names, self.version)
+        self._runner = runner or open_runner(settings, names, self.version)
 
     def survey(self, pixels: Pixels, field: Window) -> tuple[Sighting, Layout]:
         """Find the disc, and see how the picture is laid out."""

@@ -6,7 +6,7 @@ import torch
 
 from screening.models import building, presets
 from screening.models.export import export
-from screening.models.rcnn import pasted
+from screening.models.rcnn import ANCHOR_UNITS, PROPOSAL_UNITS, moved, offsets_between, pasted
 from screening.models.rednet import RedNet
 from screening.models.weights import SHIPPED, model_version, weights_file
 from screening.training.examples import Examples
@@ -21,7 +21,7 @@ def test_a_paper_preset_builds_trains_and_exports(name, labelled_set, tmp_path):
     torch.manual_seed(0)
     sizes = presets.PAPER[name]
     network = building.build(name, sizes).to(memory_format=torch.channels_last)
-    batch = Examples(name, sizes, read_manifests([labelled_set])).batch(1, np.random.default_rng(1), "cpu")
+    batch = Examples(name, sizes, read_manifests([labelled_set])).batch(1, np.random.default_rng(1))
     before = [parameter.clone() for parameter in network.parameters()]
     loss(network, batch, 0).backward()
     torch.optim.SGD(network.parameters(), 1e-3).step()
@@ -42,7 +42,7 @@ def test_a_paper_preset_builds_trains_and_exports(name, labelled_set, tmp_path):
 @pytest.mark.parametrize("target", ["cpu", "gpu"])
 def test_torchscript_gives_the_networks_outputs_at_any_batch_size(name, target, labelled_set, tmp_path):
     network = building.load(name, weights_file(None, name))
-    pictures = Examples(name, network.sizes, read_manifests([labelled_set])).batch(3, np.random.default_rng(0), "cpu")
+    pictures = Examples(name, network.sizes, read_manifests([labelled_set])).batch(3, np.random.default_rng(0))
     export(name, weights_file(None, name), target, "float32", tmp_path / "model.pt")
     script = torch.jit.load(tmp_path / "model.pt")
     with torch.no_grad():
@@ -68,6 +68,13 @@ def test_the_skip_types_are_three_different_networks_with_the_same_layers():
 def test_red_rcnn_can_have_mask_rcnns_own_branch():
     network = building.build("red-rcnn", replace(presets.SHIPPED["red-rcnn"], skip=None))
     assert not any(isinstance(module, RedNet) for module in network.modules())
+
+
+@pytest.mark.parametrize("units", [ANCHOR_UNITS, PROPOSAL_UNITS])
+def test_the_offsets_between_two_boxes_move_one_onto_the_other(units):
+    corners, sizes = 1 + 50 * torch.rand(2, 2, 200, 2, generator=torch.Generator().manual_seed(0))
+    boxes, wanted = torch.cat([corners, corners + sizes], -1)
+    torch.testing.assert_close(moved(boxes, offsets_between(boxes, wanted, units), units), wanted, atol=1e-3, rtol=0)
 
 
 def test_a_pasted_mask_is_not_shifted():
