@@ -72,7 +72,7 @@ def fit(network: Network, examples: Examples, schedule: Schedule, out: Path, tea
                 group["lr"] = group["share"] * schedule.rate_at(step)
             error = distillation(batch) if distillation else loss(network, batch, step / schedule.steps)
             optimizer.zero_grad()
-            error.backward()  # type: ignore[no-untyped-call]
+            error.backward()
             size = torch.nn.utils.clip_grad_norm_(trained.parameters(), 5.0, foreach=True)
             optimizer.step()
             done = step + 1

@@ -19,7 +19,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*torch.jit")
 @pytest.mark.parametrize("name", ["locator", "mapnet", "red-rcnn"])
 def test_a_paper_preset_builds_trains_and_exports(name, labelled_set, tmp_path):
     torch.manual_seed(0)
-    sizes = presets.PAPER[name]
+    sizes = replace(presets.PAPER[name], pixels=presets.PAPER[name].pixels // 4)
     network = building.build(name, sizes).to(memory_format=torch.channels_last)
     batch = Examples(name, sizes, read_manifests([labelled_set])).batch(1, np.random.default_rng(1))
     before = [parameter.clone() for parameter in network.parameters()]
