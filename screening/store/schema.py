@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from alembic.config import Config
 
 # The newest script's revision. Comparing with it spares most starts the import of Alembic.
-VERSION = "0009"
+VERSION = "0010"
 
 metadata = Table.metadata
 

@@ -28,10 +28,11 @@ class Study(Table):
         Index(None, "backfill", "state", "rank", "id"),
         Index(None, "backfill", "state", "id"),
         Index(None, "backfill", "id"),
-        Index(None, "camera", "backfill", "state", "rank", "id"),
-        Index(None, "camera", "backfill", "id"),
+        Index(None, "camera", "backfill", "state", "rank", "id", "site"),
+        Index(None, "camera", "backfill", "id", "site"),
         Index(None, "site", "backfill", "state", "rank", "id"),
         Index(None, "site", "backfill", "id"),
+        Index(None, "site", "id"),
         Index(None, "taken_at", "id"),
         NUMBERS_NOT_REUSED,
     )
