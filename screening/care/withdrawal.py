@@ -8,10 +8,11 @@ from sqlalchemy.orm import Session
 
 from screening.care import matching
 from screening.care.acts import Act, name_photograph, name_study
-from screening.care.identity import contradictions, filled_in
+from screening.care.identity import contradictions, filled_in, is_correction, with_issuer
 from screening.care.neighbours import studies_sharing
 from screening.care.patients import correct_study
 from screening.care.revisions import grade_again, results_resting_on, schedule_report, take_back
+from screening.dicom.header import Details
 from screening.errors import ScreeningError, StaleError
 from screening.eye.clinical import Examination
 from screening.eye.terms import Eye, Grade, WithdrawalCause
@@ -66,7 +67,7 @@ def accept(act: Act, photograph_id: int, keep_both: bool = False) -> None:
             act.effects += [f"Kept as it is: {name_photograph(each)}." for each in standing if each not in replaced]
     for each in accepted:
         _admit(act, each)
-    if (sent_as := photograph.sent_as) and contradictions(study.details, sent_as):
+    if (sent_as := photograph.sent_as) and _corrects(act, study, sent_as):
         correct_study(act, study, filled_in(sent_as, study.details))
         for each in study.photographs:
             each.sent_as = study.details if each.counts else each.sent_as
@@ -112,6 +113,12 @@ def _lock_around(session: Session, photograph_id: int) -> tuple[Photograph, list
     lock_names(session, found.uid, *uids)
     studies = [lock_study(session, each) for each in session.scalars(studies_sharing(found.uid, *uids)).all()]
     return session.get_one(Photograph, photograph_id), studies
+
+
+def _corrects(act: Act, study: Study, sent_as: Details) -> bool:
+    """Whether these details put the study's right. Not so if an administrator has since made it another patient's."""
+    known, sent = (with_issuer(each, act.settings.site(study.site).issuer) for each in (study.details, sent_as))
+    return bool(contradictions(known, sent)) and is_correction(known, sent)
 
 
 def _original(held: Photograph) -> Photograph | None:

@@ -275,3 +275,13 @@ def test_a_photograph_that_comes_back_to_its_patient_in_another_study_repeats_no
     assert sorted((each.Modality, each.PatientID) for each in standing(pacs)) == [
         (modality, "1") for modality in ("OT", "SEG", "SEG", "SR")
     ]
+
+
+def test_accepting_a_held_photograph_keeps_a_correction_that_was_made_meanwhile(clinic, pacs):
+    datasets = two_eyes(SIDE, **ANN)
+    clinic.screen(*datasets)
+    held = clinic.send(*refiled(datasets, **BEN | {"PatientID": "mistyped"}))[0]
+    clinic.act(correct, 2, replace(clinic.study(2).details, patient_id="2"))
+    clinic.act(accept, held.photograph_id)
+    clinic.drain()
+    assert {each.PatientID for each in standing(pacs)} == {clinic.study(2).patient.patient_id} == {"2"}
