@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -83,7 +84,8 @@ class Networks:
 
     def run(self, pixels: Pixels, views: Sequence[View]) -> list[Outputs]:
         """Show each network its window. They go together, which on Triton is one round trip."""
-        return self._runner([(name, window.cut(pixels, self._sizes[name].pixels)) for name, window in views])
+        cut = cache(lambda window, side: window.cut(pixels, side))
+        return self._runner([(name, cut(window, self._sizes[name].pixels)) for name, window in views])
 
 
 def _as_shapes(outputs: Sequence[Outputs], views: Sequence[View]) -> list[Shapes]:

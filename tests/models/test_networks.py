@@ -21,7 +21,7 @@ def test_a_paper_preset_builds_trains_and_exports(name, labelled_set, tmp_path):
     torch.manual_seed(0)
     sizes = replace(presets.PAPER[name], pixels=presets.PAPER[name].pixels // 4)
     network = building.build(name, sizes).to(memory_format=torch.channels_last)
-    batch = Examples(name, sizes, read_manifests([labelled_set])).batch(1, np.random.default_rng(1))
+    batch = Examples(name, sizes, read_manifests([labelled_set])).batch(2, np.random.default_rng(1))
     before = [parameter.clone() for parameter in network.parameters()]
     loss(network, batch, 0).backward()
     torch.optim.SGD(network.parameters(), 1e-3).step()
@@ -33,9 +33,9 @@ def test_a_paper_preset_builds_trains_and_exports(name, labelled_set, tmp_path):
     with torch.no_grad():
         outputs = torch.jit.load(tmp_path / "model.pt")(batch.pictures)
     if name == "locator":
-        assert [output.shape for output in outputs] == [(1, 1), (1, 4)]
+        assert [output.shape for output in outputs] == [(2, 1), (2, 4)]
     else:
-        assert outputs.shape == (1, 2, sizes.pixels, sizes.pixels)
+        assert outputs.shape == (2, 2, sizes.pixels, sizes.pixels)
 
 
 @pytest.mark.parametrize("name", presets.NAMES)
