@@ -14,7 +14,6 @@ Examples:
 Run the same command again to resume. Then run `screening calibrate`.
 """
 
-FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 USUAL = [name for name in NAMES if name != "inspector"]
 USUAL_HELP = "Default: all but the inspector, which needs examples of bad photographs."
 
@@ -32,7 +31,6 @@ USUAL_HELP = "Default: all but the inspector, which needs examples of bad photog
 @click.option("--rate", type=click.FloatRange(0, 1), help="Peak learning rate; default 0.001, or 0.0002 to fine-tune.")
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
 @click.option("--share", "shares", multiple=True, type=click.FloatRange(0, min_open=True), help="One a manifest.")
-@click.option("--teacher", type=FOLDER, help="Weights for the classifier or the inspector to learn from too.")
 @click.option("--leave-out", metavar="SET", help="Train without this manifest, for `calibrate` to judge it unseen.")
 def train(manifests: tuple[Path, ...], out: Path, names: tuple[Name, ...], **options: Any) -> None:
     """Train networks on the 'train' rows of manifests."""
@@ -58,7 +56,6 @@ def train(manifests: tuple[Path, ...], out: Path, names: tuple[Name, ...], **opt
     suffix = f"-without-{left_out}" if left_out else ""
     rate = options["rate"] or (2e-4 if options["fine_tune"] else 1e-3)
     schedule = Schedule(options["steps"], options["batch"], rate, options["seed"])
-    teachers = {name: _teacher_file(options["teacher"], name, suffix) for name in names if options["teacher"]}
     out.mkdir(parents=True, exist_ok=True)
     for name in names:
         torch.manual_seed(schedule.seed)
@@ -73,16 +70,6 @@ def train(manifests: tuple[Path, ...], out: Path, names: tuple[Name, ...], **opt
             examples: Examples = Inspections(network.sizes, sets, shares, Networks(load_settings()))
         else:
             examples = Examples(name, network.sizes, sets, shares)
-        teacher: Any = load(name, teachers[name]) if teachers else None
-        fit(network, examples, schedule, weights := out / f"{name}{suffix}.safetensors", teacher)
+        fit(network, examples, schedule, weights := out / f"{name}{suffix}.safetensors")
         write_graph(name, weights)
     click.echo(f"The weights are in {out}. To use them, set SCREENING_WEIGHTS={out}.")
-
-
-def _teacher_file(folder: Path, name: Name, suffix: str) -> Path:
-    """A student that leaves a set out needs a teacher that left it out too."""
-    if name not in ("classifier", "inspector"):
-        raise click.UsageError("--teacher goes with --network classifier or inspector. Outlines are taught by `label`.")
-    if not (path := folder / f"{name}{suffix}.safetensors").exists():
-        raise click.UsageError(f"{folder} has no {path.name}. Train it first, with --preset teacher.")
-    return path

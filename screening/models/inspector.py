@@ -2,25 +2,20 @@
 
 from torch import Tensor, nn
 
-from screening.models.judge import Judge
-from screening.models.network import encoder
+from screening.models.network import Network, encoder
 from screening.models.presets import Sizes
 
 
-class Inspector(Judge):
+class Inspector(Network):
     """Looks twice: at the region that was outlined as the disc, and at the camera's whole field."""
 
     least_deviation = 12
     """Faint pictures stay faint, since that is what it must notice."""
 
     def __init__(self, sizes: Sizes, pretrained: bool = False) -> None:
-        super().__init__(sizes, importance=(1.0,) * 6)
-        self.backbone, (self.width,) = encoder(sizes.encoder, sizes.stages, pretrained)
-        self.head = nn.Sequential(nn.LayerNorm(self.width), nn.Dropout(0.1), nn.Linear(self.width, 6))
-
-    def look(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
-        (level,) = self.features(pictures)
-        return level, self.head(level.mean((2, 3)))
+        super().__init__(sizes)
+        self.backbone, (width,) = encoder(sizes.encoder, sizes.stages, pretrained)
+        self.head = nn.Sequential(nn.LayerNorm(width), nn.Dropout(0.1), nn.Linear(width, 6))
 
     def forward(self, pictures: Tensor) -> Tensor:
         """Three answers for a region, and then three for a field.
@@ -28,4 +23,6 @@ class Inspector(Judge):
         For a region: logits that it is centred on a disc and that the rim can be read, and the logarithm of the
         outlines' expected error. For a field: logits that it lies sideways, is upside down, or holds several eyes.
         """
-        return self.look(pictures)[1]
+        (level,) = self.features(pictures)
+        outputs: Tensor = self.head(level.mean((2, 3)))
+        return outputs

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from screening.models.network import Branches, Network, Transformer, convolution, encoder, resized
+from screening.models.network import Branches, Network, convolution, encoder, resized
 from screening.models.presets import MapNetSizes
 
 
@@ -40,8 +40,6 @@ class Extractors(nn.Module):
         levels: list[Tensor] = []
         for index, block in reversed(list(enumerate(self.encoder(pictures)))):
             features = self.narrow[index](block)
-            if isinstance(self.encoder, Transformer):
-                features = resized(features, self.sides[index])
             if self.top_down and levels:
                 features = features + resized(levels[0], self.sides[index])
             levels.insert(0, self.pool[index](features))

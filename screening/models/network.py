@@ -37,21 +37,6 @@ class Branches(nn.ModuleList):
         return [level for branch in self for level in branch(pictures)]
 
 
-class Transformer(nn.Module):
-    """A vision transformer as an encoder. Its levels are every third block up to the last, all of one size."""
-
-    PIXELS = 224
-
-    def __init__(self, name: str, levels: int, pretrained: bool) -> None:
-        super().__init__()
-        self.model: Any = timm.create_model(name, pretrained, img_size=self.PIXELS, num_classes=0, drop_path_rate=0.1)
-        self.blocks = list(range(2 - 3 * levels, 0, 3))
-
-    def forward(self, pictures: Tensor) -> list[Tensor]:
-        pictures = resized(pictures, self.PIXELS)
-        return list(self.model.forward_intermediates(pictures, self.blocks, norm=True, intermediates_only=True))
-
-
 def normalise(pictures: Tensor, least_deviation: float) -> Tensor:
     """Each channel of each picture gets mean 0 and deviation 1 over its lit pixels, which removes the camera's cast."""
     channels = pictures.permute(0, 3, 1, 2).float()
@@ -65,9 +50,6 @@ def normalise(pictures: Tensor, least_deviation: float) -> Tensor:
 
 def encoder(name: str, stages: tuple[int, ...], pretrained: bool, **options: Any) -> tuple[nn.Module, list[int]]:
     """The encoder up to its last stage in use, and the channels of each such stage."""
-    if name.startswith("vit_"):
-        transformer = Transformer(name, len(stages), pretrained)
-        return transformer, [transformer.model.embed_dim] * len(stages)
     model: Any = timm.create_model(name, pretrained, features_only=True, out_indices=stages, **options)
     if hasattr(model, "blocks"):
         # timm cuts most encoders after their last stage in use, but leaves its mobile ones whole.

@@ -1,6 +1,6 @@
-"""The networks' sizes: as shipped, as published, and as teachers. A weights file carries its own."""
+"""The networks' sizes: as shipped, and as published. A weights file carries its own."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
@@ -104,11 +104,4 @@ PAPER: dict[Name, Sizes] = {
     "inspector": SHIPPED["inspector"],
 }  # fmt: skip
 
-TRANSFORMER = "vit_base_patch14_dinov2.lvd142m"
-TEACHER: dict[Name, Sizes] = SHIPPED | {
-    "mapnet": replace(SHIPPED["mapnet"], encoder=TRANSFORMER),
-    "classifier": ClassifierSizes(TRANSFORMER, (-1,), SHIPPED["classifier"].pixels),
-    "inspector": replace(SHIPPED["inspector"], encoder=TRANSFORMER),
-}
-
-PRESETS = {"shipped": SHIPPED, "paper": PAPER, "teacher": TEACHER}
+PRESETS = {"shipped": SHIPPED, "paper": PAPER}

@@ -17,17 +17,12 @@ from tqdm import tqdm
 from screening.cores import usable_cores
 from screening.errors import ScreeningError
 from screening.models.building import store
-from screening.models.hardware import has_bfloat16
-from screening.models.judge import Judge
-from screening.models.network import Network, Transformer
-from screening.training.distilling import Distillation
+from screening.models.network import Network
 from screening.training.examples import Examples
 from screening.training.losses import Batch, loss
 
 CHECKPOINT_EVERY = 200
 AVERAGE_EVERY = 8
-TRANSFORMER_SHARE = 0.03
-"""Of the learning rate. At a convolutional encoder's rate, a transformer forgets what it came with."""
 
 Parts = dict[str, torch.nn.Module | torch.optim.Optimizer]
 
@@ -45,23 +40,17 @@ class Schedule:
         return self.rate * min(20 * progress, 1) * (0.51 + 0.49 * math.cos(math.pi * progress))
 
 
-def fit(network: Network, examples: Examples, schedule: Schedule, out: Path, teacher: Judge | None = None) -> None:
+def fit(network: Network, examples: Examples, schedule: Schedule, out: Path) -> None:
     """Writes the running average of the weights to `out`, and resumes from the checkpoint beside it."""
     device = "cuda" if torch.cuda.is_available() else "cpu"
     network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
-    trained = torch.nn.ModuleList([network])
-    distillation = None
-    if teacher is not None:
-        assert isinstance(network, Judge)
-        teacher.backbone.to(torch.bfloat16 if has_bfloat16(device) else torch.float32)
-        trained.append(distillation := Distillation(network, teacher.to(device)).to(device))
-    optimizer = _optimizer(trained)
+    optimizer = torch.optim.AdamW(network.parameters(), weight_decay=0.05, fused=True)
     decay = max(1 - AVERAGE_EVERY / (0.06 * schedule.steps), 0)
     blend = get_ema_multi_avg_fn(decay)  # type: ignore[no-untyped-call]
     average = AveragedModel(network, multi_avg_fn=blend, use_buffers=True)
-    parts: Parts = {"trained": trained, "optimizer": optimizer, "average": average}
+    parts: Parts = {"network": network, "optimizer": optimizer, "average": average}
     checkpoint = out.with_suffix(".checkpoint")
-    recipe = repr((asdict(schedule), network.sizes, len(examples.rows), teacher and teacher.sizes))
+    recipe = repr((asdict(schedule), network.sizes, len(examples.rows)))
     start = _resume(checkpoint, recipe, parts)
 
     batches = _batches(examples, schedule, start, device)
@@ -69,11 +58,11 @@ def fit(network: Network, examples: Examples, schedule: Schedule, out: Path, tea
         for step, batch in enumerate(progress, start):
             torch.manual_seed(schedule.seed * schedule.steps + step)
             for group in optimizer.param_groups:
-                group["lr"] = group["share"] * schedule.rate_at(step)
-            error = distillation(batch) if distillation else loss(network, batch, step / schedule.steps)
+                group["lr"] = schedule.rate_at(step)
+            error = loss(network, batch, step / schedule.steps)
             optimizer.zero_grad()
             error.backward()
-            size = torch.nn.utils.clip_grad_norm_(trained.parameters(), 5.0, foreach=True)
+            size = torch.nn.utils.clip_grad_norm_(network.parameters(), 5.0, foreach=True)
             optimizer.step()
             done = step + 1
             # Reading a figure makes the CPU wait for a GPU, so it is not done at every step.
@@ -87,14 +76,6 @@ def fit(network: Network, examples: Examples, schedule: Schedule, out: Path, tea
                 state = {key: part.state_dict() for key, part in parts.items()} | {"recipe": recipe, "step": done}
                 torch.save(state, partial := out.with_suffix(".partial"))
                 partial.replace(checkpoint)
-
-
-def _optimizer(trained: torch.nn.Module) -> torch.optim.Optimizer:
-    transformers = [module for module in trained.modules() if isinstance(module, Transformer)]
-    gentle = dict.fromkeys(weight for transformer in transformers for weight in transformer.parameters())
-    others = [weight for weight in trained.parameters() if weight not in gentle]
-    groups = [{"params": others, "share": 1}, {"params": list(gentle), "share": TRANSFORMER_SHARE}]
-    return torch.optim.AdamW(groups, weight_decay=0.05, fused=True)
 
 
 def _batches(examples: Examples, schedule: Schedule, start: int, device: str) -> Iterator[Batch]:

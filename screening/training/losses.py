@@ -7,8 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 from torchvision.ops import box_iou, roi_align
 
-from screening.models.inspector import Inspector
-from screening.models.judge import Judge
+from screening.models.classifier import Classifier
 from screening.models.mapnet import MapNet
 from screening.models.network import Network
 from screening.models.rcnn import ANCHOR_UNITS, PROPOSAL_UNITS, MaskRcnn, numbered, offsets_between, with_margin
@@ -33,13 +32,12 @@ def loss(network: Network, batch: Batch, progress: float) -> Tensor:
         return _mapnet_loss(network, batch, falling_alpha(progress))
     if isinstance(network, MaskRcnn):
         return _rcnn_loss(network, batch, falling_alpha(progress))
-    assert isinstance(network, Judge)
-    return label_loss(network, network.look(batch.pictures)[1], batch.labels)
-
-
-def label_loss(network: Judge, answers: Tensor, labels: Tensor) -> Tensor:
-    errors = _inspector_errors if isinstance(network, Inspector) else _classifier_errors
-    return (errors(answers, labels.nan_to_num()) * ~labels.isnan()).mean(0) @ network.importance
+    wanted = batch.labels.nan_to_num()
+    if isinstance(network, Classifier):
+        errors = torch.stack([_classifier_errors(each, wanted) for each in network.opinions(batch.pictures)]).mean(0)
+    else:
+        errors = _inspector_errors(network(batch.pictures), wanted)
+    return (errors * ~batch.labels.isnan()).mean(0).sum()
 
 
 def falling_alpha(progress: float) -> float:
@@ -145,7 +143,8 @@ def _classifier_errors(outputs: Tensor, labels: Tensor) -> Tensor:
     smoothed = labels[:, :3] + LABEL_SMOOTHING * (0.5 - labels[:, :3])
     entropy = functional.binary_cross_entropy_with_logits(outputs[:, :3], smoothed, reduction="none")
     cdr = (labels[:, 3:] - TYPICAL_CDR) / CDR_SPREAD
-    return torch.cat([entropy, functional.smooth_l1_loss(outputs[:, 3:], cdr, beta=0.5, reduction="none")], 1)
+    distance = functional.smooth_l1_loss(outputs[:, 3:], cdr, beta=0.5, reduction="none")
+    return torch.cat([entropy[:, :1], 0.6 * entropy[:, 1:2], 0.3 * entropy[:, 2:], 0.5 * distance], 1)
 
 
 def _inspector_errors(outputs: Tensor, labels: Tensor) -> Tensor:

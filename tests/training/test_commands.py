@@ -1,6 +1,5 @@
 import csv
 import json
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,7 +8,6 @@ from PIL import Image
 from safetensors.numpy import load_file
 
 from screening.cli import main
-from screening.models import presets
 from screening.models.weights import model_version
 from screening.training import fitting
 from screening.training.manifest import read_manifest
@@ -58,23 +56,6 @@ def test_a_set_that_a_classifier_left_out_is_calibrated_on_whole(labelled_set, t
     assert ", other." in run(*train, "--leave-out", "typo", "--out", tmp_path / "own", code=2).output
     run(*train, "--leave-out", "other", "--out", tmp_path / "own")
     assert "other, left out: 44 photographs, AUC" in run("calibrate", other, "--out", tmp_path / "own").output
-
-
-def test_a_student_learns_from_a_transformer_that_left_the_same_set_out(labelled_set, tmp_path, monkeypatch):
-    for name, sizes in presets.TEACHER.items():
-        monkeypatch.setitem(presets.TEACHER, name, replace(sizes, encoder="vit_tiny_patch16_224"))
-    train = ("train", labelled_set, write_set(tmp_path / "other", 2), "--steps", 1, "--batch", 2, "--network")
-    teacher = tmp_path / "teacher"
-    run(*train, "classifier", "--network", "mapnet", "--preset", "teacher", "--random", "--out", teacher)
-    for name, extra in {"alone": (), "taught": ("--teacher", teacher)}.items():
-        run(*train, "classifier", "--fine-tune", *extra, "--out", tmp_path / name)
-    alone, taught = (load_file(tmp_path / name / "classifier.safetensors") for name in ("alone", "taught"))
-    assert alone.keys() == taught.keys()
-    assert not all(np.array_equal(alone[key], taught[key]) for key in alone)
-
-    refused = ("--teacher", teacher, "--out", tmp_path / "refused")
-    assert "no classifier-without-other" in run(*train, "classifier", "--leave-out", "other", *refused, code=2).output
-    assert "taught by `label`" in run(*train, "mapnet", *refused, code=2).output
 
 
 def test_evaluation_counts_what_was_not_graded_against_us(tmp_path):
