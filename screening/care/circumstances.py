@@ -27,10 +27,10 @@ def circumstances_of(session: Session, study: Study) -> Circumstances:
 
 
 def _misfiled_as(session: Session, study: Study) -> Grade | None:
-    """Find whether a reader's last word on one of these pictures, under the wrong patient, was high or suspect."""
+    """Find whether a reader's last word on one of these pictures, before a withdrawal, was high or suspect."""
     pictures = {each.fingerprint for each in study.photographs if each.counts and each.file}
     withdrawn = select(Photograph.id).filter_by(state=PhotographState.WITHDRAWN)
-    withdrawn = withdrawn.where(Photograph.fingerprint.in_(pictures), Photograph.study_id != study.id)
+    withdrawn = withdrawn.where(Photograph.fingerprint.in_(pictures))
     signed = select(Finding.photograph_id, Revision.grade).select_from(Revision).join(Revision.findings)
     signed = signed.where(Finding.photograph_id.in_(withdrawn), Revision.review_id.is_not(None)).order_by(Revision.id)
     last = {row.photograph_id: row.grade for row in session.connection().execute(signed)}.values()

@@ -9,7 +9,7 @@ from screening.care import matching
 from screening.care.acts import Act, name, name_study
 from screening.care.conflicts import DETAIL_NAMES
 from screening.care.follow_ups import visits_of
-from screening.care.identity import contradictions, one_person
+from screening.care.identity import contradictions, one_sitting
 from screening.care.revisions import grade_again, issue_again, results_resting_on, schedule_report, take_back
 from screening.dicom.header import Details
 from screening.errors import ScreeningError, StaleError
@@ -65,7 +65,7 @@ def correct_study(act: Act, study: Study, details: Details) -> None:
     refile(act, study, details)
     others = [each for each in matching.namesakes(session, act.settings, study.site, details) if each is not own]
     alone = len(visits_of(session, before.id)) == 1 and len(before.records) == 1
-    still_fits = one_person(was, replace(details, issuer=was.issuer))
+    still_fits = one_sitting(was, replace(details, issuer=was.issuer))
     found = None if still_fits else matching.match(session, details, others)
     if found is None and (alone or still_fits):
         matching.update_details(own, details)
@@ -91,7 +91,8 @@ def refile(act: Act, study: Study, details: Details) -> None:
         act.effects.append(f"Corrected: the {DETAIL_NAMES[field]} in {name_study(study)}, from {was} to {becomes}.")
     act.note(study, f"Corrected: the {' and the '.join(DETAIL_NAMES[field] for field in changed)}.")
 
-    newest, signed, state = study.revisions[-1] if study.grade else None, study.signed_revision, study.state
+    newest, signed = study.revisions[-1] if study.grade else None, study.signed_revision
+    as_it_stood = study.state, study.machine_grade
     revisions = [each for each in study.revisions if not (each.withdrawn or each.is_withdrawal)]
     # Under the same ID, a health record takes the next message as a correction.
     kept = frozenset() if {"patient_id", "issuer"} & set(changed) else MESSAGES
@@ -114,7 +115,7 @@ def refile(act: Act, study: Study, details: Details) -> None:
     if newest:
         for earlier in dict.fromkeys(filter(None, (signed, newest))):
             issue_again(session, study, earlier, because(Code.DETAILS_CORRECTED))
-        study.state = state
+        study.state, study.machine_grade = as_it_stood
         act.effects.append(f"Taken back and sent again, with any signature: the results of {name_study(study)}.")
     grade_again(session, study)
     schedule_report(session, study)

@@ -131,7 +131,7 @@ SENTENCES = {
     Code.CHILD: "The patient's age is {age}, and the networks know only adults' eyes, so a clinician must judge.",
     Code.CUP_GROWN: "The vertical cup-to-disc ratio has risen from {before:.2f} on {day} to {cdr:.2f}.",
     Code.FLAGGED_WHILE_MISFILED: (
-        "One of these pictures was withdrawn from another study, which a reader had signed as {grade}."
+        "One of these pictures was once withdrawn from this or another study, which a reader had signed as {grade}."
     ),
     Code.PRESSURE: "The pressure is {pressure:g} mmHg, by {tonometry}.",
     Code.PRESSURE_RAISED: "The pressure is {pressure:g} mmHg ({floor} or more), by {tonometry}.",

@@ -171,9 +171,9 @@ def _file(session: Session, settings: Settings, arrival: Arrival) -> Receipt:
     )
     placing = place(new, neighbours)
 
-    own = next((each for each in neighbours if each.study_id == placing.study_id and each.counts), None)
-    if own and not placing.contradicts and filled_in(own.filed_as, sent_as) != own.filed_as:
-        study = lock_study(session, own.study_id)
+    own = [each for each in neighbours if each.study_id == placing.study_id and each.counts]
+    if own and not placing.contradicts and _fills_a_blank(own, sent_as):
+        study = lock_study(session, own[0].study_id)
         complete = replace(filled_in(study.details, arrival.details), issuer=study.issuer)
         correct_study(Act(session, settings, Actor(arrival.sender)), study, complete)
     if placing.repeats:
@@ -189,6 +189,12 @@ def _file(session: Session, settings: Settings, arrival: Arrival) -> Receipt:
         study = lock_study(session, study_id)
         matching.mark_doubts(session, settings, study.site, study.filed_under.details)
     return receipt
+
+
+def _fills_a_blank(own: list[Filed], sent_as: Details) -> bool:
+    """Whether details add to their study's. A blank that outlasted these very details is an administrator's doing."""
+    known = own[0].filed_as
+    return filled_in(known, sent_as) != known and all(each.sent_as != sent_as for each in own)
 
 
 def _add_study(session: Session, settings: Settings, arrival: Arrival, held: bool) -> int:

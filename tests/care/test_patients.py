@@ -285,3 +285,47 @@ def test_accepting_a_held_photograph_keeps_a_correction_that_was_made_meanwhile(
     clinic.act(accept, held.photograph_id)
     clinic.drain()
     assert {each.PatientID for each in standing(pacs)} == {clinic.study(2).patient.patient_id} == {"2"}
+
+
+@pytest.mark.parametrize("mistake", ["accepted under another patient", "withdrawn"])
+def test_what_a_reader_saw_is_not_forgotten_when_a_picture_comes_back_to_its_own_study(clinic, mistake):
+    datasets = two_eyes(SIDE, **ANN)
+    decide(clinic, clinic.screen(*datasets), grade="high", note="A haemorrhage.")
+    if mistake == "withdrawn":
+        clinic.act(withdraw, 1)
+    else:
+        clinic.act(accept, clinic.send(*refiled(datasets, **BEN | {"PatientID": "2"}))[0].photograph_id)
+    clinic.drain()
+    clinic.act(accept, clinic.send(*datasets)[0].photograph_id)
+    clinic.drain()
+    assert (clinic.study(1).state, clinic.study(1).grade) == ("unread", "suspect")
+    decide(clinic, 1, grade="low", note="It is a vessel.")
+    clinic.drain()
+    assert (clinic.study(1).state, clinic.study(1).grade) == ("signed", "low")
+
+
+def test_a_resend_does_not_bring_back_a_detail_that_an_administrator_removed(clinic):
+    datasets = two_eyes(SIDE, **ANN)
+    clinic.screen(*datasets)
+    clinic.act(correct, 1, replace(clinic.study(1).details, birth_date=None))
+    assert outcomes(clinic.send(*datasets)) == ["duplicate", "duplicate"]
+    assert (clinic.study(1).birth_date, clinic.study(1).patient.birth_date) == (None, None)
+
+
+def test_filling_a_blank_leaves_a_visit_without_an_id_with_the_patient_it_was_merged_into(clinic):
+    clinic.screen(*two_eyes(SIDE, **ANN))
+    datasets = two_eyes(SIDE, **ANN | {"PatientID": "", "AccessionNumber": ""})
+    study_id = clinic.screen(*datasets)
+    clinic.act(merge, 2, 1)
+    clinic.send(*refiled(datasets, AccessionNumber="ACC-2"))
+    assert (clinic.study(study_id).accession_number, clinic.study(study_id).person_id) == ("ACC-2", 1)
+
+
+def test_a_correction_keeps_the_machines_grade_of_a_reopened_study(clinic):
+    right, left = two_eyes(SIDE, **ANN)
+    clinic.sign(clinic.screen(right))
+    clinic.assess = assess_as("high")
+    clinic.screen(left)
+    clinic.act(correct, 1, replace(clinic.study(1).details, patient_name="Abarra^Ann"))
+    clinic.drain()
+    assert (clinic.study(1).state, clinic.study(1).machine_grade) == ("unread", "high")
