@@ -124,6 +124,7 @@ class Printing:
     def _case(self, follow_up: FollowUp, revision: Revision) -> Case:
         study, review, settings = follow_up.study, revision.review, self.store.settings.at(follow_up.study.site)
         assert revision.verdict
+        printed = [each.result_letter_at for each in study.follow_ups if each.result_letter_at]
         return Case(
             # A recall comes years later, when the patient may have another name.
             details=study.patient.details if is_recall(follow_up) else study.details,
@@ -134,7 +135,7 @@ class Printing:
             urgent=follow_up.urgent,
             due_on=follow_up.due_on,
             recall=is_recall(follow_up),
-            replaces=revision.follows_a_signature and any(each.result_letter_at for each in study.follow_ups),
+            replaces=any(revision.follows_a_signature or each < revision.created_at for each in printed),
             booked=follow_up.booked_at is not None,
             appointment_on=follow_up.appointment_on,
             written_on=today(),

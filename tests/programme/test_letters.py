@@ -11,6 +11,7 @@ from screening.care.patients import correct
 from screening.care.withdrawal import withdraw
 from screening.errors import StaleError
 from screening.operations.letters import Printing
+from screening.operations.retention import tidy
 from screening.reports.letters import Letter, checked, long_date
 from screening.settings import Site
 from screening.store.audit import Actor
@@ -186,3 +187,12 @@ def test_a_batch_says_whose_letters_were_held_back(clinic, site):
     desk = signed_in(site, "desk", "front-desk")
     answer = desk.post("/letters", json={"listing": "later"}, headers={"X-CSRF-Token": desk.csrf})
     assert json.loads(answer.text.splitlines()[-1])["detail"] == "Held back: 1. Study 2 awaits its second reading."
+
+
+def test_a_letter_says_that_it_replaces_the_one_for_a_study_that_closed_unread(clinic, desk):
+    clinic.configure(close_low_after_days=0)
+    study_id = visit(clinic, "low")
+    tidy(clinic.store)
+    assert "replaces" not in letters(desk, listing="later")[0] + letters(desk, follow_ups=[1])[0]
+    decide(clinic, study_id, grade="high", note="A haemorrhage.")
+    assert "replaces any earlier letter" in letters(desk, listing="refer")[-1]
