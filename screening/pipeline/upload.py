@@ -22,13 +22,20 @@ from screening.store.database import Store
 from screening.store.patient_tables import Patient
 from screening.store.tables import Photograph, Study
 from screening.store.terms import PhotographState, StudyState, now, today
+from screening.store.visibility import limit_to
 
 
-def visit_of(store: Store, site: str, typed: Details, *, another_person: bool = False) -> Visit:
-    """Find the patient, and give today's visit of theirs, so that a retake joins the first photographs."""
+def visit_of(
+    store: Store, site: str, typed: Details, sees: frozenset[str] | None, *, another_person: bool = False
+) -> Visit:
+    """Find the patient, and give today's visit of theirs, so that a retake joins the first photographs.
+
+    `sees` are the sites whose patients the uploader may be told of, or None for every site.
+    """
     began_at = now().astimezone().replace(tzinfo=None, microsecond=0)
-    with store.read() as session:
-        known = _known_as(session, store.settings, site, typed, another_person)
+    with store.read() as session, store.read() as own:
+        limit_to(own, sees)
+        known = _known_as(session, own, store.settings, site, typed, another_person)
         details = replace(filled_in(known.details, typed), accession_number=typed.accession_number) if known else typed
         if known and (study := _visit_on(session, site, known, began_at)):
             return Visit(filled_in(study.details, details), study.uid, study.taken_at)
@@ -78,22 +85,30 @@ def _visit_on(session: Session, site: str, patient: Patient, moment: datetime) -
     )
 
 
-def _known_as(session: Session, settings: Settings, site: str, typed: Details, another_person: bool) -> Patient | None:
-    """Find the patient whom the typed details name. None means a new one, for whom they are enough."""
+def _known_as(
+    session: Session, own: Session, settings: Settings, site: str, typed: Details, another_person: bool
+) -> Patient | None:
+    """Find the patient whom the typed details name. None means a new one, for whom they are enough.
+
+    One whom the uploader's `own` session cannot see is never named, and is not found by the ID alone.
+    """
     if not typed.patient_id:
         raise ScreeningError("Give the patient's ID.")
     if typed.birth_date and typed.birth_date > today():
         raise ScreeningError("The birth date is in the future.")
     records = matching.records_under(session, settings, site, typed)
-    if known := matching.match(session, typed, records):
+    known = matching.match(session, typed, records)
+    if known and own.get(Patient, known.id):
         return known
     others = [each for each in records if matching.has_studies(session, each.survivor)]
-    if others and not another_person:
-        whose = " and ".join(name(each.details) for each in others)
+    if others and not (known or another_person):
+        whose = " and ".join(
+            name(each.details) if own.get(Patient, each.id) else "a patient of another site" for each in others
+        )
         raise StaleError(f"That ID belongs to {whose}. Check what you typed, or say that this is another person.")
     if not (typed.patient_name and typed.birth_date):
         raise ScreeningError("This is a new patient, so give their name and birth date.")
-    return None
+    return known
 
 
 def _uid(*parts: object) -> str:

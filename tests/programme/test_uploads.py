@@ -17,11 +17,12 @@ from screening.dicom.header import Details
 from screening.eye.advice import advise
 from screening.eye.terms import Eye
 from screening.photographs import read_photograph
+from screening.settings import Site
 from tests.support.assessments import assess_as, assessment
 from tests.support.care import api, decide, standing, visit
 from tests.support.dicom import as_jpeg, encode, picture_bytes, sample_pixels
 from tests.support.reports import conformance_errors
-from tests.support.web import link_for, signed_in
+from tests.support.web import belongs_to, link_for, signed_in
 
 ANN = {"patient_id": "0012", "patient_name": "Àbárá^Ann", "birth_date": "1960-03-01", "sex": "F"}
 PIXELS = sample_pixels(200)[:180]
@@ -236,3 +237,15 @@ def test_earlier_visits_are_on_further_pages(clinic, camera):
         [7, 6, 5, 4, 3, 2],
         [1],
     ]
+
+
+def test_an_id_alone_tells_nothing_of_a_patient_of_another_site(clinic, site, camera):
+    clinic.configure(sites=tuple(Site(name=name, senders=(name,), issuer="ONE") for name in ("north", "south")))
+    visit(clinic, "low", "north", PatientID="0012", PatientName=ANN["patient_name"], PatientBirthDate="19600301")
+    belongs_to(site, "camera", "photographer", "south")
+    assert "name and birth date" in upload(camera, {"patient_id": "0012"}, left=jpeg()).text
+    refused = upload(camera, ANN | {"patient_name": "Brandt^Ben"}, left=jpeg()).json()["detail"]
+    assert refused.startswith("That ID belongs to a patient of another site.")
+    (answer,) = upload(camera, left=jpeg()).json()
+    assert clinic.study(answer["study_id"]).person_id == 1
+    assert upload(camera, {"patient_id": "0012"}, right=jpeg("R")).json()[0]["study_id"] == answer["study_id"]

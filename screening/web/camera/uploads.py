@@ -95,7 +95,7 @@ def find_patients(visitor: Photographer, patient_id: Identifier, site: Line = ""
 def _take_all(visitor: Visitor, typed: UploadDetails, pictures: list[tuple[Eye, bytes]]) -> list[Uploaded]:
     site = visitor.site_named(typed.site)
     details = replace(typed.details, accession_number=typed.accession_number)
-    visit = visit_of(visitor.store, site, details, another_person=typed.another_person)
+    visit = visit_of(visitor.store, site, details, visitor.sites, another_person=typed.another_person)
     receipts: list[Receipt] = []
     answers = [_take(visitor, site, visit, eye, content, receipts) for eye, content in pictures]
     if not receipts:
