@@ -95,6 +95,7 @@ def study_result(store: Store, revision: Revision, run: RunDecoder = call) -> St
         institution=store.settings.at(study.site).institution,
         earlier=_observations_in(earlier),
         patient_system=_patient_system(store, revision),
+        site_issuer=store.settings.site(study.site).issuer,
     )
 
 
@@ -112,6 +113,7 @@ def _withdrawal(store: Store, revision: Revision) -> Withdrawal:
             [result for each in study.revisions[: revision.number - 1] for result in each.results]
         ),
         patient_system=_patient_system(store, revision),
+        site_issuer=store.settings.site(study.site).issuer,
     )
 
 

@@ -6,7 +6,6 @@ Each resource is put under an id that every revision of the study shares, so a r
 import base64
 import uuid
 from collections.abc import Iterable
-from datetime import datetime
 from typing import Any
 from urllib.parse import quote
 
@@ -20,7 +19,7 @@ from screening.eye.terms import Eye, Grade
 from screening.reports import codes, wording
 from screening.reports.observations import UNKNOWN_EYE, Observation, flag, outdated
 from screening.reports.quantities import Quantity, decimal
-from screening.reports.result import StudyResult, Withdrawal
+from screening.reports.result import StudyResult, Withdrawal, issuer_of
 from screening.reports.series import derived_uid, instance_uid
 from screening.settings import ResultKind
 
@@ -41,7 +40,7 @@ TAKEN_BACK = "entered-in-error"
 def result_bundle(result: StudyResult, pdf: bytes) -> Json:
     header, signature = result.header, result.signature
     status = "preliminary" if not signature else "corrected" if result.signed_before else "final"
-    shared = _shared(header, result.patient_system, result.created_at)
+    shared = _shared(result)
     device = {"device": {"display": f"{MODEL_NAME}, model {result.model_version}"}}
     current = [
         _observation(header, each, status) | shared | device | _value(each, result) for each in result.observations
@@ -65,7 +64,7 @@ def withdrawal_bundle(withdrawal: Withdrawal) -> Json:
     header = withdrawal.header
     report = _report(header, TAKEN_BACK, wording.WITHDRAWN[withdrawal.cause])
     resources = [report, *(_observation(header, each, TAKEN_BACK) for each in outdated(withdrawal.earlier))]
-    shared = _shared(header, withdrawal.patient_system, withdrawal.created_at)
+    shared = _shared(withdrawal)
     return _bundle(header, withdrawal.fingerprint, [each | shared for each in resources])
 
 
@@ -119,15 +118,16 @@ def _value(observation: Observation, result: StudyResult) -> Json:
     return {"valueCodeableConcept": _concept(codes.GRADES[value]), **interpretation}
 
 
-def _shared(header: Dataset, patient_system: str | None, issued: datetime) -> Json:
+def _shared(reported: StudyResult | Withdrawal) -> Json:
     """The elements that the report and its observations have in common."""
-    day = parse_date(text(header, "StudyDate"))
+    day = parse_date(text(reported.header, "StudyDate"))
     effective = {"effectiveDateTime": day.isoformat()} if day else {}
-    return {"subject": _subject(header, patient_system), "issued": issued.astimezone().isoformat(), **effective}
+    return {"subject": _subject(reported), "issued": reported.created_at.astimezone().isoformat(), **effective}
 
 
-def _subject(header: Dataset, system: str | None) -> Json:
+def _subject(reported: StudyResult | Withdrawal) -> Json:
     """Refer to the patient. Only with a system is the server asked to find them, as a bare ID may be another's."""
+    header, system = reported.header, reported.patient_system
     subject: Json = {"type": "Patient", "display": wording.person(text(header, "PatientName"))}
     if not (patient_id := text(header, "PatientID")):
         return subject
@@ -136,7 +136,7 @@ def _subject(header: Dataset, system: str | None) -> Json:
         value = quote(patient_id.translate({ord(each): f"\\{each}" for each in "\\|,$"}), safe="")
         found = {"reference": f"Patient?identifier={quote(system, safe=':/')}|{value}"}
         return subject | found | {"identifier": {"system": system, "value": patient_id}}
-    assigner = {"assigner": {"display": issuer}} if (issuer := text(header, "IssuerOfPatientID")) else {}
+    assigner = {"assigner": {"display": issuer}} if (issuer := issuer_of(reported)) else {}
     return subject | {"identifier": {"value": patient_id, **assigner}}
 
 

@@ -1,7 +1,6 @@
 """The HL7 v2.5.1 ORU^R01 of a revision, and the correction that takes one back."""
 
 import re
-from datetime import datetime
 from typing import NamedTuple
 
 import hl7
@@ -16,7 +15,7 @@ from screening.reports import codes, wording
 from screening.reports.filing import offset_of
 from screening.reports.observations import Observation, flag, outdated
 from screening.reports.quantities import Quantity, decimal
-from screening.reports.result import StudyResult, Withdrawal
+from screening.reports.result import StudyResult, Withdrawal, issuer_of
 from screening.reports.series import derived_uid, instance_uid
 from screening.settings import ResultKind
 
@@ -36,9 +35,7 @@ class Subcomponents(tuple[str, ...]):
 class Envelope(NamedTuple):
     """What a message says besides its observations. `status` is from HL7 table 0123, and `priority` from 0485."""
 
-    header: Dataset
-    findings: str
-    created_at: datetime
+    reported: StudyResult | Withdrawal
     status: str
     priority: str = "R"
     reader: str = ""
@@ -51,9 +48,7 @@ def result_message(result: StudyResult) -> hl7.Message:
     status = "C" if result.signed_before else "F" if signature else "R"
     priority = "A" if result.verdict.grade is Grade.HIGH else "R"
     reader = signature.reader if signature else ""
-    envelope = Envelope(
-        result.header, result.fingerprint, result.created_at, status, priority, reader, result.institution
-    )
+    envelope = Envelope(result, status, priority, reader, result.institution)
     text_lines = list(wording.report_lines(result))
     current: list[Fields] = [
         _study(result.header),
@@ -66,7 +61,7 @@ def result_message(result: StudyResult) -> hl7.Message:
 
 def withdrawal_message(withdrawal: Withdrawal) -> hl7.Message:
     """Mark every observation as wrong, since some health records update a result one observation at a time."""
-    envelope = Envelope(withdrawal.header, withdrawal.fingerprint, withdrawal.created_at, "C")
+    envelope = Envelope(withdrawal, "C")
     notice: Fields = {2: "TX", 3: _coded(codes.IMAGING_REPORT), 5: wording.WITHDRAWN[withdrawal.cause], 11: "C"}
     wrong = [_identity(each) | {11: WRONG} for each in outdated(withdrawal.earlier)]
     return _message(envelope, [_study(withdrawal.header) | {11: "C"}, *wrong, notice])
@@ -100,12 +95,12 @@ def _coded(code: CodedConcept) -> tuple[str, ...]:
 
 
 def _message(envelope: Envelope, observations: list[Fields]) -> hl7.Message:
-    header, sent = envelope.header, f"{envelope.created_at.astimezone():%Y%m%d%H%M%S%z}"
-    control_id = instance_uid(header, ResultKind.HL7, envelope.findings)[-CONTROL_ID_LENGTH:]
+    reported, sent = envelope.reported, f"{envelope.reported.created_at.astimezone():%Y%m%d%H%M%S%z}"
+    control_id = instance_uid(reported.header, ResultKind.HL7, reported.fingerprint)[-CONTROL_ID_LENGTH:]
     message = hl7.parse(f"MSH|^~\\&|||||{sent}||ORU^R01^ORU_R01|{control_id}|P|2.5.1||||||UNICODE UTF-8")
     message["MSH.F3"], message["MSH.F4"] = MODEL_NAME, _escape(message, envelope.institution)
     segments: list[tuple[str, Fields]] = [
-        ("PID", _patient(header)),
+        ("PID", _patient(reported.header, issuer_of(reported))),
         ("OBR", _order(envelope) | {22: sent}),
         ("TQ1", {1: "1", 9: (envelope.priority, "ASAP" if envelope.priority == "A" else "Routine", "HL70485")}),
         *(("OBX", fields | {1: str(index)}) for index, fields in enumerate(observations, 1)),
@@ -116,14 +111,14 @@ def _message(envelope: Envelope, observations: list[Fields]) -> hl7.Message:
     return message
 
 
-def _patient(header: Dataset) -> Fields:
+def _patient(header: Dataset, issuer: str) -> Fields:
     """The fields of the PID. DICOM puts a name's prefix before its suffix, and HL7 after it."""
     spelling = next(filter(None, text(header, "PatientName").split("=")), "")
     family, given, middle, prefix, suffix = [*spelling.split("^"), "", "", "", ""][:5]
     born = parse_date(text(header, "PatientBirthDate"))
     return {
         1: "1",
-        3: (text(header, "PatientID"), "", "", text(header, "IssuerOfPatientID")),
+        3: (text(header, "PatientID"), "", "", issuer),
         5: (family, given, middle, suffix, prefix),
         7: f"{born:%Y%m%d}" if born else "",
         8: sex(header),
@@ -132,7 +127,7 @@ def _patient(header: Dataset) -> Fields:
 
 def _order(envelope: Envelope) -> Fields:
     """The fields of the OBR. Every revision has the same filler's number, so each replaces the one before."""
-    header = envelope.header
+    header = envelope.reported.header
     day, hour = parse_date(text(header, "StudyDate")), text(header, "StudyTime")
     return {
         1: "1",

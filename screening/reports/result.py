@@ -99,6 +99,7 @@ class StudyResult:
     institution: str = ""
     earlier: tuple[Observation, ...] = ()  # what a health record has of earlier revisions
     patient_system: str | None = None  # of the patient's ID, in FHIR
+    site_issuer: str = ""  # what a health record is told if the header names no issuer
 
     @property
     def header(self) -> Dataset:
@@ -150,7 +151,13 @@ class Withdrawal:
     cause: WithdrawalCause = WithdrawalCause.WRONG_PATIENT
     earlier: tuple[Observation, ...] = ()
     patient_system: str | None = None
+    site_issuer: str = ""
 
     @property
     def fingerprint(self) -> str:
         return repr((self.revision, self.created_at.timestamp(), sorted(reference.uid for reference in self.objects)))
+
+
+def issuer_of(reported: StudyResult | Withdrawal) -> str:
+    """The issuer of the patient's ID, for a health record. A DICOM object keeps its source's, to be filed beside it."""
+    return text(reported.header, "IssuerOfPatientID") or reported.site_issuer

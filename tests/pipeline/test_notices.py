@@ -10,7 +10,7 @@ from screening.care.withdrawal import withdraw
 from screening.demo.pacs import StandInPacs
 from screening.eye.terms import Grade
 from screening.network.fhir import FHIR_JSON
-from screening.settings import Destination
+from screening.settings import Destination, Site
 from tests.support.assessments import assess_as
 from tests.support.care import rejected_uids, standing
 from tests.support.dicom import two_eyes
@@ -134,3 +134,17 @@ def test_a_fhir_server_that_does_not_know_the_patient_yet_is_tried_again(clinic)
         clinic.drain()
     assert (clinic.study(study_id).deliveries[0].state, bodies[1]) == ("sent", bodies[0])
     assert b"Patient?identifier=https://hospital.example/mrn|SAMPLE-1" in bodies[0]
+
+
+def test_a_health_record_is_told_the_issuer_that_a_site_supplies(clinic, health_record):
+    bodies, taken = [], (200, FHIR_JSON, b'{"resourceType": "Bundle"}')
+    with http_server(lambda request: bodies.append(json.loads(request.body)) or taken) as server:
+        clinic.configure(
+            hl7=health_record.url,
+            destinations=(Destination(name="fhir", url=f"fhir+{server.url}"),),
+            sites=(Site(name="dale", senders=("CAMERA",), issuer="DALE"),),
+        )
+        withdraw_the_left_eye(clinic, clinic.screen(*two_eyes(SIDE)))
+    assert [hl7.parse(each)["PID.F3.R1.C4"] for each in health_record.messages] == ["DALE"] * 3
+    subjects = [each["entry"][0]["resource"]["subject"] for each in bodies]
+    assert [each["identifier"]["assigner"] for each in subjects] == [{"display": "DALE"}] * 3
