@@ -71,7 +71,9 @@ def _character_set(attributes: Attributes, names: list[str]) -> list[str]:
     characters = {character for value in texts_in(attributes) if not value.isascii() for character in value}
     encodings = convert_encodings(names) if any(names) else []
     spelt = all(each.isascii() or any(_encodes(each, encoding) for encoding in encodings) for each in characters)
-    return names if spelt else [UTF_8]
+    # Where the first repertoire is ASCII, pydicom writes Latin-1's signs bare, with no escape sequence before them.
+    bare = default_encoding in encodings and any("\x80" <= each <= "\xff" for each in characters)
+    return names if spelt and not bare else [UTF_8]
 
 
 def _encodes(character: str, encoding: str) -> bool:

@@ -163,6 +163,13 @@ def test_a_reader_whom_the_character_set_cannot_spell_moves_the_report_to_utf_8(
     assert document.VerifyingObserverSequence[0].VerifyingObserverName == "見本 花"
 
 
+@pytest.mark.parametrize("extension", ["ISO 2022 IR 87", "ISO 2022 IR 149", "ISO 2022 IR 100"])
+def test_a_latin_1_sign_is_never_written_bare_where_the_first_repertoire_is_ascii(extension):
+    result = one_eye(SpecificCharacterSet=["", extension])
+    (report,) = build_reports(replace(result, signature=Signature("A", NOW, note="No rim over 30°")), [ResultKind.SR])
+    assert (read(report).SpecificCharacterSet, "30°".encode() in report.content) == ("ISO_IR 192", True)
+
+
 def test_identifiers_too_long_for_the_standard_are_kept_whole():
     result = one_eye(AccessionNumber="A" * 24, PatientID="P" * 70, StudyInstanceUID="1.02.3")
     for dataset in map(read, every_object(result)):
