@@ -69,6 +69,7 @@ def _erase_record(act: Act, person_id: int) -> list[int]:
 
 
 def _account_for(act: Act, study: Study) -> None:
+    act.study_ids.add(study.id)
     signatures = len({revision.review_id for revision in study.revisions} - {None})
     counts = f"photographs: {len(study.photographs)}; signatures: {signatures}"
     act.effects.append(f"Erased: {name_study(study)}, taken on {study.taken_at.date()} ({counts}).")

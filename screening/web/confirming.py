@@ -27,6 +27,8 @@ def _perform(visitor: Visitor, change: Callable[[Act], None], *, rehearse: bool,
     with acting(visitor.store, actor, rehearse=rehearse, expected=expected) as act:
         _keep_to_own_sites(visitor, act.session)
         change(act)
+    if rehearse:
+        visitor.audit_list(act.study_ids)
     return act
 
 
@@ -49,7 +51,6 @@ def confirm_then(
 ) -> Response:
     """Rehearse a change and ask, or make it if the form brings back the digest of what was `shown`."""
     act = _perform(visitor, change, rehearse=shown is None, expected=shown)
-    visitor.audit_list(act.study_ids)
     return render(visitor.request, "confirm.html", act=act, done=shown is not None, verb=verb, fields=fields, back=back)
 
 

@@ -104,3 +104,9 @@ def test_the_desk_finds_a_patient_mistypes_a_year_moves_the_appointment_and_stay
         page.get_by_role("button", name="Undo").click()
     expect(page.get_by_role("heading", level=1)).to_have_text("Second, Sample")
     assert clinic.study(2).follow_ups[0].appointment_on == today()
+
+
+def test_a_dry_run_that_names_a_patient_is_audited(clinic, site):
+    clinic.screen(*two_eyes(128))
+    assert "Erased: study 1" in api(site, "boss", "administrator").delete("/api/patients/1?dry_run=true").text
+    assert ("boss", "listed", "Study 1") in audited(site.store)
