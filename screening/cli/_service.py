@@ -44,7 +44,7 @@ def existing_store() -> "Store":
         read_processes(settings)
     except NoDatabaseError as error:
         raise NoDatabaseError(f"{error} If it runs with other settings, give this command the same ones.") from None
-    return Store(settings)
+    return Store(settings, upgrades=False)
 
 
 def announce_listener(store: "Store", listener: "Listener[Receipt]") -> None:

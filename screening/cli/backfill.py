@@ -53,7 +53,7 @@ def backfill(
     settings, modalities = load_settings(), tuple(modality.upper() for modality in modalities)
     if not dry_run and not read_processes(settings):
         raise ScreeningError("The service is not running with these settings. Start `screening serve` first.")
-    with open_store(settings) as store, backfilling(store, modalities) as backfiller:
+    with open_store(settings, upgrades=False) as store, backfilling(store, modalities) as backfiller:
         every_day = days(first.date(), last.date())
         studies = dict.fromkeys(uid for day in tracked(every_day, "days") for uid in backfiller.studies_of(day))
         wanted = [uid for uid in studies if not backfiller.is_here(uid)]

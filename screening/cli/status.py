@@ -111,7 +111,7 @@ def _studies(settings: "Settings", overview: "Overview", query: str | None) -> I
     from screening.store import audit
     from screening.store.database import Store
 
-    with Store(settings) as store, store.read() as session:
+    with Store(settings, upgrades=False) as store, store.read() as session:
         studies = stuck_studies(session) if query is None else find_studies(session, query)
         if not studies and query is not None:
             raise ScreeningError(NOT_FOUND)

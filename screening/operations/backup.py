@@ -66,7 +66,7 @@ def back_up(store: Store, folder: Path, track: Track = iter) -> list[str]:
 
 def restore(folder: Path, settings: Settings, track: Track = iter) -> list[str]:
     """Fill a database that has no studies, and hold what it still owes. Returns the names of any lost files."""
-    with Store(settings) as store:
+    with Store(settings, upgrades=False) as store:
         with store.read() as session:
             if session.scalar(select(Study.id).limit(1)):
                 raise ScreeningError("This database has studies. Restore into a new data folder and an empty database.")

@@ -38,6 +38,7 @@ class Case:
     """A photograph to export. `patient` is a keyed hash, which keeps each patient in one split in every export."""
 
     read_file: Callable[[], bytes]
+    frame: int  # from 0
     nerve_head: NerveHead
     corrected: bool
     glaucoma: bool | None
@@ -103,7 +104,7 @@ def _cases(store: Store, study: Study) -> Iterator[Case]:
             glaucoma = _diagnosis(study, found.grade)
             eye = None if found.eye_in_doubt else found.eye
             read_file = partial(store.files.read, photograph.file)
-            yield Case(read_file, found.nerve_head, found.corrected, glaucoma, eye, patient, study.id)
+            yield Case(read_file, found.frame - 1, found.nerve_head, found.corrected, glaucoma, eye, patient, study.id)
 
 
 def _diagnosis(study: Study, photograph: Grade) -> bool | None:
@@ -121,7 +122,7 @@ def _diagnosis(study: Study, photograph: Grade) -> bool | None:
 
 def _around_the_disc(source: bytes, case: Case) -> tuple[Pixels, NDArray[np.uint8]]:
     """The picture and its mask, cut to a circle about the disc."""
-    pixels = read_photograph(source, reduce=False).pixels
+    pixels = read_photograph(source, reduce=False, frame=case.frame).pixels
     height, width = pixels.shape[:2]
     disc = case.nerve_head.disc
     across = DISCS_ACROSS * max(disc.bounds.width, disc.bounds.height)

@@ -33,9 +33,12 @@ _LOCK_PATIENT_OF = select(Patient.id).where(Patient.id == _person_of_study).with
 
 
 class Store:
-    """One for each process, shared by its threads. Opening it brings the schema up to date."""
+    """One for each process, shared by its threads. Opening it brings the schema up to date.
 
-    def __init__(self, settings: Settings) -> None:
+    That cannot be undone, so without `upgrades` an earlier release's database is refused instead.
+    """
+
+    def __init__(self, settings: Settings, *, upgrades: bool = True) -> None:
         self.settings = settings
         # Called after a commit, for each job that it queued, with the job's lane and due time.
         self.on_queued: Callable[[str, datetime], None] = lambda lane, due_at: None
@@ -47,7 +50,7 @@ class Store:
             self._reader = (
                 self.engine if self.is_sqlite else self.engine.execution_options(isolation_level="AUTOCOMMIT")
             )
-            self.files = self._prepare()
+            self.files = self._prepare(upgrades)
         except OSError as error:
             raise ScreeningError(f"The data folder {settings.data_dir} cannot be used: {error.strerror}.") from error
         except exc.DatabaseError as error:
@@ -107,10 +110,10 @@ class Store:
         if not self.is_sqlite:
             CLOCK.follow(lambda: session.execute(select(func.clock_timestamp())).scalar_one())
 
-    def _prepare(self) -> Files:
+    def _prepare(self, upgrades: bool) -> Files:
         with self.write() as session:
             lock_names(session, "schema")
-            schema.upgrade(session.connection())
+            schema.upgrade(session.connection(), only_if_blank=not upgrades)
             installation = session.scalar(select(Installation.id))
             if installation is None:
                 installation = os.urandom(8).hex()

@@ -16,6 +16,7 @@ from screening.store import (  # noqa: F401 (each adds its tables)
 )
 from screening.store.columns import Table
 from screening.store.counts import start_counting
+from screening.store.overview import OUTDATED, OutdatedError
 
 if TYPE_CHECKING:
     from alembic.config import Config
@@ -26,7 +27,7 @@ VERSION = "0010"
 metadata = Table.metadata
 
 
-def upgrade(connection: Connection) -> None:
+def upgrade(connection: Connection, only_if_blank: bool = False) -> None:
     """Apply, in the caller's transaction, the migrations that the database lacks."""
     found = inspect(connection).has_table("alembic_version") and connection.scalar(
         text("SELECT version_num FROM alembic_version")
@@ -35,6 +36,8 @@ def upgrade(connection: Connection) -> None:
         return
     if found and found > VERSION:
         raise ScreeningError("A newer release has upgraded this database. Install that release here too.")
+    if found and only_if_blank:
+        raise OutdatedError(OUTDATED)
 
     from alembic import command
 

@@ -38,14 +38,14 @@ def run_until(stopping: threading.Event) -> None:
     stopping.wait()
 
 
-def open_store(settings: Settings, stopping: threading.Event | None = None) -> Store:
+def open_store(settings: Settings, stopping: threading.Event | None = None, *, upgrades: bool = True) -> Store:
     """Open a store whose commits send Celery its tasks.
 
     A role gives `stopping`. It then waits for a database that is away, and makes its destinations known to the record.
     """
     while True:
         try:
-            store = Store(settings)
+            store = Store(settings, upgrades=upgrades)
             if stopping:
                 enrol(store)
             break

@@ -9,7 +9,7 @@ from PIL import Image
 from screening.cli import main
 from screening.eye.terms import Grade
 from screening.training.manifest import read_manifest
-from tests.support.assessments import assess_as
+from tests.support.assessments import assess_as, assessment
 from tests.support.dicom import photograph, sample_pixels, two_eyes
 from tests.support.programs import wait_until
 from tests.support.service import Role
@@ -162,3 +162,22 @@ def test_burned_in_text_is_cut_away_or_its_photograph_left_out(clinic, tmp_path)
         clinic.sign(clinic.screen(photograph(pixels, BurnedInAnnotation=declared)), grade=Grade.SUSPECT)
     first, second = (np.array(Image.open(tmp_path / "set" / row["image"]), int) for row in exported(tmp_path / "set"))
     assert np.abs(first - second).max() < 30
+
+
+def test_the_frame_that_was_outlined_is_the_one_exported(clinic, tmp_path):
+    pixels = sample_pixels(700)
+    clinic.assess = lambda frame: assessment("low" if frame.pixels.any() else "ungradable", size=700)
+    clinic.sign(
+        clinic.screen(photograph(pixels, NumberOfFrames=2, PixelData=bytes(pixels.size) + pixels.tobytes())),
+        grade=Grade.SUSPECT,
+    )
+    (row,) = exported(tmp_path / "set")
+    assert np.array(Image.open(tmp_path / "set" / row["image"])).any()
+
+
+@pytest.mark.parametrize(
+    "command", [("token", "list"), ("status", "1"), ("backfill", "--from", "2020-01-01", "--dry-run")], ids=" ".join
+)
+def test_a_command_leaves_an_earlier_releases_database_as_it_is(store, monkeypatch, command):
+    monkeypatch.setattr("screening.store.schema.VERSION", "9999")
+    assert "screening migrate" in run(*command, succeeds=False)
