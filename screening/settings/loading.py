@@ -10,7 +10,7 @@ import re
 import tomllib
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Any, Literal, get_origin
+from typing import Any, Literal, get_args, get_origin
 
 import msgspec
 
@@ -115,7 +115,7 @@ def _convert(name: str, value: Any, source: str, folder: Path) -> Any:
 
 def _explain(error: msgspec.ValidationError, wanted: Any) -> str:
     if get_origin(wanted) is Literal:
-        return f"it must be one of {', '.join(wanted.__args__)}"
+        return f"it must be one of {', '.join(get_args(wanted))}"
     words = {"int": "a whole number", "float": "a number", "bool": "true or false", "str": "text", "array": "a list"}
     words |= {"object": "a table"}
     plain = re.sub(r"`(\w+)(?: \| null)?`", lambda found: words.get(found[1], found[1]), str(error))
