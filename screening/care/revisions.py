@@ -17,7 +17,7 @@ from screening.store import jobs
 from screening.store.deliveries import drop
 from screening.store.history import record
 from screening.store.tables import Finding, Result, Review, Revision, Study
-from screening.store.terms import DeliveryState, PhotographState, Step, StudyState, now
+from screening.store.terms import UNDELIVERED, PhotographState, Step, StudyState, now
 
 # Time for a sender that opens one association for each photograph to open the next.
 AFTER_RELEASE = timedelta(seconds=0.25)
@@ -118,7 +118,7 @@ def take_back(
     for result in results:
         result.rejected_by = withdrawal.number
     for delivery in study.deliveries:
-        if delivery.revision in revisions and delivery.state not in (DeliveryState.SENT, DeliveryState.DROPPED):
+        if delivery.revision in revisions and delivery.state in UNDELIVERED:
             drop(session, delivery, "It was withdrawn.")
     numbers = ", ".join(
         map(str, sorted({each.number for each in (*revisions, *(result.revision for result in results))}))

@@ -168,10 +168,10 @@ def _withdraw(act: Act, study: Study, photographs: list[Photograph], reason: str
         _grade_the_copies_again(act, study, photographs)
     if tainted:
         _drop_other_findings(study, photographs)
+    still_held = any(photograph.state is PhotographState.HELD for photograph in study.photographs)
     if not any(photograph.counts for photograph in study.photographs):
-        still_held = any(photograph.state is PhotographState.HELD for photograph in study.photographs)
         study.state, study.due_at = StudyState.HELD if still_held else StudyState.WITHDRAWN, None
-    elif tainted:
+    elif tainted or (study.state is StudyState.HELD and not still_held):
         study.state, study.due_at = StudyState.PENDING, now()
     schedule_report(act.session, study)
 

@@ -11,13 +11,11 @@ from screening.network.peer import Peer
 from screening.settings import Destination, Settings
 from screening.store import jobs
 from screening.store.database import Store, lock_names, lock_study
-from screening.store.deliveries import drop
+from screening.store.deliveries import OWED, drop
 from screening.store.peer_tables import KnownDestination
 from screening.store.tables import Delivery
-from screening.store.terms import DeliveryState, now
+from screening.store.terms import now
 from screening.store.work_tables import Heartbeat, Job, Outage
-
-OWED = Delivery.state.in_([DeliveryState.WAITING, DeliveryState.REFUSED])
 
 log = logging.getLogger(__name__)
 

@@ -7,10 +7,9 @@ from sqlalchemy.orm import Session
 
 from screening.care.acts import Act, name_study
 from screening.errors import ScreeningError
-from screening.operations.destinations import OWED
 from screening.store import jobs
 from screening.store.database import lock_study
-from screening.store.deliveries import drop
+from screening.store.deliveries import OWED, drop
 from screening.store.patient_tables import FollowUp
 from screening.store.peer_tables import LookBack, RestoreHold
 from screening.store.tables import Delivery, Event, Photograph, Study

@@ -18,10 +18,11 @@ from screening.eye.terms import Grade
 from screening.pipeline.building import header_of
 from screening.settings import ResultKind
 from screening.store.database import Store, lock_study
+from screening.store.deliveries import OWED
 from screening.store.history import record
 from screening.store.programme_tables import ReadingState, SecondReading, StudyCount
 from screening.store.tables import FILE_COLUMNS, Delivery, Photograph, Review, Study
-from screening.store.terms import DeliveryState, PhotographState, StudyState, now
+from screening.store.terms import PhotographState, StudyState, now
 from screening.store.work_tables import Heartbeat, Job
 
 # Far longer than any step takes between writing a file and committing its row.
@@ -75,8 +76,7 @@ def _closable(before: datetime) -> ColumnElement[bool]:
 def _expired(before: datetime) -> ColumnElement[bool]:
     read = Study.state.in_([StudyState.SIGNED, StudyState.CLOSED, StudyState.DECLINED, StudyState.WITHDRAWN])
     has_pixels = exists().where(Photograph.study_id == Study.id, Photograph.has_pixels)
-    undelivered = Delivery.state.in_([DeliveryState.WAITING, DeliveryState.REFUSED])
-    owed = exists().where(Delivery.study_id == Study.id, undelivered) | exists().where(Job.study_id == Study.id)
+    owed = exists().where(Delivery.study_id == Study.id, OWED) | exists().where(Job.study_id == Study.id)
     unsettled = SecondReading.state.in_([ReadingState.WAITING, ReadingState.DISPUTED])
     to_read_again = exists().where(SecondReading.study_id == Study.id, unsettled)
     return read & has_pixels & _at_rest_since(before) & ~owed & ~to_read_again

@@ -12,7 +12,7 @@ from screening.store import jobs
 from screening.store.database import Store, lock_study
 from screening.store.history import record
 from screening.store.tables import Delivery, Finding, Photograph, Revision, Study
-from screening.store.terms import DeliveryState, PhotographState, Step, StudyState, now
+from screening.store.terms import UNDELIVERED, DeliveryState, PhotographState, Step, StudyState, now
 from screening.store.work_tables import Job, Outage
 
 
@@ -76,7 +76,7 @@ def outdated_studies(session: Session, model_version: str) -> list[int]:
 
 
 def _deliver_again(session: Session, study: Study) -> int:
-    undelivered = [each for each in study.deliveries if each.state in (DeliveryState.REFUSED, DeliveryState.WAITING)]
+    undelivered = [each for each in study.deliveries if each.state in UNDELIVERED]
     for delivery in undelivered:
         delivery.state, delivery.reason, delivery.finished_at = DeliveryState.WAITING, "", None
     for lane in sorted({jobs.delivery_lane(delivery.destination) for delivery in undelivered}):

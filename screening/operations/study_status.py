@@ -15,7 +15,7 @@ from screening.store.overview import Overview
 from screening.store.peer_tables import LookBack
 from screening.store.search import words_of
 from screening.store.tables import Delivery, Photograph, Study, StudyTerm
-from screening.store.terms import DeliveryState, PhotographState, Step, StudyState, now
+from screening.store.terms import UNDELIVERED, DeliveryState, PhotographState, Step, StudyState, now
 from screening.store.work_tables import Job, Outage
 
 MOST_FOUND = 10
@@ -97,8 +97,9 @@ def _of_deliveries(study: Study, settings: Settings, overview: Overview) -> Iter
         yield "It came by backfill without its results being asked for, so nothing is sent."
         return
     newest = {delivery.destination: delivery for delivery in study.deliveries}
-    owed = (DeliveryState.WAITING, DeliveryState.REFUSED)
-    for delivery in (each for each in study.deliveries if each is newest[each.destination] or each.state in owed):
+    for delivery in (
+        each for each in study.deliveries if each is newest[each.destination] or each.state in UNDELIVERED
+    ):
         name, what = delivery.destination, delivery.revision.title
         if delivery.state is DeliveryState.WAITING:
             holdup = _holdup(jobs.delivery_lane(name), overview)

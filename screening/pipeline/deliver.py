@@ -20,7 +20,7 @@ from screening.store.history import record
 from screening.store.jobs import Claim
 from screening.store.peer_tables import RestoreHold
 from screening.store.tables import Delivery, DeliveryItem, Result, Study
-from screening.store.terms import DeliveryState, now
+from screening.store.terms import UNDELIVERED, DeliveryState, now
 
 # An object that a destination fails on is tried again by itself, after waits that double. These are counts of tries.
 GIVES_WAY_AFTER = 8  # four minutes
@@ -100,7 +100,7 @@ def _unsent(delivery: Delivery) -> list[DeliveryItem]:
 
 
 def _unsettled(delivery: Delivery) -> list[DeliveryItem]:
-    return [item for item in delivery.items if item.state not in (DeliveryState.SENT, DeliveryState.DROPPED)]
+    return [item for item in delivery.items if item.state in UNDELIVERED]
 
 
 def _send(store: Store, study_id: int, name: str, results: list[Result]) -> dict[int, Outcome]:
@@ -157,7 +157,7 @@ def _keep_waiting(session: Session, delivery: Delivery, detail: str) -> None:
 
 
 def _conclude(session: Session, delivery: Delivery, outcomes: dict[int, Outcome]) -> None:
-    refused = _unsettled(delivery)
+    refused, taken_back = _unsettled(delivery), delivery.state is DeliveryState.DROPPED
     taken = [each for each in delivery.items if each.state is DeliveryState.SENT and each.result_id in outcomes]
     delivery.state = DeliveryState.REFUSED if refused else DeliveryState.SENT
     delivery.reason, delivery.finished_at = _describe(delivery, outcomes, State.REFUSED, State.FAILED), now()
@@ -171,7 +171,7 @@ def _conclude(session: Session, delivery: Delivery, outcomes: dict[int, Outcome]
             delivery.study_id,
             f"{delivery.revision.title} refused by {delivery.destination}. {delivery.reason}",
         )
-        if delivery.revision.withdrawn:
+        if taken_back:
             drop(session, delivery, "It was withdrawn.")
     for earlier in _deliveries(delivery.study, delivery.destination, DeliveryState.REFUSED):
         if earlier.id < delivery.id and _supersedes(delivery, earlier):

@@ -4,7 +4,9 @@ from sqlalchemy.orm import Session
 
 from screening.store.history import record
 from screening.store.tables import Delivery
-from screening.store.terms import DeliveryState, now
+from screening.store.terms import UNDELIVERED, DeliveryState, now
+
+OWED = Delivery.state.in_(UNDELIVERED)
 
 
 def drop(session: Session, delivery: Delivery, reason: str) -> None:

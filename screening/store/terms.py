@@ -95,6 +95,9 @@ class DeliveryState(StrEnum):
     DROPPED = "dropped"  # superseded or withdrawn before it was sent
 
 
+UNDELIVERED = (DeliveryState.WAITING, DeliveryState.REFUSED)
+
+
 class Step(StrEnum):
     """The steps that are queued. Receiving is done while the sender waits."""
 

@@ -1,10 +1,14 @@
+from dataclasses import replace
+
 import hl7
 import pytest
 from pydicom import uid
 
+from screening.care.patients import correct
 from screening.care.withdrawal import accept, objects_to_remove, withdraw
 from screening.errors import ScreeningError
 from screening.eye.terms import Action, Grade
+from screening.operations.retry import retry
 from screening.pipeline.receive import Outcome
 from tests.support.assessments import assess_as
 from tests.support.care import ANN, BEN, decide, newest_report, refiled, rejected_uids, standing
@@ -203,3 +207,28 @@ def test_mistaken_requests_say_what_is_wrong(clinic):
         clinic.act(accept, receipt.photograph_id)
     with pytest.raises(ScreeningError, match="no photograph 99"):
         clinic.act(withdraw, 99)
+
+
+def test_what_a_correction_takes_back_during_a_refused_send_is_never_tried_again(clinic, pacs):
+    clinic.sign(clinic.screen(*two_eyes(SIDE, **ANN)))
+
+    def correct_once(_):
+        pacs.on_store = lambda event: None
+        clinic.act(correct, 1, replace(clinic.study(1).details, patient_id="2"))
+        return 0xC000
+
+    pacs.on_store = correct_once
+    clinic.drain()
+    retry(clinic.store, 1, "Sample Administrator")
+    clinic.drain()
+    assert {each.PatientID for each in standing(pacs)} == {"2"}
+
+
+def test_a_study_is_no_longer_held_once_only_an_angiogram_is_left_in_it(clinic):
+    shared = {"StudyInstanceUID": uid.generate_uid()}
+    clinic.screen(*two_eyes(SIDE, **ANN | shared))
+    right, left = two_eyes(SIDE, **BEN | shared)
+    held, _ = clinic.send(right, *refiled([left], ImageType=["ORIGINAL", "PRIMARY", "", "FA"]))
+    clinic.act(withdraw, held.photograph_id)
+    clinic.drain()
+    assert clinic.study(held.study_id).state == "declined"
