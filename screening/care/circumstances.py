@@ -1,6 +1,6 @@
 """What the record knows of a study besides its photographs."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -22,19 +22,19 @@ def circumstances_of(session: Session, study: Study) -> Circumstances:
         age=age_on(study.taken_at.date(), born) if born else None,
         earlier=earlier_cdrs(visits_of(session, study.person_id), study),
         examination=study.examination,
-        misfiled_as=_misfiled_as(session, study),
+        misfiled_as=misfiled_as(session, [each for each in study.photographs if each.counts and each.file]),
     )
 
 
-def _misfiled_as(session: Session, study: Study) -> Grade | None:
+def misfiled_as(session: Session, pictures: Collection[Photograph]) -> Grade | None:
     """Find whether a reader's last word on one of these pictures, before a withdrawal, was high or suspect."""
-    pictures = {each.fingerprint for each in study.photographs if each.counts and each.file}
     withdrawn = select(Photograph.id).filter_by(state=PhotographState.WITHDRAWN)
-    withdrawn = withdrawn.where(Photograph.fingerprint.in_(pictures))
+    withdrawn = withdrawn.where(Photograph.fingerprint.in_({each.fingerprint for each in pictures}))
     signed = select(Finding.photograph_id, Revision.grade).select_from(Revision).join(Revision.findings)
     signed = signed.where(Finding.photograph_id.in_(withdrawn), Revision.review_id.is_not(None)).order_by(Revision.id)
     last = {row.photograph_id: row.grade for row in session.connection().execute(signed)}.values()
-    return next((grade for grade in (Grade.HIGH, Grade.SUSPECT) if grade in last), None)
+    said = {*last, *(each.misfiled_as for each in pictures)}
+    return next((grade for grade in (Grade.HIGH, Grade.SUSPECT) if grade in said), None)
 
 
 def only_eye_at(session: Session, study: Study) -> Eye | None:

@@ -1,10 +1,14 @@
 """Erasing one patient: their rows, files and search terms, and their name in the audit log."""
 
+from collections import Counter
+from collections.abc import Iterator
+
 from sqlalchemy import ColumnElement, Table, delete, or_, select, update
 from sqlalchemy.orm import Session
 
 from screening.care import matching, traces
 from screening.care.acts import Act, name, name_study
+from screening.care.circumstances import misfiled_as
 from screening.care.follow_ups import describe, visits_of
 from screening.care.identity import doubts
 from screening.care.neighbours import studies_sharing
@@ -15,19 +19,20 @@ from screening.store.database import lock_names, lock_patients, lock_study
 from screening.store.patient_tables import Patient
 from screening.store.peer_tables import Erased, RestoreHold
 from screening.store.schema import metadata
-from screening.store.tables import Backfill, Study
-from screening.store.terms import DeliveryState, FollowUpState, today
+from screening.store.tables import Backfill, Photograph, Study
+from screening.store.terms import DeliveryState, FollowUpState, PhotographState, today
 
 
 def erase(act: Act, person_id: int) -> None:
     """Remove everything of a patient's from this service. The effects list what other systems still hold."""
     act.erases = True
-    for misfiled in _erase_record(act, person_id):
-        _erase_record(act, misfiled)
-    act.effects.append("Still held elsewhere: backups, exports and letters that were made before now.")
+    still_held: list[str] = []
+    for misfiled in _erase_record(act, person_id, still_held):
+        _erase_record(act, misfiled, still_held)
+    act.effects += [*still_held, "Still held elsewhere: backups, exports and letters that were made before now."]
 
 
-def _erase_record(act: Act, person_id: int) -> list[int]:
+def _erase_record(act: Act, person_id: int, still_held: list[str]) -> list[int]:
     """Erase a record and those merged into it. Returns the records that were only ever this patient, misfiled."""
     session = act.session
     lock_names(session, *session.scalars(select(Study.uid).filter_by(person_id=person_id)), f"record {person_id}")
@@ -41,6 +46,8 @@ def _erase_record(act: Act, person_id: int) -> list[int]:
     for study in studies:
         traces.require_withdrawals_sent(study)
         _account_for(act, study)
+        still_held += _still_held(study)
+        _pass_on_grades(session, study)
         sharing.update(session.scalars(studies_sharing(study.uid, *(each.uid for each in study.photographs))))
         act.audit("erased a patient", study.id, f"Record {patient.id}")
     known_as = {details for _, _, details in records} | {study.details for study in studies}
@@ -78,17 +85,28 @@ def _account_for(act: Act, study: Study) -> None:
         for each in study.follow_ups
         if each.state is not FollowUpState.CLOSED
     ]
-    sent = {
-        (delivery.destination, item.result.kind.upper(), item.result.uid)
-        for delivery in study.deliveries
-        for item in delivery.items
-        if item.state is DeliveryState.SENT or item.unanswered
-    }
-    act.effects += [f"Still held by {where}: {kind} {uid}, in study {study.uid}." for where, kind, uid in sorted(sent)]
-    senders = ", ".join(sorted({photograph.sender for photograph in study.photographs}))
-    act.effects.append(f"Still held by whatever sent them ({senders}): the photographs of study {study.uid}.")
     act.unwanted_files += [file for each in study.photographs for file in (each.file, each.close_up_file)]
     act.unwanted_files += [result.file for revision in study.revisions for result in revision.results]
+
+
+def _still_held(study: Study) -> Iterator[str]:
+    """Say what each other system has of a study, which it knows by its UID."""
+    items = [
+        item for each in study.deliveries for item in each.items if item.state is DeliveryState.SENT or item.unanswered
+    ]
+    for where in sorted({item.delivery.destination for item in items}):
+        kinds = Counter(each.kind for each in {item.result for item in items if item.delivery.destination == where})
+        held = ", ".join(f"{count} {kind.upper()}" for kind, count in sorted(kinds.items()))
+        yield f"Still held by {where}: {held}, in study {study.uid}."
+    senders = ", ".join(sorted({photograph.sender for photograph in study.photographs}))
+    yield f"Still held by whatever sent them ({senders}): the photographs of study {study.uid}."
+
+
+def _pass_on_grades(session: Session, study: Study) -> None:
+    """Leave a reader's grave grade of a misfiled picture on its copies, so that their patient does not become low."""
+    for photograph in (each for each in study.photographs if each.state is PhotographState.WITHDRAWN and each.file):
+        if grade := misfiled_as(session, [photograph]):
+            session.execute(update(Photograph).filter_by(fingerprint=photograph.fingerprint).values(misfiled_as=grade))
 
 
 def _delete(session: Session, table: Table, condition: ColumnElement[bool]) -> None:

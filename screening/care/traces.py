@@ -35,8 +35,15 @@ def require_withdrawals_sent(study: Study) -> None:
 def erase_pictures(act: Act, person_id: int, studies: Sequence[Study]) -> list[Photograph]:
     """Remove the patient's pictures from the other patients' studies that they were withdrawn from."""
     own = {each.fingerprint for study in studies for each in study.photographs if each.counts and each.file}
-    withdrawn = select(Photograph).filter_by(state=PhotographState.WITHDRAWN).join(Study).order_by(Photograph.id)
-    strays = list(act.session.scalars(withdrawn.where(Photograph.fingerprint.in_(own), Study.person_id != person_id)))
+    copies = select(Photograph).join(Study).where(Photograph.fingerprint.in_(own), Study.person_id != person_id)
+    copies = copies.order_by(Photograph.id)
+    # One that is held may be the right copy, and the only one that its patient has.
+    act.effects += [
+        f"Kept, as it is held: photograph {each.id} in study {each.study_id}, which is also one of this patient's "
+        "pictures. If it is theirs, withdraw it before erasing."
+        for each in act.session.scalars(copies.where(Photograph.state == PhotographState.HELD))
+    ]
+    strays = list(act.session.scalars(copies.where(Photograph.state == PhotographState.WITHDRAWN)))
     for stray in strays:
         study = lock_study(act.session, stray.study_id)
         act.effects.append(f"Erased: this patient's picture, which was withdrawn as {name_photograph(stray)}.")

@@ -150,6 +150,7 @@ class Photograph(Table):
     received_at: Mapped[Stamp]
     state: Mapped[PhotographState] = mapped_column(default=PhotographState.WAITING, index=True)
     reason: Mapped[Words]  # why it is declined, failed, held or withdrawn
+    misfiled_as: Mapped[Grade | None]  # a reader's grave grade of this picture, in a study that was erased
     # Known once it has been decoded.
     width: Mapped[int | None]
     height: Mapped[int | None]

@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 from datetime import date
 
@@ -16,7 +17,7 @@ from screening.photographs import read_photograph
 from screening.store import audit
 from screening.store.patient_tables import Patient
 from screening.store.schema import metadata
-from tests.support.care import BEN, newest_report, refiled
+from tests.support.care import BEN, decide, newest_report, refiled
 from tests.support.dicom import sample_pixels, two_eyes
 from tests.support.encodings import ENCODINGS, in_encoding
 from tests.support.service import IDENTIFIERS
@@ -48,9 +49,10 @@ def test_erasing_leaves_no_row_file_or_word_of_the_patient_and_lists_what_others
 
     effects = clinic.act(erase, 2)
     clinic.drain()
-    sent = [each.SOPInstanceUID for each in pacs.datasets if "Zzyzx" in str(each.PatientName)]
-    assert len(sent) >= 8
-    assert all(each in effects for each in sent)
+    sent = {each.StudyInstanceUID for each in pacs.datasets if "Zzyzx" in str(each.PatientName)}
+    assert len(sent) == 2
+    assert all(re.search(rf"Still held by pacs: 2 SEG, \d SR, \d SUMMARY, in study {each}\.", effects) for each in sent)
+    assert "Erased" not in effects.partition("Still held")[2]
     with clinic.store.read() as session:
         rows = repr([session.execute(select(table)).all() for table in metadata.sorted_tables]).lower()
     assert not any(word.lower() in rows for word in ("zzyzx", "quillon", "ACC5550123", datasets[0].StudyInstanceUID))
@@ -136,3 +138,23 @@ def test_a_file_without_its_patient_has_the_same_picture(name):
     stripped = read_instance(without_patient(source))
     assert (Details.of(stripped.header), stripped.fingerprint) == (Details(), read_instance(source).fingerprint)
     assert np.array_equal(read_photograph(stripped.data).pixels, read_photograph(source).pixels)
+
+
+def test_what_a_reader_saw_outlasts_the_erasure_of_the_record_that_it_was_misfiled_under(either_clinic):
+    clinic, datasets = either_clinic, two_eyes(SIDE, **IDENTIFIERS)
+    decide(clinic, clinic.screen(*datasets), grade="high", note="A haemorrhage.")
+    clinic.act(accept, clinic.send(*refiled(datasets, **BEN))[0].photograph_id)
+    clinic.drain()
+    clinic.act(erase, 1)
+    clinic.drain()
+    assert [each.grade for each in clinic.study(2).revisions] == ["suspect"]
+
+
+def test_erasing_names_a_copy_that_is_held_under_another_patient(clinic):
+    misfiled = two_eyes(SIDE, **BEN)
+    clinic.screen(*misfiled)
+    clinic.screen(*two_eyes(SIDE, **IDENTIFIERS))
+    clinic.act(withdraw, 1)
+    clinic.drain()
+    (held,) = clinic.send(misfiled[0])
+    assert f"Kept, as it is held: photograph {held.photograph_id} in study 1" in clinic.act(erase, 2)
