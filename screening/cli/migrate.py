@@ -13,12 +13,17 @@ def migrate() -> None:
     While no role is running, it also gives a checksum to each file of release 0.1, and lists the studies in which
     that release put two people.
     """
-    from screening.operations.upgrading import upgrade_files
+    from screening.operations.upgrading import files_without_checksum, upgrade_files
     from screening.settings import load_settings
     from screening.store.database import Store
     from screening.store.overview import read_processes
 
     with Store(load_settings()) as store:
-        if not read_processes(store.settings) and (done := upgrade_files(store, partial(tracked, unit="files"))).files:
+        if read_processes(store.settings):
+            if waiting := len(files_without_checksum(store)):
+                click.echo(
+                    f"Files of release 0.1 still to be checked: {waiting:,}. Stop every role, and run this again."
+                )
+        elif (done := upgrade_files(store, partial(tracked, unit="files"))).files:
             click.echo("\n".join([f"Files given a checksum: {done.files:,}.", *done.doubts]))
     click.echo("The database is up to date.")

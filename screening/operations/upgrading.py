@@ -25,11 +25,14 @@ class Upgraded:
     doubts: list[str] = field(default_factory=list)
 
 
+def files_without_checksum(store: Store) -> list[str]:
+    with store.read() as session:
+        return [name for name in file_names(session.connection()) if not checksum_in(name)]
+
+
 def upgrade_files(store: Store, track: Track = iter) -> Upgraded:
     """Store again, with a checksum, each file that has none, and note the details that each photograph came with."""
-    with store.read() as session:
-        names = [name for name in file_names(session.connection()) if not checksum_in(name)]
-    upgraded = Upgraded()
+    names, upgraded = files_without_checksum(store), Upgraded()
     for name in track(names) if names else ():
         try:
             content = store.files.read(name)

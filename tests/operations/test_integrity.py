@@ -6,8 +6,11 @@ from screening.operations.backup import back_up
 from screening.operations.integrity import safe_among
 from screening.store.database import lock_study
 from screening.store.files import Folder, checksum_in
+from screening.store.overview import read_processes
+from screening.workers.heartbeat import Heartbeat
 from tests.support.care import ANN, BEN, refiled
 from tests.support.dicom import encode, two_eyes
+from tests.support.programs import wait_until
 
 SIDE = 200
 
@@ -49,6 +52,9 @@ def test_migrate_gives_a_checksum_to_a_file_of_the_first_release(clinic):
         content, photograph.file = files.read(photograph.file), f"2025-01-01/{'a' * 32}"
     files.put(photograph.file, content)
     assert files.read(photograph.file) == content
+    with Heartbeat(clinic.store, "listen"):
+        wait_until(lambda: read_processes(clinic.settings))
+        assert "Stop every role" in run("migrate")[1]
     assert run("migrate")[0] == 0
     renamed = clinic.study(study_id).photographs[0].file
     assert (bool(checksum_in(renamed)), files.read(renamed), files.is_sound(photograph.file)) == (True, content, False)
