@@ -1,6 +1,7 @@
 """Why a grade was given: a code, its values and its eye. Every reason's sentence is made here."""
 
 from dataclasses import dataclass, field
+from datetime import date
 from enum import StrEnum, auto
 from typing import Literal
 
@@ -174,7 +175,11 @@ class Reason:
     @property
     def text(self) -> str:
         """The sentence, without the eye's name."""
-        return SENTENCES[self.code].format_map(self.values)
+        values = self.values
+        if "day" in values:
+            day = date.fromisoformat(str(values["day"]))
+            values = values | {"day": f"{day.day} {day:%b %Y}"}
+        return SENTENCES[self.code].format_map(values)
 
     def __str__(self) -> str:
         return f"{EYE_NAMES[self.eye]}: {self.text}" if self.eye else self.text

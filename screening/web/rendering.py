@@ -56,7 +56,7 @@ def work(lane: str) -> str:
 
 def with_code(text: str) -> Markup:
     """Set what a docstring has between backticks as code."""
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text)))
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
 
 
 def ratio(value: float | None) -> str:

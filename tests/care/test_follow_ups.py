@@ -55,7 +55,7 @@ def test_a_changed_grade_needs_a_new_note_takes_its_own_action_and_says_what_it_
             decide(clinic, study_id, grade="high", note=note)
     decide(clinic, study_id, grade="high", note="A notch, on a second look.")
     assert follow_ups(clinic, study_id) == [("rescreen", "closed", "superseded"), OPEN_REFERRAL]
-    replaced = f"This replaces the result that was signed on {today()} as low risk (rescreen)."
+    replaced = f"This replaces the result that was signed on {today().day} {today():%b %Y} as low risk (rescreen)."
     assert replaced in clinic.study(study_id).revisions[-1].verdict.reasons
 
 

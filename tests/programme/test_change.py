@@ -30,7 +30,7 @@ def test_a_rise_beyond_measurement_error_is_a_reason_to_look(clinic, cdrs, since
     if since:
         before = cdrs[since - 2020]
         said = (
-            f"Right eye: The vertical cup-to-disc ratio has risen from {before:.2f} on {since}-01-01 to {cdrs[-1]:.2f}."
+            f"Right eye: The vertical cup-to-disc ratio has risen from {before:.2f} on 1 Jan {since} to {cdrs[-1]:.2f}."
         )
         verdict = study.revisions[-1].verdict
         assert (verdict.reasons[0], verdict.eyes[0].grade) == (said, "suspect")

@@ -122,6 +122,7 @@ def test_the_openapi_page_has_every_operation_and_loads_nothing_from_outside(sit
     assert "/api/studies" in paths
     assert all(f" {path}<" in page for path in paths)
     assert "//" not in page
+    assert ("<code>next</code>" in page, "&lt;code" in page) == (True, False)
 
 
 def test_failed_and_unreadable_photographs_show_on_their_study_and_can_be_retried(clinic, site):
@@ -141,3 +142,10 @@ def test_failed_and_unreadable_photographs_show_on_their_study_and_can_be_retrie
     boss.post("/studies/1/retry", data={"csrf": boss.csrf})
     clinic.drain()
     assert "Incomplete: 1 of 2" in boss.get("/studies/1").text
+
+
+def test_a_held_photograph_can_be_accepted_from_its_studys_page(clinic, site):
+    for patient in "12":
+        clinic.screen(*two_eyes(128, PatientID=patient, StudyInstanceUID="1.2"))
+    boss, reader = signed_in(site, "boss", "administrator"), signed_in(site)
+    assert ["/photographs/3/accept" in each.get("/studies/2").text for each in (boss, reader)] == [True, False]
