@@ -1,6 +1,7 @@
 """Putting a patient's record right: correcting details, merging two records or keeping them apart, and undoing that."""
 
 from dataclasses import asdict, replace
+from typing import Any
 
 from sqlalchemy import delete, insert
 from sqlalchemy.orm import Session
@@ -30,7 +31,7 @@ _ADD_TERMS = insert(StudyTerm)
 def correct(act: Act, person_id: int, details: Details) -> None:
     """Correct a patient's details, in their record and their studies, and so at every destination."""
     (patient,) = _lock_survivors(act, person_id)
-    typed = {field: text.strip() for field, text in asdict(details).items() if isinstance(text, str)}
+    typed: dict[str, Any] = {field: text.strip() for field, text in asdict(details).items() if isinstance(text, str)}
     before, details = patient.details, replace(details, **typed | {"accession_number": ""})
     changes = {field: value for field, value in asdict(details).items() if value != getattr(before, field)}
     if not changes:

@@ -42,7 +42,7 @@ class Fetcher:
 
     def studies_of(self, day: date) -> list[str]:
         """List the day's studies, but for those of patients who were erased since."""
-        found = {}
+        found: dict[str, tuple[Details, date]] = {}
         for modality in self._modalities:
             found |= {uid: (patient, day) for uid, patient in self._archive.find_studies(day, modality).items()}
         self._listed |= found

@@ -53,7 +53,7 @@ def workbook(name: str, columns: Sequence[str], rows: Iterable[Iterable[Cell]]) 
     return Workbook(content.getvalue(), headers={"Content-Disposition": f'attachment; filename="{name}.xlsx"'})
 
 
-def _blank(name: str, columns: Sequence[str], first: list[Row]) -> ZipFile:
+def _blank(name: str, columns: Sequence[str], first: Sequence[Row]) -> ZipFile:
     """A workbook with the heading, and a second row that uses each style."""
     with xlsxwriter.Workbook(content := BytesIO(), {"in_memory": True}) as book:
         sheet = book.add_worksheet(name)
