@@ -31,6 +31,8 @@ def release(tmp_path_factory):
     if archive.returncode:
         pytest.skip("This checkout lacks the history that holds release 0.1.0.")
     subprocess.run(["tar", "x"], input=archive.stdout, cwd=folder, check=True)
+    # The release imports httpx, which is no longer installed. Its successor has the same names.
+    (folder / "httpx.py").write_text("from httpx2 import *")
     return folder
 
 
