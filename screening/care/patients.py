@@ -32,7 +32,7 @@ def correct(act: Act, person_id: int, details: Details) -> None:
     """Correct a patient's details, in their record and their studies, and so at every destination."""
     (patient,) = _lock_survivors(act, person_id)
     typed: dict[str, Any] = {field: text.strip() for field, text in asdict(details).items() if isinstance(text, str)}
-    before, details = patient.details, replace(details, **typed | {"accession_number": ""})
+    before, details = patient.details, replace(replace(details, **typed), accession_number="")
     changes = {field: value for field, value in asdict(details).items() if value != getattr(before, field)}
     if not changes:
         return
