@@ -1,4 +1,4 @@
-"""Reading what was received under the same UIDs, for the rules in `conflicts`."""
+"""Reading what was received under the same UIDs, for the rules in `conflicts`, or with the same pixels."""
 
 from collections.abc import Sequence
 
@@ -10,7 +10,7 @@ from screening.care.identity import with_issuer
 from screening.dicom.header import Details
 from screening.settings import Settings
 from screening.store.tables import Photograph, Study
-from screening.store.terms import PhotographState
+from screening.store.terms import LEFT_OUT, PhotographState
 
 # A sender waits on this, so it is built once and goes round the ORM.
 _filed = select(
@@ -46,6 +46,14 @@ def held_against_each(session: Session, studies: Sequence[Study]) -> dict[Study,
     query = select(Photograph, Study.uid).join(Study).where(Photograph.state == PhotographState.HELD, shares)
     held = session.execute(query.order_by(Photograph.id)).all()
     return {study: [each for each, uid in held if uid == study.uid or each.uid in uids[study]] for study in studies}
+
+
+def filed_under_another(session: Session, study: Study) -> int | None:
+    """Find the latest study of another patient that has one of this study's very pictures, under whatever UIDs."""
+    fingerprints = {each.fingerprint for each in study.photographs if each.counts and each.file}
+    same = select(Study.id).join(Photograph).where(Photograph.fingerprint.in_(fingerprints))
+    others = same.where(Photograph.state.not_in(LEFT_OUT), Study.person_id != study.person_id)
+    return session.scalar(others.order_by(Photograph.id.desc()).limit(1))
 
 
 def studies_sharing(study_uid: str, *uids: str) -> Select[int]:

@@ -20,11 +20,16 @@ from screening.samples import LEFT_EYE
 
 def sample_study(folder: Path, visit: Visit) -> list[Path]:
     """Save the sample as a left eye, and its mirror image as a right one."""
-    mirrored = io.BytesIO()
     with Image.open(LEFT_EYE) as sample:
-        ImageOps.mirror(sample).save(mirrored, "JPEG", quality=95, subsampling="4:2:2")
-    eyes = {Eye.RIGHT: mirrored.getvalue(), Eye.LEFT: LEFT_EYE.read_bytes()}
-    return [save(folder / f"{eye.label} eye.dcm", visit, content, eye) for eye, content in eyes.items()]
+        eyes = {Eye.RIGHT: ImageOps.mirror(sample), Eye.LEFT: sample}
+        return [save(folder / f"{eye.label} eye.dcm", visit, _jpeg(each, visit), eye) for eye, each in eyes.items()]
+
+
+def _jpeg(picture: Image.Image, visit: Visit) -> bytes:
+    """Encode it with a comment of the visit's own, or the service would see one picture under several patients."""
+    comment = f"{visit.details.patient_id} {visit.study_uid}"
+    picture.save(stream := io.BytesIO(), "JPEG", quality=95, subsampling="4:2:2", comment=comment)
+    return stream.getvalue()
 
 
 def as_instances(paths: Sequence[Path], folder: Path) -> list[Path]:

@@ -61,7 +61,7 @@ def fit(network: Network, examples: Examples, schedule: Schedule, out: Path) -> 
                 group["lr"] = schedule.rate_at(step)
             error = loss(network, batch, step / schedule.steps)
             optimizer.zero_grad()
-            error.backward()
+            error.backward()  # type: ignore[no-untyped-call]
             size = torch.nn.utils.clip_grad_norm_(network.parameters(), 5.0, foreach=True)
             optimizer.step()
             done = step + 1

@@ -3,6 +3,7 @@ from datetime import date, timedelta
 
 from playwright.sync_api import expect
 
+from screening.care import withdrawal
 from screening.store.terms import today
 from tests.support.care import ANN, BEN, api, decide, follow_ups, refiled, visit
 from tests.support.dicom import two_eyes
@@ -65,6 +66,22 @@ def test_an_administrator_is_shown_the_doubt_and_what_a_merge_and_an_erasure_tou
     expect(page.get_by_role("heading")).to_have_text("Done")
     assert api(site).get("/api/studies?state=all").json()["studies"] == []
     assert [action for _, action, _ in audited(clinic.store)].count("erased a patient") == 2
+
+
+def test_a_picture_under_two_patients_with_new_uids_is_named_until_one_copy_is_withdrawn(clinic, site):
+    def named():
+        pages = (signed_in(site).get(f"/studies/{study}").text for study in (1, 2))
+        return [re.findall(r'is also in <a href="/studies/(\d+)"', page) for page in pages]
+
+    visit(clinic, "low", **ANN)
+    visit(clinic, "low", **ANN)
+    assert named() == [[], []]
+    wrong = visit(clinic, "low", **BEN)
+    assert named() == [["3"], ["3"]]
+    assert 'is also in <a href="/studies/2"' in signed_in(site).get(f"/studies/{wrong}").text
+    for photograph in clinic.study(wrong).photographs:
+        clinic.act(withdrawal.withdraw, photograph.id)
+    assert named() == [[], []]
 
 
 def test_nothing_is_done_that_the_page_did_not_show(clinic, site):

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Body, Query, Response
 
 from screening.care import signing
 from screening.care.follow_ups import actions_for
-from screening.care.neighbours import held_against
+from screening.care.neighbours import filed_under_another, held_against
 from screening.care.revisions import verdict_on
 from screening.care.second_reading import reading_of
 from screening.eye.study import StudyVerdict
@@ -50,6 +50,7 @@ def study_page(visitor: Reader, study_id: Id, selection: Annotated[Selection, Qu
             second=reading_of(session, study),
             actions=_usual_actions(visitor, study, offered),
             held=held_against(session, study),
+            doubled_in=filed_under_another(session, study),
             assessments=assessments,
             panes=reading.panes(study, verdict, assessments) if verdict else [],
             signable=study.state in signing.SIGNABLE,
