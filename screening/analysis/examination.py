@@ -16,7 +16,7 @@ from screening.eye.reasons import Code
 from screening.eye.terms import Eye
 from screening.photographs.window import REGION_IN_DISCS, Window, lit_field
 
-MIN_SCORE = 0.3
+MIN_SCORE = 0.6
 REGION_TOLERANCE = 0.12
 UNSETTLED = 0.3
 """Shares of the region's side. Past the first, the disc is outlined again; past the second even then, it is refused."""

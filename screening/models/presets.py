@@ -72,20 +72,22 @@ SIZES_OF: dict[Name, type[Sizes]] = {
     "inspector": Sizes,
 }
 
+MOBILENET_3, MOBILENET_4 = "mobilenetv3_large_100.ra_in1k", "mobilenetv4_conv_small.e2400_r224_in1k"
+
 SHIPPED: dict[Name, Sizes] = {
     "locator": RcnnSizes(
-        "resnet18.a1_in1k", (2, 3), 224, whole_photograph=True, width=64, anchors=((18, 26, 38), (56, 90, 144)),
-        ratios=(1.0,), proposals=8, box_width=128, mask_width=16, mask_pixels=28, skip=None, threshold=0.5,
+        MOBILENET_4, (2, 3), 224, whole_photograph=True, width=32, anchors=((18, 26, 38), (56, 90, 144)),
+        ratios=(1.0,), proposals=8, box_width=64, mask_width=16, mask_pixels=28, skip=None, threshold=0.5,
     ),
     "mapnet": MapNetSizes(
-        "densenet121.ra_in1k", (1, 2, 3), 160, width=48, pool_width=16, shared=True, transposed=False, top_down=True
+        MOBILENET_3, (1, 2, 3), 160, width=32, pool_width=16, shared=True, transposed=False, top_down=True
     ),
     "red-rcnn": RcnnSizes(
-        "resnet18.a1_in1k", (1, 2, 3), 192, width=48, anchors=((28,), (56,), (96,)), ratios=(1.0,), proposals=6,
-        box_width=128, mask_width=48, mask_pixels=56, skip="T3", threshold=0.5,
+        MOBILENET_4, (1, 2, 3), 160, width=32, anchors=((24,), (48,), (80,)), ratios=(1.0,), proposals=6,
+        box_width=64, mask_width=32, mask_pixels=56, skip="T3", threshold=0.5,
     ),
-    "classifier": ClassifierSizes("convnext_atto.d2_in1k", (-1,), 160, mirrored=True),
-    "inspector": Sizes("mobilenetv4_conv_small.e2400_r224_in1k", (-1,), 128),
+    "classifier": ClassifierSizes("convnext_atto.d2_in1k", (-1,), 160, second=MOBILENET_3),
+    "inspector": Sizes(MOBILENET_4, (-1,), 128),
 }  # fmt: skip
 
 PAPER: dict[Name, Sizes] = {

@@ -20,7 +20,7 @@ from screening.training.held_out import Case
 HIGH_SPECIFICITY = 0.98
 COVERAGE = 0.9
 DISAGREEING_SHARE = 0.01
-DISAGREEMENT_RANGE = (0.15, 0.2)
+DISAGREEMENT_RANGE = (0.18, 0.2)
 """Sound outlines differ by up to the first, so a set of only clear photographs must not set a lower limit."""
 
 LEAST_MEASURE_WEIGHT = 5

@@ -24,6 +24,8 @@ from screening.training.views import SURROUND_IN_DISCS, Views, read_views
 CACHE_BYTES = 4 << 30
 NO_DISC_CHANCE = {"locator": 0.08, "classifier": 0.04}
 ATROPHY_CHANCE = {"locator": 0.25, "mapnet": 0.1, "red-rcnn": 0.1}
+TURNED_CHANCE = 0.3
+"""The locator must find the disc of a turned picture too, or it is refused for the wrong cause."""
 
 
 @dataclass(frozen=True)
@@ -99,6 +101,8 @@ class Examples:
 
     def _framed(self, views: Views, rng: Generator) -> tuple[Pixels, Framing]:
         mirrored, degrees, aspect = rng.random() < 0.5, rng.normal(0, 9), np.exp(rng.normal(0, 0.03))
+        if self.name == "locator" and rng.random() < TURNED_CHANCE:
+            degrees += 90 * rng.integers(1, 4)
         if views.whole is not None and rng.random() < 0.8:
             source, side = views.whole, len(views.whole) * np.exp(rng.uniform(-0.35, 0.3))
             shift = rng.normal(0, 0.06 * len(source), 2)

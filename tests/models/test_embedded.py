@@ -26,6 +26,26 @@ sys.modules.update(dict.fromkeys(["torch", "torchvision", "timm", "onnx"]))
 from screening.cli import main
 main()
 """
+FIRST_RELEASE = {
+    "locator": (
+        '{"encoder":"resnet18.a1_in1k","stages":[2,3],"pixels":224,"whole_photograph":true,"width":64,'
+        '"anchors":[[18,26,38],[56,90,144]],"ratios":[1.0],"proposals":8,"box_width":128,"mask_width":16,'
+        '"mask_pixels":28,"skip":null,"threshold":0.5}'
+    ),
+    "mapnet": (
+        '{"encoder":"densenet121.ra_in1k","stages":[1,2,3],"pixels":160,"whole_photograph":false,"width":48,'
+        '"pool_width":16,"pools":[2,4,8],"shared":true,"transposed":false,"top_down":true}'
+    ),
+    "red-rcnn": (
+        '{"encoder":"resnet18.a1_in1k","stages":[1,2,3],"pixels":192,"whole_photograph":false,"width":48,'
+        '"anchors":[[28],[56],[96]],"ratios":[1.0],"proposals":6,"box_width":128,"mask_width":48,"mask_pixels":56,'
+        '"skip":"T3","threshold":0.5}'
+    ),
+    "classifier": (
+        '{"encoder":"efficientnet_b0.ra_in1k","stages":[-1],"pixels":160,"whole_photograph":false,'
+        '"second":"convnext_atto.d2_in1k"}'
+    ),
+}
 
 
 def runner_of(name, weights=None):
@@ -59,19 +79,20 @@ def test_a_shipped_graph_gives_torchs_outputs(name):
     assert_agree(runner_of(name), name, load(name, weights_file(None, name)))
 
 
-def test_a_classifier_that_was_fine_tuned_with_the_first_release_still_serves(tmp_path):
+@pytest.mark.parametrize(("name", "sizes"), FIRST_RELEASE.items(), ids=FIRST_RELEASE)
+def test_a_network_that_was_fine_tuned_with_the_first_release_still_serves(name, sizes, tmp_path):
     import msgspec
+    import torch
     from safetensors.torch import save_file
 
     from screening.models.building import build, load
 
-    sizes = (
-        '{"encoder":"efficientnet_b0.ra_in1k","stages":[-1],"pixels":160,'
-        '"whole_photograph":false,"second":"convnext_atto.d2_in1k"}'
-    )
-    network = build("classifier", msgspec.json.decode(sizes, type=presets.ClassifierSizes))
-    save_file(network.half().state_dict(), path := tmp_path / "classifier.safetensors", {"sizes": sizes})
-    assert_agree(runner_of("classifier", tmp_path), "classifier", load("classifier", path))
+    torch.manual_seed(0)
+    network = build(name, msgspec.json.decode(sizes, type=presets.SIZES_OF[name]))
+    if name == "red-rcnn":  # It gives no masks unless it is sure of its boxes.
+        network.box_head[1].cls_score.bias.data += 2
+    save_file(network.half().state_dict(), path := tmp_path / f"{name}.safetensors", {"sizes": sizes})
+    assert_agree(runner_of(name, tmp_path), name, load(name, path))
 
 
 def test_fine_tuned_weights_need_no_graph_of_their_own(tmp_path):

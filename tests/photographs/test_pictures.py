@@ -42,7 +42,7 @@ FORMS = {
     "opaque PNG": picture_bytes(with_alpha(255), "PNG"),
     "translucent PNG": picture_bytes(with_alpha(128), "PNG"),
     "PNG with an unused alpha": picture_bytes(with_alpha(0), "PNG"),
-    "palette PNG": picture_bytes(PICTURE.quantize(dither=Image.Dither.NONE), "PNG"),
+    "palette PNG": picture_bytes(PICTURE.quantize(256, Image.Quantize.MEDIANCUT, dither=Image.Dither.NONE), "PNG"),
     "16-bit PNG": deep(".png", 16),
     "12 bits in a PNG": deep(".png", 12),
     "TIFF": picture_bytes(PIXELS, "TIFF"),

@@ -59,7 +59,7 @@ def subsampled(pixels, black=0):
 def palette(pixels):
     from PIL import Image
 
-    picture = Image.fromarray(pixels).quantize(256, dither=Image.Dither.NONE)
+    picture = Image.fromarray(pixels).quantize(256, Image.Quantize.MEDIANCUT, dither=Image.Dither.NONE)
     colours = widened(np.array(picture.getpalette()).reshape(-1, 3), 16)
     dataset = photograph(np.array(picture), SamplesPerPixel=1, PlanarConfiguration=None, **labelled("PALETTE COLOR"))
     for channel, name in enumerate(("Red", "Green", "Blue")):

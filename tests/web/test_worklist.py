@@ -220,8 +220,8 @@ def test_a_bad_address_gets_a_sentence_and_never_a_crash(either_site):
 
 def test_other_visits_need_the_same_id_and_issuer(either_clinic, either_site):
     people = [("1", "A"), ("1", "B"), ("1", "A"), ("", "A"), ("", "A")]
-    for patient_id, issuer in people:
-        either_clinic.screen(*two_eyes(400, PatientID=patient_id, IssuerOfPatientID=issuer))
+    for side, (patient_id, issuer) in enumerate(people, 400):
+        either_clinic.screen(*two_eyes(side, PatientID=patient_id, IssuerOfPatientID=issuer))
     client = signed_in(either_site)
     links = {
         n: [m for m in range(1, 6) if f'href="/studies/{m}"' in client.get(f"/studies/{n}").text] for n in (2, 3, 5)

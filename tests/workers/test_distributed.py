@@ -70,7 +70,7 @@ def test_it_finds_what_the_embedded_runner_does_even_after_triton_is_killed(tmp_
     sample = read_photograph(LEFT_EYE)
     here, there = (Analyzer(Settings(triton_url=url)).assess(sample) for url in (None, triton.url))
     assert (there.grade, there.model_version) == (here.grade, here.model_version)
-    assert there.nerve_head.cup.array == pytest.approx(here.nerve_head.cup.array, abs=0.1)
+    assert there.nerve_head.cup.array == pytest.approx(here.nerve_head.cup.array, abs=0.5)  # Even in bfloat16.
 
     study = two_eyes(**IDENTIFIERS)
     with Role(tmp_path / "serve", "serve", data_dir=tmp_path / "embedded", pacs=pacs.url) as serve:
