@@ -80,5 +80,7 @@ class Commands(click.Group):
 )
 def main(config: Path | None) -> None:
     """Screen fundus photographs for glaucoma. An aid to screening, not a cleared medical device."""
+    # Photographs run side by side, so OpenCV's own threads would only spin.
+    os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
     if config:
         os.environ["SCREENING_CONFIG"] = str(config.resolve())

@@ -16,7 +16,7 @@ from screening.models.weights import triton_version
 
 TIMEOUT_SECONDS = 30
 LARGEST_BATCH = 32  # the models' `max_batch_size`
-COMPANY_SECONDS = 0.02
+COMPANY_SECONDS = 0.06
 """A wave leaves once nothing has joined it for this long. That is time for the last one's photographs to come back."""
 CHANNEL = [
     ("grpc.max_send_message_length", -1),
