@@ -6,9 +6,9 @@ from datetime import timedelta
 
 from sqlalchemy import insert, text
 
-from screening.care.follow_up_rules import USUAL_ACTION
 from screening.eye.study import grade_study
 from screening.eye.terms import Action, Grade
+from screening.pathway.follow_up_rules import USUAL_ACTION
 from screening.settings import Site
 from screening.store import patient_tables
 from screening.store.patient_tables import Camera, FollowUp, Patient

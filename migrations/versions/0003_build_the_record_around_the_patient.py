@@ -8,8 +8,8 @@ from typing import Any
 import sqlalchemy as sa
 from alembic import op
 
-from screening.care.identity import filled_in, one_person
 from screening.dicom.header import Details
+from screening.patients.identity import filled_in, one_person
 
 revision = "0003"
 down_revision = "0002"

@@ -7,7 +7,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from screening.batch.assessing import Assessed
-from screening.care.identity import filled_in, one_sitting
 from screening.dicom.bounds import UnreadableError
 from screening.dicom.files import read_dataset
 from screening.dicom.header import Details, Header, Kind
@@ -15,6 +14,7 @@ from screening.dicom.instance import named_eye, read_instance
 from screening.errors import ScreeningError
 from screening.eye.study import Circumstances, age_on, grade_study
 from screening.eye.terms import Grade
+from screening.patients.identity import filled_in, one_sitting
 from screening.reports.build import build_reports
 from screening.reports.filing import with_details
 from screening.reports.pictures import close_up

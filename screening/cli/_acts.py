@@ -9,7 +9,7 @@ import click
 from screening.cli._service import actor
 
 if TYPE_CHECKING:
-    from screening.care.acts import Act
+    from screening.patients.acts import Act
     from screening.store.database import Store
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -25,7 +25,7 @@ def perform(
     store: "Store", change: Callable[["Act"], None], *, yes: bool, dry_run: bool, must_ask: bool = False
 ) -> "Act":
     """Make a change. In a terminal, or if it `must_ask`, first show its effects and wait for a yes."""
-    from screening.care.acts import acting
+    from screening.patients.acts import acting
     from screening.store.audit import Actor
 
     shown = None

@@ -20,7 +20,7 @@ def manifest(folder: Path) -> None:
 
     FOLDER gets manifest.csv, and for each photograph a picture cut around the disc and a mask of its outlines.
     """
-    from screening.operations.training_set import signed_cases, write_training_set
+    from screening.programme.training_set import signed_cases, write_training_set
     from screening.store import audit
 
     with existing_store() as store:

@@ -26,8 +26,8 @@ def find(patient_id: str | None) -> None:
     """List the records with this patient ID or, with none, those whose identity is in doubt."""
     from sqlalchemy import select
 
-    from screening.care.acts import name
-    from screening.care.follow_ups import visits_of
+    from screening.pathway.follow_ups import visits_of
+    from screening.patients.acts import name
     from screening.reports.wording import printable
     from screening.store import audit
     from screening.store.patient_tables import Patient
@@ -61,15 +61,15 @@ def correct(record: int, birth_date: datetime | None, yes: bool, dry_run: bool, 
     """Correct a patient's details. Results that went out under the old ones are withdrawn and sent again."""
     from dataclasses import replace
 
-    from screening.care import patients
-    from screening.care.acts import Act
+    from screening.patients import correcting
+    from screening.patients.acts import Act
     from screening.store.database import lock_patients
 
     given: dict[str, Any] = texts | {"birth_date": birth_date and birth_date.date()}
 
     def change(act: Act) -> None:
         (known,) = lock_patients(act.session, record)
-        patients.correct(act, record, replace(known.details, **{k: v for k, v in given.items() if v is not None}))
+        correcting.correct(act, record, replace(known.details, **{k: v for k, v in given.items() if v is not None}))
 
     with existing_store() as store:
         perform(store, change, yes=yes, dry_run=dry_run)
@@ -81,10 +81,10 @@ def correct(record: int, birth_date: datetime | None, yes: bool, dry_run: bool, 
 @asks_first
 def merge(record: int, into: int, yes: bool, dry_run: bool) -> None:
     """Merge RECORD into the record INTO, as one person's."""
-    from screening.care import patients
+    from screening.patients import correcting
 
     with existing_store() as store:
-        perform(store, lambda act: patients.merge(act, record, into), yes=yes, dry_run=dry_run)
+        perform(store, lambda act: correcting.merge(act, record, into), yes=yes, dry_run=dry_run)
 
 
 @patient.command()
@@ -92,10 +92,10 @@ def merge(record: int, into: int, yes: bool, dry_run: bool) -> None:
 @asks_first
 def unmerge(record: int, yes: bool, dry_run: bool) -> None:
     """Separate RECORD from the one that it was merged into."""
-    from screening.care import patients
+    from screening.patients import correcting
 
     with existing_store() as store:
-        perform(store, lambda act: patients.unmerge(act, record), yes=yes, dry_run=dry_run)
+        perform(store, lambda act: correcting.unmerge(act, record), yes=yes, dry_run=dry_run)
 
 
 @patient.command("keep-apart")
@@ -104,10 +104,10 @@ def unmerge(record: int, yes: bool, dry_run: bool) -> None:
 @asks_first
 def keep_apart(record: int, other: int, yes: bool, dry_run: bool) -> None:
     """Record that two records under one ID are two people."""
-    from screening.care import patients
+    from screening.patients import correcting
 
     with existing_store() as store:
-        perform(store, lambda act: patients.keep_apart(act, record, other), yes=yes, dry_run=dry_run)
+        perform(store, lambda act: correcting.keep_apart(act, record, other), yes=yes, dry_run=dry_run)
 
 
 @patient.command()
@@ -115,7 +115,7 @@ def keep_apart(record: int, other: int, yes: bool, dry_run: bool) -> None:
 @asks_first
 def erase(record: int, yes: bool, dry_run: bool) -> None:
     """Erase everything of a patient's from this service, and list what other systems hold. This cannot be undone."""
-    from screening.care import erasure
+    from screening.patients import erasure
 
     with existing_store() as store:
         perform(store, lambda act: erasure.erase(act, record), yes=yes, dry_run=dry_run, must_ask=True)

@@ -29,8 +29,8 @@ def withdraw(photographs: tuple[int, ...], reason: str, only_list: bool, yes: bo
     if bool(photographs) == only_list:
         raise click.UsageError("Name some photographs, or give --list.")
 
-    from screening.care import withdrawal
-    from screening.care.acts import Act
+    from screening.patients.acts import Act
+    from screening.reading import withdrawal
 
     def change(act: Act) -> None:
         for photograph in dict.fromkeys(photographs):
@@ -41,7 +41,7 @@ def withdraw(photographs: tuple[int, ...], reason: str, only_list: bool, yes: bo
 
 
 def list_removals(store: "Store", studies: set[int] | None) -> None:
-    from screening.care.withdrawal import objects_to_remove
+    from screening.reading.withdrawal import objects_to_remove
 
     with store.read() as session:
         removals = [each for each in objects_to_remove(session) if studies is None or each.study_id in studies]

@@ -9,17 +9,17 @@ from pathlib import Path
 from PIL import Image, ImageFilter
 from sqlalchemy import select
 
-from screening.care.examining import record_examination
-from screening.care.follow_ups import record_progress
-from screening.care.reconciling import reconcile
-from screening.care.second_reading import read_again
-from screening.care.signing import Correction, Decision, Signer, sign
 from screening.demo import camera
 from screening.demo.clinic import Clinic
 from screening.dicom.ophthalmic import Visit
 from screening.eye.clinical import Examination, EyeExamination, OtherFinding, Tonometry
 from screening.eye.outline import NerveHead, Outline
 from screening.eye.terms import Action, Eye, Grade
+from screening.pathway.follow_ups import record_progress
+from screening.pathway.reconciling import reconcile
+from screening.reading.examining import record_examination
+from screening.reading.second_reading import read_again
+from screening.reading.signing import Correction, Decision, Signer, sign
 from screening.samples import LEFT_EYE
 from screening.store.database import Store
 from screening.store.programme_tables import SecondReading

@@ -5,9 +5,9 @@ import logging
 from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
-from screening.care.acts import Act, name_study
 from screening.errors import ScreeningError
 from screening.network.peer import Peer
+from screening.patients.acts import Act, name_study
 from screening.settings import Destination, Settings
 from screening.store import jobs
 from screening.store.database import Store, lock_names, lock_study

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from screening.care.follow_ups import is_recall, visits_of
-from screening.care.second_reading import reading_of
 from screening.errors import StaleError
 from screening.eye.terms import Action, Grade
+from screening.pathway.follow_ups import is_recall, visits_of
 from screening.pipeline.building import RunDecoder, study_result
+from screening.reading.second_reading import reading_of
 from screening.reports.letters import Case, Letter, letters_for
 from screening.reports.letters.pages import draw_letter
 from screening.reports.page import Page

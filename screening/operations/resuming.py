@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator
 from sqlalchemy import delete, func, insert, select, update
 from sqlalchemy.orm import Session
 
-from screening.care.acts import Act, name_study
 from screening.errors import ScreeningError
+from screening.patients.acts import Act, name_study
 from screening.store import jobs
 from screening.store.database import lock_study
 from screening.store.deliveries import OWED, drop

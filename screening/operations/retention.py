@@ -9,13 +9,13 @@ from datetime import datetime, timedelta
 from sqlalchemy import ColumnElement, delete, exists, select, union
 from sqlalchemy.orm import Session
 
-from screening.care.counting import count_visits
-from screening.care.follow_ups import visits_of
-from screening.care.reconciling import reconcile
-from screening.care.second_reading import after_first_reading
 from screening.dicom.stripping import encode_header
 from screening.eye.terms import Grade
+from screening.pathway.follow_ups import visits_of
+from screening.pathway.reconciling import reconcile
 from screening.pipeline.building import header_of
+from screening.programme.counting import count_visits
+from screening.reading.second_reading import after_first_reading
 from screening.settings import ResultKind
 from screening.store.database import Store, lock_study
 from screening.store.deliveries import OWED

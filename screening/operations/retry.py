@@ -5,9 +5,9 @@ from collections.abc import Collection
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
-from screening.care.revisions import schedule_report
 from screening.errors import ScreeningError
 from screening.pipeline.routing import routing_for
+from screening.reading.revisions import schedule_report
 from screening.store import jobs
 from screening.store.database import Store, lock_study
 from screening.store.history import record

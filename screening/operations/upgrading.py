@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
-from screening.care.identity import one_sitting
 from screening.dicom.bounds import UnreadableError
 from screening.dicom.files import parse
 from screening.dicom.header import Details
 from screening.dicom.instance import read_header
 from screening.operations.integrity import Track, file_names
+from screening.patients.identity import one_sitting
 from screening.store.database import Store
 from screening.store.files import DamagedFileError, checksum_in
 from screening.store.history import record

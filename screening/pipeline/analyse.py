@@ -8,15 +8,15 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from screening.analysis.frames import assess_file, calibrated
-from screening.care.conflicts import correction_of
-from screening.care.identity import contradictions
-from screening.care.revisions import grade_again, schedule_report
 from screening.eye.assessment import Assessment
 from screening.eye.photograph import DecodedPhotograph
 from screening.eye.reasons import Code, because
 from screening.eye.terms import Grade
 from screening.eye.thresholds import at_threshold
+from screening.patients.conflicts import correction_of
+from screening.patients.identity import contradictions
 from screening.photographs import DeclinedError, read_photograph, same_picture
+from screening.reading.revisions import grade_again, schedule_report
 from screening.reports.pictures import close_up
 from screening.settings import Settings
 from screening.store import jobs

@@ -10,19 +10,19 @@ from typing import Any
 from sqlalchemy import bindparam, case, insert, select, update
 from sqlalchemy.orm import Session
 
-from screening.care import matching
-from screening.care.acts import Act
-from screening.care.conflicts import Filed, Placing, place, why_held
-from screening.care.identity import filled_in, surnames_differ, with_issuer
-from screening.care.neighbours import neighbours_of, studies_sharing
-from screening.care.patients import correct_study, index_study
-from screening.care.revisions import grade_again, schedule_report
 from screening.dicom.header import Details, Header, Kind
 from screening.dicom.instance import Instance
 from screening.errors import UnavailableError
 from screening.eye.assessment import Assessment
+from screening.patients import matching
+from screening.patients.acts import Act
+from screening.patients.collisions import neighbours_of, studies_sharing
+from screening.patients.conflicts import Filed, Placing, place, why_held
+from screening.patients.correcting import correct_study, index_study
+from screening.patients.identity import filled_in, surnames_differ, with_issuer
 from screening.pipeline.mending import mend_photograph
 from screening.pipeline.timings import timed
+from screening.reading.revisions import grade_again, schedule_report
 from screening.settings import Settings
 from screening.store import jobs
 from screening.store.audit import Actor

@@ -2,10 +2,10 @@
 
 from sqlalchemy.orm import Session
 
-from screening.care.reconciling import reconcile
-from screening.care.revisions import add_machine_revision, machine_revision_due, schedule_report
+from screening.pathway.reconciling import reconcile
 from screening.pipeline.building import build_for, standing_results
 from screening.pipeline.routing import routing_for
+from screening.reading.revisions import add_machine_revision, machine_revision_due, schedule_report
 from screening.reports.result import Report
 from screening.settings import Settings
 from screening.store import jobs

@@ -8,14 +8,14 @@ from datetime import datetime, timedelta
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from screening.care import matching
-from screening.care.acts import name
-from screening.care.identity import filled_in, one_sitting
 from screening.dicom.header import Details
 from screening.dicom.instance import read_instance
 from screening.dicom.ophthalmic import Frame, Visit, ophthalmic_photograph
 from screening.errors import ScreeningError, StaleError
 from screening.eye.terms import Eye
+from screening.patients import matching
+from screening.patients.acts import name
+from screening.patients.identity import filled_in, one_sitting
 from screening.pipeline.receive import Receipt, receive
 from screening.settings import Settings
 from screening.store.database import Store

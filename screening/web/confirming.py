@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from sqlalchemy import event
 from sqlalchemy.orm import Session
 
-from screening.care.acts import Act, acting
+from screening.patients.acts import Act, acting
 from screening.store.tables import Study
 from screening.web.auth.visitor import Visitor
 from screening.web.rendering import render

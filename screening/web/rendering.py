@@ -9,13 +9,13 @@ from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from screening.care.follow_ups import describe, is_recall
-from screening.care.signing import LONGEST_NOTE, READERS_GRADES
 from screening.eye.clinical import OtherFinding, Tonometry
 from screening.eye.grades import as_risk
 from screening.eye.reasons import CAVEATS, EYE_NAMES
 from screening.eye.study import age_on
 from screening.eye.terms import LOW_CAVEAT, NOT_A_DEVICE, Action, Eye, Grade
+from screening.pathway.follow_ups import describe, is_recall
+from screening.reading.signing import LONGEST_NOTE, READERS_GRADES
 from screening.reports.measures import ABSENT, around_the_clock, figures, rim_profile
 from screening.reports.wording import REFERRED_OTHERWISE, by_eye, person, referred_otherwise
 from screening.store.jobs import destination_of

@@ -73,7 +73,7 @@ def listening(store: Store) -> Iterator["Listener[Receipt]"]:
     with Heartbeat(store, "listen"), listener, ExitStack() as stack:
         if settings.adt_port is not None:
             from screening.network.hl7.listener import listening_for_hl7
-            from screening.operations import adt
+            from screening.patients import adt
 
             stack.enter_context(listening_for_hl7(settings, partial(adt.apply, store)))
         if settings.archive and settings.look_back_days:

@@ -3,11 +3,11 @@ import stat
 import pytest
 from sqlalchemy import select
 
-from screening.care.erasure import erase
 from screening.errors import ScreeningError
 from screening.operations.backup import back_up, restore
 from screening.operations.resuming import resume
 from screening.operations.retention import tidy
+from screening.patients.erasure import erase
 from screening.settings import Settings
 from screening.store import schema
 from screening.store.files import Folder

@@ -6,13 +6,13 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 from pydicom import Dataset
 
-from screening.care.erasure import erase
 from screening.network.dicomweb import multipart
 from screening.operations.backfill import backfilling
 from screening.operations.backup import back_up, restore
 from screening.operations.look_back import look_back
 from screening.operations.resuming import resume
 from screening.operations.study_status import service_problems
+from screening.patients.erasure import erase
 from screening.settings import Settings
 from screening.store.terms import today
 from tests.support.care import ANN, BEN

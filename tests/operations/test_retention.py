@@ -5,9 +5,9 @@ from datetime import timedelta
 import pytest
 from pydicom import dcmread, uid
 
-from screening.care.withdrawal import withdraw
 from screening.operations import retention
 from screening.operations.retention import tidy
+from screening.reading.withdrawal import withdraw
 from screening.settings import Settings
 from screening.store.database import Store
 from screening.store.terms import now

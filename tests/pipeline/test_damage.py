@@ -2,7 +2,7 @@
 
 import pytest
 
-from screening.care.withdrawal import withdraw
+from screening.reading.withdrawal import withdraw
 from screening.settings import Destination
 from tests.support.care import newest_report, rejected_uids, standing
 from tests.support.dicom import two_eyes

@@ -6,10 +6,10 @@ import hl7
 import pytest
 from pydicom import uid
 
-from screening.care.withdrawal import withdraw
 from screening.demo.pacs import StandInPacs
 from screening.eye.terms import Grade
 from screening.network.fhir import FHIR_JSON
+from screening.reading.withdrawal import withdraw
 from screening.settings import Destination, Site
 from tests.support.assessments import assess_as
 from tests.support.care import rejected_uids, standing

@@ -2,12 +2,12 @@ from dataclasses import replace
 
 import pytest
 
-from screening.care.withdrawal import withdraw
 from screening.eye.terms import Floors
 from screening.eye.thresholds import at_threshold
-from screening.operations import programme
-from screening.operations.programme import Estimate
-from screening.operations.training_set import signed_cases
+from screening.programme import figures as programme
+from screening.programme.figures import Estimate
+from screening.programme.training_set import signed_cases
+from screening.reading.withdrawal import withdraw
 from tests.support.assessments import assess_as, assessment
 from tests.support.care import api, arrange, decide, visit
 from tests.support.web import audited

@@ -11,12 +11,12 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from screening.care.patients import correct, merge
-from screening.care.withdrawal import withdraw
 from screening.dicom.header import Details
 from screening.eye.advice import advise
 from screening.eye.terms import Eye
+from screening.patients.correcting import correct, merge
 from screening.photographs import read_photograph
+from screening.reading.withdrawal import withdraw
 from screening.settings import Site
 from tests.support.assessments import assess_as, assessment
 from tests.support.care import api, decide, standing, visit

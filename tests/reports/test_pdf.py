@@ -5,10 +5,10 @@ from io import BytesIO
 import pytest
 from pydicom import dcmread
 
-from screening.care.signing import LONGEST_NOTE
 from screening.eye.clinical import Examination, EyeExamination, OtherFinding, Tonometry
 from screening.eye.study import Circumstances, grade_study
 from screening.eye.terms import LOW_CAVEAT, NOT_A_DEVICE, Action, Floors
+from screening.reading.signing import LONGEST_NOTE
 from screening.reports import fonts
 from screening.reports.build import build_reports
 from screening.reports.measures import MEASURES, figures

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from screening.care.withdrawal import accept, withdraw
 from screening.operations.backup import restore
 from screening.operations.doctor import examine
+from screening.reading.withdrawal import accept, withdraw
 from screening.settings import Settings
 from screening.store.tables import Study
 from screening.web.api.records import StudyDetail

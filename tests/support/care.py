@@ -17,7 +17,7 @@ def decide(clinic, study_id, **decision):
     """Sign the newest revision, with every check that a reader meets."""
     from pydantic import TypeAdapter
 
-    from screening.care import signing
+    from screening.reading import signing
 
     decision = TypeAdapter(signing.Decision).validate_python({"revision": clinic.study(study_id).revision} | decision)
     with clinic.store.write() as session:
@@ -26,7 +26,7 @@ def decide(clinic, study_id, **decision):
 
 def arrange(clinic, follow_up_id, booked=True, outcome=None, **progress):
     """Record a booking or an outcome, as the front desk would on a fresh list."""
-    from screening.care.follow_ups import record_progress
+    from screening.pathway.follow_ups import record_progress
     from screening.store.patient_tables import FollowUp
     from screening.store.terms import FollowUpOutcome
 

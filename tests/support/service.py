@@ -113,8 +113,8 @@ class Clinic:
 
     def sign(self, study_id, seen=None, reader="Sample Reader", corrected=None, action=None, **decision):
         """Sign without the checks on a note. `corrected` are assessments by photograph id."""
-        from screening.care import signing
         from screening.eye.terms import Action
+        from screening.reading import signing
         from screening.store.database import lock_study
 
         with self.store.write() as session:
@@ -126,7 +126,7 @@ class Clinic:
 
     def act(self, change, *arguments, rehearse=False, **options):
         """Make an administrator's change, such as `withdrawal.withdraw`. Returns its effects as text."""
-        from screening.care.acts import acting
+        from screening.patients.acts import acting
         from screening.store.audit import Actor
 
         with acting(self.store, Actor("administrator"), rehearse=rehearse) as act:

@@ -2,7 +2,7 @@
 
 import re
 
-from screening.care import withdrawal
+from screening.reading import withdrawal
 from screening.settings.sites import Site
 from tests.support.reading import screen
 from tests.support.web import (

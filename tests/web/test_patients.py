@@ -3,7 +3,7 @@ from datetime import date, timedelta
 
 from playwright.sync_api import expect
 
-from screening.care import withdrawal
+from screening.reading import withdrawal
 from screening.store.terms import today
 from tests.support.care import ANN, BEN, api, decide, follow_ups, refiled, visit
 from tests.support.dicom import two_eyes

@@ -6,7 +6,8 @@ import zipfile
 
 import pytest
 
-from screening.care import patients, withdrawal
+from screening.patients import correcting
+from screening.reading import withdrawal
 from screening.settings.sites import Site
 from screening.store.audit import THE_SERVICE
 from screening.web.auth import accounts, tokens
@@ -161,7 +162,7 @@ def test_a_follow_up_stays_with_its_studys_site_through_a_merge(clinic, site):
     clinic.configure(sites=SITES)
     for place in ("south", "north"):
         clinic.sign(visit(clinic, place, "high", f"{place}-1"))
-    clinic.act(patients.merge, 2, 1)
+    clinic.act(correcting.merge, 2, 1)
     belongs_to(site, "local", "front-desk", "north")
     desk = signed_in(site, "local", "front-desk")
     for query in ("listing=refer", "search=pat"):

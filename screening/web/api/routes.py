@@ -7,8 +7,8 @@ from fastapi import APIRouter, HTTPException, Query, Response
 from fastapi.responses import StreamingResponse
 from pydicom import dcmread
 
-from screening.care import signing
 from screening.pipeline.building import build_objects
+from screening.reading import signing
 from screening.settings import ResultKind
 from screening.store import audit
 from screening.store.tables import Study

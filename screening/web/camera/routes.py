@@ -6,10 +6,10 @@ from urllib.parse import urlencode
 from fastapi import APIRouter, Form, Query, Response
 from fastapi.responses import RedirectResponse
 
-from screening.care.examining import record_examination
 from screening.dicom.limits import MEBIBYTE
 from screening.errors import ScreeningError, StaleError
 from screening.eye.clinical import Examination, EyeExamination, Tonometry
+from screening.reading.examining import record_examination
 from screening.store.database import lock_study
 from screening.store.tables import Study
 from screening.web.auth.visitor import Photographer, Visitor

@@ -10,13 +10,13 @@ from pydantic import BaseModel, Field, ValidationError
 from sqlalchemy import select
 from starlette.datastructures import UploadFile
 
-from screening.care import matching
-from screening.care.follow_ups import visits_of
 from screening.dicom.header import Details
 from screening.dicom.limits import MEBIBYTE
 from screening.dicom.ophthalmic import Visit
 from screening.errors import ScreeningError, UnavailableError
 from screening.eye.terms import Eye
+from screening.pathway.follow_ups import visits_of
+from screening.patients import matching
 from screening.photographs.wrapping import as_frame
 from screening.pipeline.receive import Receipt, release
 from screening.pipeline.upload import upload, visit_of

@@ -8,11 +8,11 @@ from pydantic import BaseModel, Field
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session, joinedload, selectinload
 
-from screening.care.circumstances import only_eye_at
-from screening.care.neighbours import held_against_each
 from screening.eye.advice import Advice, advise
 from screening.eye.clinical import Examination
 from screening.eye.terms import Eye
+from screening.patients.collisions import held_against_each
+from screening.reading.circumstances import only_eye_at
 from screening.store.tables import Photograph, Study
 from screening.store.terms import PhotographState, StudyState, now
 from screening.store.visibility import Likely

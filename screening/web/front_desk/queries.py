@@ -9,9 +9,9 @@ from typing import Any
 from sqlalchemy import Select, case, exists, select, tuple_
 from sqlalchemy.orm import Session, contains_eager
 
-from screening.care.follow_ups import RESCREEN_NOTICE
 from screening.eye.terms import Action
 from screening.operations.letters import MOST_LETTERS
+from screening.pathway.follow_ups import RESCREEN_NOTICE
 from screening.store.patient_tables import FollowUp
 from screening.store.tables import Review, Revision, Study
 from screening.store.terms import FollowUpState, StudyState, today

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Form, Response
 from fastapi.responses import RedirectResponse
 from pydantic import Field
 
-from screening.care.follow_ups import describe, record_progress
+from screening.pathway.follow_ups import describe, record_progress
 from screening.store.patient_tables import FollowUp
 from screening.web.auth.visitor import FrontDesk, Visitor
 from screening.web.fields import Id, Line

@@ -8,8 +8,8 @@ from typing import Any, Literal
 from sqlalchemy import Row, Select, func, select
 from sqlalchemy.orm import Session
 
-from screening.care.withdrawal import still_to_remove
 from screening.eye.terms import Grade
+from screening.reading.withdrawal import still_to_remove
 from screening.settings import Settings
 from screening.store.patient_tables import Patient
 from screening.store.tables import Delivery, Photograph, Study

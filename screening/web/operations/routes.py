@@ -7,10 +7,10 @@ from fastapi import APIRouter, Form, Query, Response
 from fastapi.responses import RedirectResponse
 from pydantic import BaseModel
 
-from screening.care import withdrawal
 from screening.operations.health import problems
 from screening.operations.retry import retry, studies_to_retry
 from screening.operations.study_status import service_problems
+from screening.reading import withdrawal
 from screening.store.overview import read_overview
 from screening.web.auth.visitor import Administrator, Reader, Visitor
 from screening.web.confirming import Effects, Shown, confirm_then, effects_of

@@ -6,10 +6,10 @@ from typing import Annotated
 from fastapi import APIRouter, Form, Response
 from fastapi.responses import RedirectResponse
 
-from screening.care import erasure, matching, patients
-from screening.care.acts import Act
-from screening.care.follow_ups import visits_of
-from screening.care.identity import doubts
+from screening.pathway.follow_ups import visits_of
+from screening.patients import correcting, erasure, matching
+from screening.patients.acts import Act
+from screening.patients.identity import doubts
 from screening.store.patient_tables import Patient
 from screening.store.tables import Review
 from screening.web.auth.visitor import Administrator, FrontDesk, Visitor
@@ -54,7 +54,7 @@ def patient_page(visitor: FrontDesk, person_id: Id, handled: Id | None = None, u
 
 @router.post("/{person_id}/correct")
 def correct_from_the_page(visitor: Administrator, person_id: Id, form: Annotated[DetailsForm, Form()]) -> Response:
-    change = _on(visitor, patients.correct, person_id, details=form.details)
+    change = _on(visitor, correcting.correct, person_id, details=form.details)
     fields = form.model_dump(exclude={"csrf", "shown"})
     return confirm_then(visitor, change, form.shown, "Correct the details", fields, f"/patients/{person_id}")
 
@@ -63,7 +63,7 @@ def correct_from_the_page(visitor: Administrator, person_id: Id, form: Annotated
 def merge_from_the_page(
     visitor: Administrator, person_id: Id, other: Annotated[Id, Form()], shown: Shown = None
 ) -> Response:
-    change = _on(visitor, patients.merge, other, person_id)
+    change = _on(visitor, correcting.merge, other, person_id)
     return confirm_then(visitor, change, shown, "Merge the records", {"other": other}, f"/patients/{person_id}")
 
 
@@ -71,13 +71,13 @@ def merge_from_the_page(
 def part_from_the_page(
     visitor: Administrator, person_id: Id, other: Annotated[Id, Form()], shown: Shown = None
 ) -> Response:
-    change = _on(visitor, patients.keep_apart, person_id, other)
+    change = _on(visitor, correcting.keep_apart, person_id, other)
     return confirm_then(visitor, change, shown, "Keep them apart", {"other": other}, f"/patients/{person_id}")
 
 
 @router.post("/{person_id}/unmerge")
 def unmerge_from_the_page(visitor: Administrator, person_id: Id, shown: Shown = None) -> Response:
-    change = _on(visitor, patients.unmerge, person_id)
+    change = _on(visitor, correcting.unmerge, person_id)
     return confirm_then(visitor, change, shown, "Undo the merge", {}, f"/patients/{person_id}")
 
 
@@ -104,25 +104,25 @@ def get_a_patient(visitor: FrontDesk, person_id: Id) -> records.Patient:
 @api.put("/{person_id}")
 def correct_a_patient(visitor: Administrator, person_id: Id, body: PatientDetails, dry_run: bool = False) -> Effects:
     """For administrators. Replaces the details. Results under the old ones are withdrawn and sent again."""
-    return effects_of(visitor, _on(visitor, patients.correct, person_id, details=body.details), dry_run)
+    return effects_of(visitor, _on(visitor, correcting.correct, person_id, details=body.details), dry_run)
 
 
 @api.post("/{person_id}/merge")
 def merge_two_records(visitor: Administrator, person_id: Id, body: Other, dry_run: bool = False) -> Effects:
     """For administrators. Merges the other record into this one."""
-    return effects_of(visitor, _on(visitor, patients.merge, body.other, person_id), dry_run)
+    return effects_of(visitor, _on(visitor, correcting.merge, body.other, person_id), dry_run)
 
 
 @api.post("/{person_id}/keep-apart")
 def keep_two_records_apart(visitor: Administrator, person_id: Id, body: Other, dry_run: bool = False) -> Effects:
     """For administrators. Settles a doubt: the two records are two people."""
-    return effects_of(visitor, _on(visitor, patients.keep_apart, person_id, body.other), dry_run)
+    return effects_of(visitor, _on(visitor, correcting.keep_apart, person_id, body.other), dry_run)
 
 
 @api.post("/{person_id}/unmerge")
 def undo_a_merge(visitor: Administrator, person_id: Id, dry_run: bool = False) -> Effects:
     """For administrators. Separates this record from the one that it was merged into."""
-    return effects_of(visitor, _on(visitor, patients.unmerge, person_id), dry_run)
+    return effects_of(visitor, _on(visitor, correcting.unmerge, person_id), dry_run)
 
 
 @api.delete("/{person_id}")

@@ -5,7 +5,7 @@ A page has hundreds of cells, which template macros take several times as long t
 
 from markupsafe import Markup
 
-from screening.operations.programme import Estimate
+from screening.programme.figures import Estimate
 
 
 def value(estimate: Estimate, unit: str) -> str:

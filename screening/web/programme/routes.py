@@ -9,8 +9,8 @@ from fastapi.responses import RedirectResponse
 from pydantic import BaseModel, Field
 from sqlalchemy import ColumnElement, select
 
-from screening.operations import programme
-from screening.operations.programme import Figures, Group, Grouping, Trials
+from screening.programme import figures as programme
+from screening.programme.figures import Figures, Group, Grouping, Trials
 from screening.store.patient_tables import Camera
 from screening.store.programme_tables import ProgrammeCount
 from screening.store.terms import today

@@ -8,11 +8,11 @@ from pydantic import BaseModel, Field
 from sqlalchemy import Select, case, select
 from sqlalchemy.orm import contains_eager
 
-from screening.care.reconciling import reconcile
-from screening.care.second_reading import awaits, read_again
-from screening.care.signing import check_note
 from screening.eye.clinical import Examination
 from screening.eye.terms import Eye, Grade
+from screening.pathway.reconciling import reconcile
+from screening.reading.second_reading import awaits, read_again
+from screening.reading.signing import check_note
 from screening.store import audit
 from screening.store.programme_tables import ReadingState, SecondReading
 from screening.store.tables import Study

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 from sqlalchemy import delete, func, select
 from sqlalchemy.orm import Session
 
-from screening.care.signing import LONGEST_NOTE, Correction
+from screening.reading.signing import LONGEST_NOTE, Correction
 from screening.store.access_tables import User
 from screening.store.database import lock_study, upsert
 from screening.store.reading_tables import SavedDraft

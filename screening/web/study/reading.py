@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from sqlalchemy.orm import Session
 
-from screening.care.follow_ups import visits_of
 from screening.eye.assessment import Assessment
 from screening.eye.study import EyeVerdict, StudyVerdict
+from screening.pathway.follow_ups import visits_of
 from screening.store.tables import Photograph, Review, Revision, Study
 
 MOST_VISITS = 30

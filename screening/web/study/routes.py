@@ -5,13 +5,13 @@ from urllib.parse import quote
 
 from fastapi import APIRouter, Body, Query, Response
 
-from screening.care import signing
-from screening.care.follow_ups import actions_for
-from screening.care.neighbours import filed_under_another, held_against
-from screening.care.revisions import verdict_on
-from screening.care.second_reading import reading_of
 from screening.eye.study import StudyVerdict
 from screening.eye.terms import Action, Grade
+from screening.pathway.follow_ups import actions_for
+from screening.patients.collisions import filed_under_another, held_against
+from screening.reading import signing
+from screening.reading.revisions import verdict_on
+from screening.reading.second_reading import reading_of
 from screening.settings import Settings
 from screening.store import audit
 from screening.store.tables import Study

@@ -12,8 +12,8 @@ from pydantic import Field, ModelWrapValidatorHandler, model_validator
 from sqlalchemy import ColumnElement, Select, exists, func, literal, select, tuple_
 from sqlalchemy.orm import Session, selectinload
 
-from screening.care.signing import READERS_GRADES
 from screening.eye.terms import Grade
+from screening.reading.signing import READERS_GRADES
 from screening.settings import ResultKind, Settings
 from screening.store.patient_tables import Camera
 from screening.store.search import prefixes_of

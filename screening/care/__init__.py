@@ -1,1 +1,0 @@
-"""What is decided about a patient: whose study it is, its revisions and signatures, and what follows them."""

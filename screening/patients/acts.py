@@ -1,0 +1,109 @@
+"""An administrator's change to the record: one transaction that says what it touches, and can be rehearsed first."""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+
+from sqlalchemy.orm import Session
+
+from screening.dicom.header import Details
+from screening.errors import StaleError
+from screening.pathway.follow_ups import describe
+from screening.pathway.reconciling import reconcile
+from screening.reports.wording import person
+from screening.settings import Settings
+from screening.store import history
+from screening.store.audit import Actor
+from screening.store.database import Store
+from screening.store.files import DamagedFileError, Files
+from screening.store.patient_tables import Patient
+from screening.store.tables import Photograph, Study
+from screening.store.terms import Ending
+
+
+@dataclass
+class Act:
+    """One change in the making. Without `files`, as in a rehearsal, it writes none.
+
+    `effects` name patients, so they are shown to whoever acts and are never stored or logged.
+    """
+
+    session: Session
+    settings: Settings
+    actor: Actor
+    files: Files | None = None
+    effects: list[str] = field(default_factory=list)
+    study_ids: set[int] = field(default_factory=set)
+    unwanted_files: list[str | None] = field(default_factory=list)
+    erases: bool = False
+
+    @property
+    def digest(self) -> str:
+        """Stands for the effects, so that a page can ask for exactly what it showed."""
+        return hashlib.sha256("\n".join(self.effects).encode()).hexdigest()
+
+    def note(self, study: Study, text: str) -> None:
+        """Add a line to a study's history."""
+        self.study_ids.add(study.id)
+        history.record(self.session, study.id, text, self.actor.full_name or self.actor.name)
+
+    def audit(self, action: str, study_id: int | None, detail: str = "") -> None:
+        self.actor.did(self.session, action, study_id, detail)
+
+    def rewrite(self, name: str, change: Callable[[bytes], bytes]) -> str:
+        """Store a changed copy of a file, and give its name. The old one goes once the act is done, even if damaged."""
+        self.unwanted_files.append(name)
+        with suppress(DamagedFileError):
+            return self.files.write(change(self.files.read(name))) if self.files else name
+        return name
+
+    def reconcile(self, patient: Patient) -> None:
+        """Reconcile a patient, and count what that changes among the effects."""
+        one_eyed = patient.only_eye_review_id
+        changed = reconcile(self.session, self.settings, patient)
+        self.effects += [f"{describe(each)}, for {name_study(each.study)}." for each in changed]
+        self.effects += [
+            f"Tell the patient: the letter printed on {printed.astimezone().date()} for study {each.study_id} is void."
+            for each in changed
+            if each.ending is Ending.WITHDRAWN and (printed := each.result_letter_at)
+        ]
+        if one_eyed and not patient.only_eye_review_id:
+            self.effects.append(f"Removed: the record that {name(patient.details)} has one eye.")
+
+
+class _RehearsedError(Exception):
+    """Rolls a rehearsal back."""
+
+
+@contextmanager
+def acting(store: Store, actor: Actor, *, rehearse: bool = False, expected: str | None = None) -> Iterator[Act]:
+    """Open an act. A rehearsal is rolled back, and so is an act whose digest is not the `expected` one."""
+    with suppress(_RehearsedError):
+        with store.write() as session:
+            act = Act(session, store.settings, actor, None if rehearse else store.files)
+            yield act
+            if rehearse:
+                raise _RehearsedError
+            if expected not in (None, act.digest):
+                raise StaleError("The record has changed since you were shown what this would do. Look at it again.")
+            if act.unwanted_files:
+                store.files.check()
+        store.files.remove(act.unwanted_files)
+        if act.erases:
+            store.empty_journal()
+
+
+def name(details: Details) -> str:
+    facts = [f"ID {details.patient_id}" if details.patient_id else "no ID"]
+    facts += filter(None, (f"born {details.birth_date}" if details.birth_date else "", details.sex))
+    return f"{person(details.patient_name)} ({', '.join(facts)})"
+
+
+def name_study(study: Study) -> str:
+    return f"study {study.id} of {name(study.details)}"
+
+
+def name_photograph(photograph: Photograph) -> str:
+    eye = f" ({photograph.eye.label} eye)" if photograph.eye else ""
+    return f"photograph {photograph.id}{eye} in {name_study(photograph.study)}"

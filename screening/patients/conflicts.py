@@ -1,0 +1,149 @@
+"""Where an arriving photograph belongs, and what it contradicts. Pure rules, over what was received under its UIDs.
+
+A photograph that contradicts another is held, and never merged or overwritten, until an administrator decides.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from screening.dicom.header import Details
+from screening.eye.terms import Eye
+from screening.patients.identity import contradictions, is_correction, one_sitting, one_slip
+from screening.store.terms import LEFT_OUT, PhotographState
+
+DETAIL_NAMES = {
+    "patient_id": "patient ID",
+    "issuer": "issuer",
+    "patient_name": "name",
+    "birth_date": "birth date",
+    "sex": "sex",
+    "accession_number": "accession number",
+}
+
+
+@dataclass(frozen=True)
+class Filed:
+    """One instance: where it is filed, and enough to tell it from another with its UID.
+
+    `sent_as` are the details that it came with, and `filed_as` its study's, which may have been corrected since.
+    """
+
+    uid: str
+    study_uid: str
+    fingerprint: str
+    eye: Eye | None
+    sent_as: Details
+    filed_as: Details
+    is_photograph: bool = True
+    state: PhotographState = PhotographState.WAITING
+    id: int = 0
+    study_id: int = 0
+    copy_of: int | None = None
+    site: str = ""
+
+    @property
+    def counts(self) -> bool:
+        return self.state not in LEFT_OUT
+
+    @property
+    def stands(self) -> bool:
+        """Whether a result may rest on it. An angiogram contradicts nothing."""
+        return self.counts and self.is_photograph
+
+    def is_labelled_as(self, other: "Filed") -> bool:
+        return (self.uid, self.study_uid, self.eye) == (other.uid, other.study_uid, other.eye)
+
+    def agrees_with(self, sent: Details) -> bool:
+        """Whether these details say nothing against the ones that it came with, or against its study's."""
+        known = (self.sent_as,) if self.state is PhotographState.HELD else (self.sent_as, self.filed_as)
+        return any(one_sitting(each, sent) and not contradictions(each, sent) for each in known)
+
+
+@dataclass(frozen=True)
+class Placing:
+    """The study that an instance joins, or None for a new one.
+
+    It `repeats` one that is known, or is held because it `contradicts` one. `corrects` says that the two differ only
+    in their details.
+    """
+
+    study_id: int | None
+    repeats: Filed | None = None
+    contradicts: Filed | None = None
+    corrects: bool = False
+
+
+def place(new: Filed, neighbours: Sequence[Filed]) -> Placing:
+    """Decide on an instance, given everything that was received under its instance UID or its study UID."""
+    by_id = {each.id: each for each in neighbours}
+    copies = [each for each in neighbours if each.is_labelled_as(new) and each.fingerprint == new.fingerprint]
+    originals = [by_id[each.copy_of or each.id] if each.state is PhotographState.DUPLICATE else each for each in copies]
+    for known in originals:
+        if (known.counts or known.state is PhotographState.HELD) and known.agrees_with(new.sent_as):
+            return Placing(known.study_id, repeats=known)
+    for known in originals:
+        if known.counts and is_correction(known.filed_as, new.sent_as):
+            return Placing(known.study_id, None if known.stands else known, known, corrects=True)
+
+    study_id = _own_study(new, neighbours)
+    withdrawn = [each for each in neighbours if each.state is PhotographState.WITHDRAWN and each.uid == new.uid]
+    against = conflicts_of(new, study_id, neighbours) + [each for each in withdrawn if each.study_id == study_id]
+    return Placing(study_id, contradicts=against[0] if against and new.is_photograph else None)
+
+
+def conflicts_of(new: Filed, study_id: int | None, neighbours: Sequence[Filed]) -> list[Filed]:
+    """List what stands against it: its own UID first and then, unless its study is let in already, its study's."""
+    standing = [other for other in neighbours if other.stands]
+    conflicts = [other for other in standing if other.uid == new.uid]
+    if not any(other.study_id == study_id for other in standing):
+        conflicts += [other for other in standing if other.study_uid == new.study_uid and other.uid != new.uid]
+    return conflicts
+
+
+def why_held(new: Filed, placing: Placing) -> str:
+    """Say why a photograph is held, naming no one."""
+    other = placing.contradicts
+    assert other
+    if placing.corrects:
+        return correction_of(other.id, other.filed_as, new.sent_as)
+    if other.state is PhotographState.WITHDRAWN:
+        return f"Its instance UID was withdrawn from this study before, as photograph {other.id}."
+    if other.uid != new.uid:
+        return f"Its study UID was received before under another patient, as study {other.study_id}."
+    if other.study_id == placing.study_id:
+        difference = "naming another eye" if other.eye != new.eye else "with other pixels"
+    elif one_sitting(other.filed_as, new.sent_as):
+        difference = f"under another study UID, in study {other.study_id}"
+    else:
+        difference = f"under another patient, in study {other.study_id}"
+    return f"Its instance UID was received before {difference}, as photograph {other.id}."
+
+
+def correction_of(photograph_id: int, before: Details, after: Details) -> str:
+    changed = " and ".join(DETAIL_NAMES[name] for name in contradictions(before, after)) or "details"
+    return f"It is a correction: photograph {photograph_id} again, with another {changed}."
+
+
+def _own_study(new: Filed, neighbours: Sequence[Filed]) -> int | None:
+    """Find its patient's study under its study UID. Details that fit two people fit neither.
+
+    Details that were corrected still find the study, unless they were someone else's: that person may come next.
+    """
+    fitting = [
+        each
+        for each in neighbours
+        if each.study_uid == new.study_uid
+        and (
+            one_sitting(each.filed_as, new.sent_as)
+            or (each.counts and each.sent_as == new.sent_as and one_slip(each.filed_as, new.sent_as))
+        )
+    ]
+    exactly = [each for each in fitting if each.sent_as == new.sent_as]
+    for candidates in (
+        [each for each in exactly if each.stands],
+        [each for each in fitting if each.stands],
+        exactly[-1:] or fitting[-1:],
+    ):
+        if studies := {each.study_id for each in candidates}:
+            return studies.pop() if len(studies) == 1 else None
+    return None

@@ -1,0 +1,209 @@
+"""Putting a patient's record right: correcting details, merging two records or keeping them apart, and undoing that."""
+
+from dataclasses import asdict, replace
+from typing import Any
+
+from sqlalchemy import delete, insert
+from sqlalchemy.orm import Session
+
+from screening.dicom.header import Details
+from screening.errors import ScreeningError, StaleError
+from screening.eye.reasons import Code, because
+from screening.eye.terms import WithdrawalCause
+from screening.pathway.follow_ups import visits_of
+from screening.patients import matching
+from screening.patients.acts import Act, name, name_study
+from screening.patients.conflicts import DETAIL_NAMES
+from screening.patients.identity import contradictions, one_sitting
+from screening.reading.revisions import grade_again, issue_again, results_resting_on, schedule_report, take_back
+from screening.settings import ResultKind
+from screening.settings.peers import MESSAGES
+from screening.store.database import lock_patients, lock_study
+from screening.store.patient_tables import KeptApart, Patient
+from screening.store.search import terms_of
+from screening.store.tables import Study, StudyTerm
+from screening.store.terms import StudyState, today
+
+# A sender waits on this, so it is built once.
+_ADD_TERMS = insert(StudyTerm)
+
+
+def correct(act: Act, person_id: int, details: Details) -> None:
+    """Correct a patient's details, in their record and their studies, and so at every destination."""
+    (patient,) = _lock_survivors(act, person_id)
+    typed: dict[str, Any] = {field: text.strip() for field, text in asdict(details).items() if isinstance(text, str)}
+    before, details = patient.details, replace(replace(details, **typed), accession_number="")
+    changes = {field: value for field, value in asdict(details).items() if value != getattr(before, field)}
+    if not changes:
+        return
+    if any(
+        len(text) > 64 or not text.isprintable() or "\\" in text for text in changes.values() if isinstance(text, str)
+    ):
+        raise ScreeningError("A name or an ID has at most 64 characters, and no backslash or control character.")
+    if any(changes.get(field) == "" for field in ("patient_id", "patient_name")):
+        raise ScreeningError("A correction cannot leave the ID or the name blank. Give every detail, changed or not.")
+    if changes.get("birth_date") and changes["birth_date"] > today():
+        raise ScreeningError("The birth date is in the future.")
+    matching.set_details(patient, details)
+    act.effects.append(f"Corrected: the record of {name(before)}, to {name(details)}.")
+    for study in visits_of(act.session, patient.id):
+        if study.state is not StudyState.WITHDRAWN:
+            refile(act, lock_study(act.session, study.id), replace(study.details, **changes))
+        act.audit("corrected a patient's details", study.id, ", ".join(DETAIL_NAMES[field] for field in changes))
+    _settle(act, patient, before)
+    act.effects += [
+        f"In doubt, until you merge the two or keep them apart: record {other.id} has that ID too."
+        for other in matching.doubted_with(act.session, act.settings, patient)
+    ]
+
+
+def correct_study(act: Act, study: Study, details: Details) -> None:
+    """Correct one locked study's details, and give it to the patient whom they now name."""
+    session, before, own = act.session, study.patient, study.filed_under
+    if details == study.details:
+        return
+    was = own.details
+    refile(act, study, details)
+    others = [each for each in matching.namesakes(session, act.settings, study.site, details) if each is not own]
+    alone = len(visits_of(session, before.id)) == 1 and len(before.records) == 1
+    still_fits = one_sitting(was, replace(details, issuer=was.issuer))
+    found = None if still_fits else matching.match(session, details, others)
+    if found is None and (alone or still_fits):
+        matching.update_details(own, details)
+    else:
+        study.filed_under = found or matching.add_patient(session, study.site, details)
+        (study.patient,) = lock_patients(session, study.filed_under.survivor.id)
+    _settle(act, before, was)
+    if study.patient is not before:
+        _settle(act, study.patient)
+        if alone:
+            session.execute(delete(KeptApart).where((KeptApart.first_id == own.id) | (KeptApart.second_id == own.id)))
+            session.delete(own)
+
+
+def refile(act: Act, study: Study, details: Details) -> None:
+    """Change the details that a locked study's results go out under: take them back, and issue them again."""
+    session, before = act.session, study.details
+    if details == before:
+        return
+    changed = [field for field, value in asdict(details).items() if value != getattr(before, field)]
+    for field in changed:
+        was, becomes = (getattr(each, field) or "nothing" for each in (before, details))
+        act.effects.append(f"Corrected: the {DETAIL_NAMES[field]} in {name_study(study)}, from {was} to {becomes}.")
+    act.note(study, f"Corrected: the {' and the '.join(DETAIL_NAMES[field] for field in changed)}.")
+
+    newest, signed = study.revisions[-1] if study.grade else None, study.signed_revision
+    as_it_stood = study.state, study.machine_grade
+    revisions = [each for each in study.revisions if not (each.withdrawn or each.is_withdrawal)]
+    # Under the same ID, a health record takes the next message as a correction.
+    kept = frozenset() if {"patient_id", "issuer"} & set(changed) else MESSAGES
+    results = results_resting_on(study, revisions, {photograph.id for photograph in study.photographs})
+    # Once retention has removed an upload's pixels, the PACS has the only copy.
+    results = [
+        each for each in results if each.kind not in kept and (each.file or each.kind is not ResultKind.PHOTOGRAPH)
+    ]
+    if revisions or results:
+        take_back(session, study, revisions, results, WithdrawalCause.CORRECTED)
+    # Release 0.1.0 noted neither, and they were its study's until now.
+    for photograph in study.photographs:
+        photograph.sent_as = photograph.sent_as or before
+    for revision in study.revisions:
+        revision.filed_as = revision.filed_as or before
+    for field in changed:
+        setattr(study, field, getattr(details, field))
+    session.execute(delete(StudyTerm).filter_by(study_id=study.id))
+    index_study(act.session, study.id, details)
+    if newest:
+        for earlier in dict.fromkeys(filter(None, (signed, newest))):
+            issue_again(session, study, earlier, because(Code.DETAILS_CORRECTED))
+        study.state, study.machine_grade = as_it_stood
+        act.effects.append(f"Taken back and sent again, with any signature: the results of {name_study(study)}.")
+    grade_again(session, study)
+    schedule_report(session, study)
+
+
+def merge(act: Act, person_id: int, into_id: int) -> None:
+    """Make two records one patient's. Their studies keep the details that the PACS has them under."""
+    merged, survivor = lock_patients(act.session, person_id, into_id)
+    if merged.survivor is survivor.survivor:
+        raise StaleError("The two records are one patient's already.")
+    _require_survivors(merged, survivor)
+    merged.merged_into, merged.only_eye_review_id = survivor, None
+    act.effects.append(f"Merged: the record of {name(merged.details)}, into that of {name(survivor.details)}.")
+    for study in visits_of(act.session, merged.id):
+        _move(act, study, survivor, f"Its patient's record {merged.id} was merged into record {survivor.id}.")
+        act.audit("merged two patients", study.id, f"Record {merged.id} into {survivor.id}")
+    _settle(act, survivor)
+
+
+def unmerge(act: Act, person_id: int) -> None:
+    """Undo a merge. Each study goes back to the record whose details it came with, and to those details."""
+    record = act.session.get(Patient, person_id)
+    record, survivor = lock_patients(act.session, person_id, record.survivor.id if record else person_id)
+    if record.merged_into is None or record.survivor is not survivor:
+        raise StaleError(f"Record {person_id} is not merged into another.")
+    record.merged_into = None
+    act.effects.append(f"Separated: the record of {name(record.details)}, from that of {name(survivor.details)}.")
+    for study in visits_of(act.session, survivor.id):
+        if study.filed_under.survivor is record:
+            _move(act, study, record, f"Its patient's record {record.id} was separated from record {survivor.id}.")
+            # A correction made meanwhile gave it the other person's.
+            own = study.filed_under.details
+            restored = {field: getattr(own, field) for field in contradictions(study.details, own)}
+            refile(act, study, replace(study.details, **restored))
+            act.audit("undid a merge", study.id, f"Record {record.id} from {survivor.id}")
+    _settle(act, survivor)
+    _settle(act, record)
+
+
+def keep_apart(act: Act, person_id: int, other_id: int) -> None:
+    """Record that two records under one ID are two people. Merging them overrules it."""
+    if person_id == other_id:
+        raise ScreeningError("Name two different records.")
+    first, second = _lock_survivors(act, *sorted((person_id, other_id)))
+    act.session.merge(KeptApart(first_id=first.id, second_id=second.id))
+    act.effects.append(f"Kept apart as two people: {name(first.details)} and {name(second.details)}.")
+    for patient in (first, second):
+        for study in visits_of(act.session, patient.id):
+            act.note(study, f"Records {first.id} and {second.id} were kept apart as two people.")
+            act.audit("kept two patients apart", study.id, f"Records {first.id} and {second.id}")
+        _settle(act, patient)
+
+
+def index_study(session: Session, study_id: int, details: Details) -> None:
+    """Add the words by which a study is found."""
+    if terms := terms_of(details.patient_name, details.patient_id, details.accession_number):
+        session.connection().execute(_ADD_TERMS, [{"term": term, "study_id": study_id} for term in terms])
+
+
+def _move(act: Act, study: Study, patient: Patient, why: str) -> None:
+    study = lock_study(act.session, study.id)
+    study.patient = patient
+    act.note(study, why)
+    act.effects.append(f"Now in record {patient.id}: {name_study(study)}, taken on {study.taken_at.date()}.")
+
+
+def _settle(act: Act, patient: Patient, *earlier: Details) -> None:
+    """Reconcile a patient, and the doubts under each ID that they have or had. A new birth date can change a grade."""
+    act.reconcile(patient)
+    for study in visits_of(act.session, patient.id):
+        if study.state is not StudyState.SIGNED or study.only_eye:
+            grade_again(act.session, lock_study(act.session, study.id))
+    patient.in_doubt = False
+    for site, details in (
+        *((each.site, each.details) for each in patient.records),
+        *((patient.site, e) for e in earlier),
+    ):
+        matching.mark_doubts(act.session, act.settings, site, details)
+
+
+def _lock_survivors(act: Act, *person_ids: int) -> list[Patient]:
+    patients = lock_patients(act.session, *person_ids)
+    _require_survivors(*patients)
+    return patients
+
+
+def _require_survivors(*patients: Patient) -> None:
+    for patient in patients:
+        if patient.merged_into:
+            raise StaleError(f"Record {patient.id} was merged into record {patient.survivor.id}. Use that one.")

@@ -1,0 +1,118 @@
+"""Erasing one patient: their rows, files and search terms, and their name in the audit log."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from sqlalchemy import ColumnElement, Table, delete, or_, select, update
+from sqlalchemy.orm import Session
+
+from screening.errors import StaleError
+from screening.pathway.follow_ups import describe, visits_of
+from screening.patients import matching, traces
+from screening.patients.acts import Act, name, name_study
+from screening.patients.collisions import studies_sharing
+from screening.patients.identity import doubts
+from screening.reading.circumstances import misfiled_as
+from screening.reading.revisions import grade_again
+from screening.store.access_tables import AuditEntry
+from screening.store.database import lock_names, lock_patients, lock_study
+from screening.store.patient_tables import Patient
+from screening.store.peer_tables import Erased, RestoreHold
+from screening.store.schema import metadata
+from screening.store.tables import Backfill, Photograph, Study
+from screening.store.terms import DeliveryState, FollowUpState, PhotographState, today
+
+
+def erase(act: Act, person_id: int) -> None:
+    """Remove everything of a patient's from this service. The effects list what other systems still hold."""
+    act.erases = True
+    still_held: list[str] = []
+    for misfiled in _erase_record(act, person_id, still_held):
+        _erase_record(act, misfiled, still_held)
+    act.effects += [*still_held, "Still held elsewhere: backups, exports and letters that were made before now."]
+
+
+def _erase_record(act: Act, person_id: int, still_held: list[str]) -> list[int]:
+    """Erase a record and those merged into it. Returns the records that were only ever this patient, misfiled."""
+    session = act.session
+    lock_names(session, *session.scalars(select(Study.uid).filter_by(person_id=person_id)), f"record {person_id}")
+    (patient,) = lock_patients(session, person_id)
+    if patient.merged_into:
+        raise StaleError(f"Record {patient.id} was merged into record {patient.survivor.id}. Erase that one.")
+    studies = [lock_study(session, study.id) for study in visits_of(session, patient.id)]
+    records = [(record.id, record.site, record.details) for record in patient.records]
+    act.effects += [f"Erased: the record of {name(details)}." for _, _, details in records]
+    sharing: set[int] = set()
+    for study in studies:
+        traces.require_withdrawals_sent(study)
+        _account_for(act, study)
+        still_held += _still_held(study)
+        _pass_on_grades(session, study)
+        sharing.update(session.scalars(studies_sharing(study.uid, *(each.uid for each in study.photographs))))
+        act.audit("erased a patient", study.id, f"Record {patient.id}")
+    known_as = {details for _, _, details in records} | {study.details for study in studies}
+    strays = traces.erase_pictures(act, patient.id, studies)
+    traces.erase_details(act, patient.id, known_as)
+    traces.erase_mentions(act, patient.id, known_as)
+    others = {each.study.patient for each in strays if not doubts(each.study.patient.details, patient.details)}
+    misfiled = sorted(each.id for each in others if not matching.has_studies(session, each))
+
+    ids, uids = {study.id for study in studies}, [study.uid for study in studies]
+    session.flush()
+    session.expunge_all()
+    # An export's entry from release 0.1.0 may quote the search that it was made with.
+    session.execute(update(AuditEntry).where(AuditEntry.detail.contains("search=")).values(detail="A search"))
+    for table in (Backfill, RestoreHold):
+        session.execute(delete(table).where(table.study_uid.in_(uids)))
+    for digest in Erased.digests_of(uids, known_as):
+        session.merge(Erased(digest=digest, day=today()))
+    _delete(session, metadata.tables["studies"], Study.id.in_(ids))
+    _delete(session, metadata.tables["patients"], Patient.id.in_([record for record, _, _ in records]))
+    for other in sorted(sharing - ids):
+        grade_again(session, lock_study(session, other))
+    for _, site, details in records:
+        matching.mark_doubts(session, act.settings, site, details)
+    return misfiled
+
+
+def _account_for(act: Act, study: Study) -> None:
+    act.study_ids.add(study.id)
+    signatures = len({revision.review_id for revision in study.revisions} - {None})
+    counts = f"photographs: {len(study.photographs)}; signatures: {signatures}"
+    act.effects.append(f"Erased: {name_study(study)}, taken on {study.taken_at.date()} ({counts}).")
+    act.effects += [
+        f"Erased while unfinished, from study {study.id}. {describe(each)}."
+        for each in study.follow_ups
+        if each.state is not FollowUpState.CLOSED
+    ]
+    act.unwanted_files += [file for each in study.photographs for file in (each.file, each.close_up_file)]
+    act.unwanted_files += [result.file for revision in study.revisions for result in revision.results]
+
+
+def _still_held(study: Study) -> Iterator[str]:
+    """Say what each other system has of a study, which it knows by its UID."""
+    items = [
+        item for each in study.deliveries for item in each.items if item.state is DeliveryState.SENT or item.unanswered
+    ]
+    for where in sorted({item.delivery.destination for item in items}):
+        kinds = Counter(each.kind for each in {item.result for item in items if item.delivery.destination == where})
+        held = ", ".join(f"{count} {kind.upper()}" for kind, count in sorted(kinds.items()))
+        yield f"Still held by {where}: {held}, in study {study.uid}."
+    senders = ", ".join(sorted({photograph.sender for photograph in study.photographs}))
+    yield f"Still held by whatever sent them ({senders}): the photographs of study {study.uid}."
+
+
+def _pass_on_grades(session: Session, study: Study) -> None:
+    """Leave a reader's grave grade of a misfiled picture on its copies, so that their patient does not become low."""
+    for photograph in (each for each in study.photographs if each.state is PhotographState.WITHDRAWN and each.file):
+        if grade := misfiled_as(session, [photograph]):
+            session.execute(update(Photograph).filter_by(fingerprint=photograph.fingerprint).values(misfiled_as=grade))
+
+
+def _delete(session: Session, table: Table, condition: ColumnElement[bool]) -> None:
+    """Delete rows, after every row that refers to them, so that a table added later cannot be forgotten here."""
+    for child in reversed(metadata.sorted_tables):
+        keys = [key for key in child.foreign_keys if key.column.table is table and child is not table]
+        if keys:
+            _delete(session, child, or_(*(key.parent.in_(select(key.column).where(condition)) for key in keys)))
+    session.execute(delete(table).where(condition))

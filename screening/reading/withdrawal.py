@@ -1,0 +1,231 @@
+"""Deciding on a photograph that may be under the wrong patient: withdrawing it, or accepting one that is held."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+from sqlalchemy import Select, select
+from sqlalchemy.orm import Session
+
+from screening.dicom.header import Details
+from screening.errors import ScreeningError, StaleError
+from screening.eye.clinical import Examination
+from screening.eye.terms import Eye, Grade, WithdrawalCause
+from screening.patients import matching
+from screening.patients.acts import Act, name_photograph, name_study
+from screening.patients.collisions import studies_sharing
+from screening.patients.correcting import correct_study
+from screening.patients.identity import contradictions, filled_in, is_correction, with_issuer
+from screening.reading.revisions import grade_again, results_resting_on, schedule_report, take_back
+from screening.settings import ResultKind
+from screening.settings.peers import MESSAGES
+from screening.store import jobs
+from screening.store.database import lock_names, lock_study
+from screening.store.history import record
+from screening.store.tables import Delivery, DeliveryItem, Photograph, Result, Study
+from screening.store.terms import LEFT_OUT, DeliveryState, PhotographState, Step, StudyState, now
+
+
+@dataclass(frozen=True)
+class Removal:
+    """An object that was taken back, and that a destination which ignores rejection notes may still hold."""
+
+    study_id: int
+    study_uid: str
+    destination: str
+    kind: ResultKind
+    uid: str
+
+
+def withdraw(act: Act, photograph_id: int, reason: str = "") -> None:
+    """Take a photograph out of its study, and take back every result that rests on it."""
+    photograph, studies = _lock_around(act.session, photograph_id)
+    if not photograph.counts and photograph.state is not PhotographState.HELD:
+        raise StaleError(f"Photograph {photograph_id} is {photograph.state}, so is no part of its study.")
+    study, counted = photograph.study, photograph.counts
+    _withdraw(act, study, [photograph], reason)
+    _settle(act, studies)
+    if counted and (said := _recorded(study)):
+        act.effects.append(f"Kept in study {study.id}, so check that it is this patient's: {said}")
+
+
+def accept(act: Act, photograph_id: int, keep_both: bool = False) -> None:
+    """Let in a held photograph, with those held beside it for the same cause. What has their instance UIDs goes.
+
+    `keep_both` is for two real patients whose photographs share UIDs: nothing in another study is touched.
+    """
+    photograph, studies = _lock_around(act.session, photograph_id)
+    if photograph.state is not PhotographState.HELD:
+        raise StaleError(f"Photograph {photograph_id} is not held: it is {photograph.state}.")
+    study, accepted = photograph.study, _accepted_with(photograph)
+    uids = {each.uid for each in accepted if not _original(each)}
+    for other in studies:
+        standing = [each for each in other.photographs if each.counts and each.file]
+        replaced = [each for each in standing if each.uid in uids and (other is study or not keep_both)]
+        if replaced:
+            _withdraw(act, other, replaced, f"Photograph {photograph_id} was accepted instead.")
+        if other is not study:
+            act.effects += [f"Kept as it is: {name_photograph(each)}." for each in standing if each not in replaced]
+    for each in accepted:
+        _admit(act, each)
+    if (sent_as := photograph.sent_as) and _corrects(act, study, sent_as):
+        correct_study(act, study, filled_in(sent_as, study.details))
+        for each in study.photographs:
+            each.sent_as = study.details if each.counts else each.sent_as
+    _settle(act, studies)
+
+
+def still_to_remove() -> Select[DeliveryItem]:
+    """Select the objects that were taken back and may still be at a destination, joined to their delivery and study."""
+    return (
+        select(DeliveryItem)
+        .join(Result)
+        .join(Delivery)
+        .join(Study)
+        .where(Result.rejected_by.is_not(None), Result.kind.not_in(MESSAGES), DeliveryItem.removed_at.is_(None))
+        .where((DeliveryItem.state == DeliveryState.SENT) | DeliveryItem.unanswered)
+    )
+
+
+def objects_to_remove(session: Session, study_id: int | None = None) -> list[Removal]:
+    columns = Study.id, Study.uid, Delivery.destination, Result.kind, Result.uid
+    query = still_to_remove().with_only_columns(*columns).distinct().order_by(*columns)
+    return [Removal(*row) for row in session.execute(query if study_id is None else query.where(Study.id == study_id))]
+
+
+def mark_removed(session: Session, study_id: int, destination: str, uids: Collection[str], actor: str) -> int:
+    """Record that someone has removed these objects of a study from a destination, and count them."""
+    lock_study(session, study_id)
+    named = still_to_remove().where(Study.id == study_id, Delivery.destination == destination, Result.uid.in_(uids))
+    items = session.scalars(named).all()
+    for item in items:
+        item.removed_at = now()
+    if removed := sorted({item.result.uid for item in items}):
+        record(session, study_id, f"Removed from {destination}: {', '.join(removed)}.", actor)
+    return len(removed)
+
+
+def _lock_around(session: Session, photograph_id: int) -> tuple[Photograph, list[Study]]:
+    """Lock a photograph's study, and every study that shares a UID with that one."""
+    found = session.execute(select(Study.id, Study.uid).join(Photograph).where(Photograph.id == photograph_id)).first()
+    if found is None:
+        raise ScreeningError(f"There is no photograph {photograph_id}.")
+    uids = session.scalars(select(Photograph.uid).filter_by(study_id=found.id)).all()
+    lock_names(session, found.uid, *uids)
+    studies = [lock_study(session, each) for each in session.scalars(studies_sharing(found.uid, *uids)).all()]
+    return session.get_one(Photograph, photograph_id), studies
+
+
+def _corrects(act: Act, study: Study, sent_as: Details) -> bool:
+    """Whether these details put the study's right. Not so if an administrator has since made it another patient's."""
+    known, sent = (with_issuer(each, act.settings.site(study.site).issuer) for each in (study.details, sent_as))
+    return bool(contradictions(known, sent)) and is_correction(known, sent)
+
+
+def _original(held: Photograph) -> Photograph | None:
+    """Find the standing photograph that a held one is a copy of, under other details."""
+    return next((each for each in held.study.photographs if each.id == held.copy_of_id and each.counts), None)
+
+
+def _accepted_with(photograph: Photograph) -> list[Photograph]:
+    """List it, and the held photographs that came with the same details and would replace none in their own study."""
+    study, accepted = photograph.study, {photograph.uid: photograph}
+    standing = {each.uid for each in study.photographs if each.counts}
+    for each in study.photographs:
+        alike = each.state is PhotographState.HELD and each.sent_as == photograph.sent_as
+        if alike and (_original(each) or each.uid not in standing):
+            accepted.setdefault(each.uid, each)
+    return sorted(accepted.values(), key=lambda each: each.id)
+
+
+def _admit(act: Act, photograph: Photograph) -> None:
+    study = photograph.study
+    act.audit("accepted a held photograph", study.id, f"Photograph {photograph.id}")
+    if original := _original(photograph):
+        act.effects.append(f"Accepted as a correction of photograph {original.id}: {name_photograph(photograph)}.")
+        act.unwanted_files.append(photograph.file)
+        photograph.state, photograph.file, photograph.has_pixels = PhotographState.DUPLICATE, None, False
+        photograph.reason = f"It corrected the details of photograph {original.id}."
+    else:
+        act.effects.append(f"Accepted, to be screened: {name_photograph(photograph)}.")
+        photograph.state, photograph.reason, photograph.copy_of_id = PhotographState.WAITING, "", None
+        study.due_at = now()
+        if study.state in (StudyState.HELD, StudyState.WITHDRAWN):
+            study.state = StudyState.PENDING
+        jobs.queue(act.session, Step.ANALYSE, photograph.id, study)
+    act.note(study, f"Photograph {photograph.id} accepted.")
+
+
+def _withdraw(act: Act, study: Study, photographs: list[Photograph], reason: str) -> None:
+    for photograph in photographs:
+        photograph.state, photograph.reason = PhotographState.WITHDRAWN, reason
+        jobs.cancel(act.session, Step.ANALYSE, photograph.id)
+        act.note(study, f"Photograph {photograph.id} withdrawn. {reason}".strip())
+        act.audit("withdrew a photograph", study.id, f"Photograph {photograph.id}")
+        act.effects.append(f"Withdrawn: {name_photograph(photograph)}.")
+    flagged = study.signed_grade in (Grade.HIGH, Grade.SUSPECT)
+    tainted = _withdraw_results(act, study, {photograph.id for photograph in photographs})
+    if flagged:
+        _grade_the_copies_again(act, study, photographs)
+    if tainted:
+        _drop_other_findings(study, photographs)
+    still_held = any(photograph.state is PhotographState.HELD for photograph in study.photographs)
+    if not any(photograph.counts for photograph in study.photographs):
+        study.state, study.due_at = StudyState.HELD if still_held else StudyState.WITHDRAWN, None
+    elif tainted or (study.state is StudyState.HELD and not still_held):
+        study.state, study.due_at = StudyState.PENDING, now()
+    schedule_report(act.session, study)
+
+
+def _grade_the_copies_again(act: Act, study: Study, withdrawn: list[Photograph]) -> None:
+    """Let what the reader saw reach the right patient, whose study may have come already under other UIDs."""
+    same = Photograph.fingerprint.in_([each.fingerprint for each in withdrawn]) & Photograph.state.not_in(LEFT_OUT)
+    for other in sorted(set(act.session.scalars(select(Photograph.study_id).where(same))) - {study.id}):
+        grade_again(act.session, lock_study(act.session, other))
+
+
+def _withdraw_results(act: Act, study: Study, photograph_ids: set[int]) -> bool:
+    """Take back whatever rests on some photographs, if anything does. A signature that never saw them stands."""
+    tainted = [
+        revision
+        for revision in study.revisions
+        if not revision.withdrawn and any(finding.photograph_id in photograph_ids for finding in revision.findings)
+    ]
+    results = results_resting_on(study, tainted, photograph_ids)
+    if not tainted and not results:
+        return False
+    take_back(act.session, study, tainted, results, WithdrawalCause.WRONG_PATIENT)
+    act.effects.append(f"Taken back from every destination: what rests on that in {name_study(study)}.")
+    for revision in tainted:
+        revision.withdrawn = True
+    for review in dict.fromkeys(revision.review for revision in tainted if revision.review):
+        act.effects.append(f"Withdrawn for good: {review.reader}'s signature on study {study.id}, as {review.grade}.")
+    standing = study.signed_revision and study.signed_revision.review
+    study.signed_grade, study.signed_at = (standing.grade, standing.signed_at) if standing else (None, None)
+    study.machine_grade = None
+    return True
+
+
+def _drop_other_findings(study: Study, withdrawn: list[Photograph]) -> None:
+    """Forget what a reader saw in these photographs' eyes, unless a signature that stands says it."""
+    stands = study.signed_revision.circumstances.examination if study.signed_revision else Examination()
+    without = study.examination.with_findings_of(stands)
+    eyes = [eye for eye in Eye for each in withdrawn if each.finding and each.finding.eye in (eye, None)]
+    right, left = ((without if eye in eyes else study.examination).eyes[eye] for eye in (Eye.RIGHT, Eye.LEFT))
+    study.examination = replace(study.examination, right=right, left=left)
+
+
+def _recorded(study: Study) -> str:
+    return " ".join(str(reason) for _, reason in study.examination.grounds())
+
+
+def _settle(act: Act, studies: list[Study]) -> None:
+    """Bring each study, and its patient, into line with what is now held and what now stands."""
+    for study in studies:
+        # The right patient's photographs may come into the same study, and must not inherit another's pressures.
+        if study.state is StudyState.WITHDRAWN and (said := _recorded(study)):
+            act.effects.append(f"Removed from study {study.id}, so record it again for the right patient: {said}")
+            act.note(study, "The examination was removed with the last photograph.")
+            study.examination = Examination()
+        grade_again(act.session, study)
+        act.reconcile(study.patient)
+        matching.mark_doubts(act.session, act.settings, study.site, study.filed_under.details)
