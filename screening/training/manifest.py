@@ -17,8 +17,9 @@ GLAUCOMA = {"": None} | dict.fromkeys(("1", "1.0", "1,0", "1.00", "true", "yes")
 GLAUCOMA |= dict.fromkeys(("0", "0.0", "0,0", "0.00", "false", "no"), False)
 EYES = {"": None} | dict.fromkeys(("l", "left", "os"), Eye.LEFT) | dict.fromkeys(("r", "right", "od"), Eye.RIGHT)
 SPLITS = {"": "train", "train": "train", "val": "val", "test": "test"}
+MYOPIC = {"": None, "none": False, "high": False, "pathological": True}
 HAS_CUP = {"": True, "disc+cup": True, "disc": False}
-COLUMNS = ("image", "masks", "outlines", "glaucoma", "eye", "patient", "split", "quality")
+COLUMNS = ("image", "masks", "outlines", "glaucoma", "eye", "patient", "split", "quality", "myopia")
 
 
 class Quality(StrEnum):
@@ -35,7 +36,7 @@ QUALITIES = {"": None} | {quality.value: quality for quality in Quality}
 
 @dataclass(frozen=True)
 class Row:
-    """One photograph. `has_cup` says whether the masks outline the cup as well as the disc."""
+    """One photograph. `has_cup` says whether the masks outline the cup too. `myopic` means pathological myopia."""
 
     image: Path
     masks: tuple[Path, ...]
@@ -45,6 +46,7 @@ class Row:
     patient: str
     split: str
     quality: Quality | None = None
+    myopic: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -131,4 +133,5 @@ def _row(cells: Mapping[str, str], folder: Path, line: int) -> Row:
         patient=cells.get("patient", ""),
         split=choice("split", SPLITS),
         quality=choice("quality", QUALITIES),
+        myopic=choice("myopia", MYOPIC),
     )
