@@ -1,7 +1,8 @@
 """The log of who saw, exported or changed what. Entries name studies by number, and are never changed."""
 
+import re
 from collections.abc import Collection
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from sqlalchemy import insert, select
@@ -14,10 +15,12 @@ from screening.store.terms import now
 SERVICE, UNKNOWN = "(service)", "(unknown)"
 VIEWED, LISTED, SAW_A_PICTURE = "viewed", "listed", "saw a picture"
 REFUSED, LOCKED_OUT, BACKED_UP = "was refused", "was locked out", "backed up"
+OPENED_A_RECORD, ERASED = "opened a patient's record", "erased a patient"
 
-# Pages refresh themselves and programs try again, so the same thing within this time is one entry.
-ONE_ENTRY = {VIEWED: timedelta(minutes=1), REFUSED: timedelta(minutes=1), LOCKED_OUT: timedelta(minutes=15)}
-ONE_GLIMPSE = timedelta(hours=1)
+# Pages refresh themselves and programs try again, so the same action within this time is one entry.
+ONE_ENTRY = dict.fromkeys((VIEWED, OPENED_A_RECORD, REFUSED), timedelta(minutes=1))
+ONE_ENTRY[LOCKED_OUT] = timedelta(minutes=15)
+ONE_LISTING = timedelta(hours=1)
 
 
 class Actor(NamedTuple):
@@ -54,14 +57,31 @@ def is_repeat(session: Session, actor: Actor, action: str, study_id: int | None 
     if action not in ONE_ENTRY:
         return False
     same = select(AuditEntry.study_id).filter_by(user=actor.name, address=actor.address, action=action, detail=detail)
-    return study_id in session.scalars(same.where(AuditEntry.at > now() - ONE_ENTRY[action])).all()
+    return study_id in session.scalars(same.where(AuditEntry.at > _lately(ONE_ENTRY[action]))).all()
 
 
-def not_yet_glimpsed(session: Session, actor: Actor, study_ids: Collection[int]) -> list[int]:
-    """Those of the studies that the log does not show this actor to have seen within the hour."""
-    recent = (AuditEntry.user == actor.name, AuditEntry.at > now() - ONE_GLIMPSE, AuditEntry.address == actor.address)
-    glimpses = select(AuditEntry.id).where(*recent, AuditEntry.action.in_([LISTED, SAW_A_PICTURE]))
+def not_listed_lately(session: Session, actor: Actor, study_ids: Collection[int]) -> list[int]:
+    """Return those of the studies that no list or thumbnail has shown this actor within the hour."""
+    recent = (AuditEntry.user == actor.name, AuditEntry.at > _lately(ONE_LISTING), AuditEntry.address == actor.address)
+    listings = select(AuditEntry.id).where(*recent, AuditEntry.action.in_([LISTED, SAW_A_PICTURE]))
     seen = select(AuditedStudy.study_id).where(
-        AuditedStudy.study_id.in_(study_ids), AuditedStudy.entry_id.in_(glimpses)
+        AuditedStudy.study_id.in_(study_ids), AuditedStudy.entry_id.in_(listings)
     )
     return sorted(set(study_ids).difference(session.scalars(seen)))
+
+
+def name_records(*person_ids: int) -> str:
+    """Write the detail of an entry about patients' records."""
+    return f"Record{'s' if person_ids[1:] else ''} {', '.join(map(str, person_ids))}"
+
+
+def erasure_of(session: Session, person_id: int) -> list[AuditEntry]:
+    """Return the entries that a record's erasure wrote, one for each study. There are none unless it was erased."""
+    candidates = select(AuditEntry).where(AuditEntry.action == ERASED, AuditEntry.detail.contains(str(person_id)))
+    return [entry for entry in session.scalars(candidates) if str(person_id) in re.findall(r"\d+", entry.detail)]
+
+
+def _lately(span: timedelta) -> datetime:
+    """Return when the span began, or midnight if that is later, so that each day's log is complete by itself."""
+    moment = now().astimezone()
+    return max(moment - span, moment.replace(hour=0, minute=0, second=0, microsecond=0))

@@ -20,7 +20,7 @@ from screening.eye.terms import NOT_A_DEVICE
 from screening.network.dicomweb.stow import MAX_BODY_BYTES
 from screening.store import audit
 from screening.store.database import Store
-from screening.web import monitoring, pictures, stow
+from screening.web import monitoring, pictures, refusals, stow
 from screening.web.api import reference
 from screening.web.api import routes as api
 from screening.web.audit import routes as audit_log
@@ -140,16 +140,21 @@ async def _refuse_other_sites(request: Request) -> None:
 
 
 def _answer(request: Request, error: Exception) -> Response:
-    status, message = _explain(error)
+    status, message = _explain(request, error)
     if status == 403:
         _audit_refusal(request)
-    for_program = request.url.path.startswith(("/api", "/dicom-web")) or "X-CSRF-Token" in request.headers
-    if for_program:
+    is_api = request.url.path.startswith(("/api", "/dicom-web")) or "X-CSRF-Token" in request.headers
+    if is_api and not _is_navigation(request):
         return JSONResponse({"detail": message}, status, getattr(error, "headers", None))
     if status == 401:
         here = f"{request.url.path}?{request.url.query}".rstrip("?") if request.method == "GET" else "/"
         return RedirectResponse("/sign-in" if here == "/" else f"/sign-in?{urlencode({'then': here})}", 303)
     return render(request, "error.html", status, code=status, message=message, back=_form_page(request))
+
+
+def _is_navigation(request: Request) -> bool:
+    """Return whether a browser will show the answer as a page, as it does when someone follows a link to a PDF."""
+    return request.headers.get("Accept", "").startswith("text/html") and "Authorization" not in request.headers
 
 
 def _form_page(request: Request) -> str | None:
@@ -168,14 +173,12 @@ def _audit_refusal(request: Request) -> None:
     audit_once(store_of(request), actor, audit.REFUSED, detail=f"{request.method} {path}")
 
 
-def _explain(error: Exception) -> tuple[int, str]:
+def _explain(request: Request, error: Exception) -> tuple[int, str]:
     if isinstance(error, HTTPException):
         return error.status_code, error.detail
     if isinstance(error, RequestValidationError):
-        faults = (
-            f"{'.'.join(map(str, fault['loc'][1:] or fault['loc']))}: {fault['msg']}." for fault in error.errors()[:3]
-        )
-        return 422, " ".join(faults)
+        from_a_browser = _is_navigation(request) or "Sec-Fetch-Site" in request.headers
+        return 422, refusals.explain(error.errors(), for_a_person=from_a_browser)
     if isinstance(error, ClientDisconnect):
         return 400, "The request was cut short."
     if isinstance(error, UnavailableError):

@@ -35,6 +35,8 @@ def test_exact_filters_find_a_patients_studies_in_any_state(either_clinic, eithe
         ("GET /api/studies?patient_id=", "patient_id is blank"),
         ("GET /api/studies?grade=high&grade=low", "more than once"),
         ("GET /api/audit?patient=1", "no such parameter"),
+        ("GET /api/audit?patient_id=", "patient_id is blank"),
+        ("GET /api/audit.xlsx?person_id=%20", "person_id is blank"),
         ("DELETE /api/patients/1?dryrun=true", "This takes dry_run"),
     ],
 )
@@ -61,7 +63,10 @@ def test_the_references_examples_work(clinic, site):
         words = shlex.split(html.unescape(command).replace("\\\n", ""))
         path = next(word for word in words if word.startswith("$SERVER")).removeprefix("$SERVER")
         method, body = words[2] if "-X" in words else "GET", words[-1] if "--json" in words else None
-        statuses[method, path] = boss.request(method, path, content=body).status_code
+        response = boss.request(method, path, content=body)
+        statuses[method, path] = response.status_code
+        if path == "/api/letters":
+            assert "follow_ups or a listing" not in response.text
     assert max(statuses.values()) < 500
     for example in (
         ("GET", "/api/studies?patient_id=0012345"),

@@ -1,20 +1,25 @@
 """Single sign-on, against an OpenID Connect provider on loopback."""
 
+import time
+
+import httpx2
 import pytest
 from playwright.sync_api import expect
 
 from screening.errors import ScreeningError
+from screening.settings import Settings
 from screening.settings.access import Group
 from screening.settings.sites import Site
 from screening.store.audit import THE_SERVICE
-from screening.web.auth import accounts, tokens
+from screening.web.auth import accounts, provided_users, single_sign_on, tokens
 from screening.web.server import WebServer
 from tests.support.openid import OpenIdProvider
-from tests.support.programs import free_port
+from tests.support.programs import free_port, wait_until
 from tests.support.web import audited, serving, stranger, with_password
 
 GROUPS = (
     Group(name="graders", role="reader"),
+    Group(name="admins", role="administrator"),
     Group(name="desk", role="front-desk"),
     Group(name="north graders", role="reader", sites=("north",)),
     Group(name="south graders", role="reader", sites=("south",)),
@@ -59,6 +64,7 @@ def test_a_reader_signs_in_through_the_provider_in_a_browser(site, provider, chr
         expect(page.get_by_role("link", name="Dr J. Doe")).to_be_visible(timeout=30_000)
         assert page.url == f"{site.url}/?grade=high"
         page.get_by_role("button", name="Sign out").click()
+        page.get_by_role("link", name="Glaucoma screening").click()
         page.get_by_role("link", name="Use single sign-on").click()
         expect(page.get_by_label("Account")).to_be_visible(timeout=30_000)
     assert ("jdoe", "signed in by single sign-on", "") in audited(site.store)
@@ -124,3 +130,44 @@ def test_local_accounts_work_while_the_provider_is_away(clinic, provider):
     with serving(clinic) as site:
         away = stranger(site).get("/single-sign-on")
     assert (away.status_code, "not answering" in away.text, 'name="password"' in away.text) == (502, True, True)
+
+
+def test_the_next_person_cannot_take_the_question_out_of_the_address(site, provider, monkeypatch):
+    monkeypatch.setattr(single_sign_on, "ROUNDING_SECONDS", 0)
+    provider.enrol("6", "graders")
+    browser = stranger(site, follow_redirects=True)
+    browser.post(browser.get("/single-sign-on").url, data={"account": "6"})
+    assert browser.get("/api/studies").status_code == 200
+    signed_in_at = time.time()
+    browser.cookies.delete("screening")
+    wait_until(lambda: time.time() > signed_in_at + 2)
+    there = httpx2.URL(browser.get("/single-sign-on", follow_redirects=False).headers["Location"])
+    back = browser.get(there.copy_remove_param("prompt").copy_set_param("max_age", "3600"))
+    assert (back.status_code, browser.get("/api/studies").status_code) == (401, 401)
+
+
+def test_an_administrator_who_may_have_left_the_provider_does_not_replace_the_last_local_one(site, provider):
+    with_password(site, "boss", "administrator")
+    provider.enrol("7", "admins")
+    assert sign_in(site, provider, "7")[0].get("/users").status_code == 200
+    with pytest.raises(ScreeningError, match="last administrator"), site.store.write() as session:
+        accounts.change_user(session, "boss", THE_SERVICE, disabled=True)
+
+
+def test_the_log_says_which_groups_were_claimed(site, provider, caplog):
+    provider.enrol("8", "/graders", "5f1c2d3e-0000-4000-8000-000000000001")
+    assert sign_in(site, provider, "8")[1].status_code == 403
+    for text in (audited(site.store)[-1][2], caplog.text):
+        assert "holds '/graders', '5f1c2d3e-0000-4000-8000-000000000001'" in text
+
+
+@pytest.mark.parametrize(
+    ("claims", "says"),
+    [
+        ({"_claim_names": {"groups": "src1"}}, "too many groups"),
+        ({"sub": "1", "roles": ["graders"]}, "missing or empty. The provider sent these claims: roles, sub."),
+        ({"groups": [str(number) for number in range(200)]}, "'29', and 170 more"),
+    ],
+)
+def test_a_claim_that_cannot_match_is_explained(claims, says):
+    assert says in provided_users.describe_groups(Settings(), claims)

@@ -1,11 +1,18 @@
 """The pages for users and tokens, in a browser."""
 
+import re
+
 from playwright.sync_api import expect
 
 from screening.settings.sites import Site
-from tests.support.web import PASSWORD, audited, link_for, signed_in, stranger
+from tests.support.web import PASSWORD, audited, link_for, signed_in, stranger, with_password
 
 expect.set_options(timeout=30_000)
+
+
+def opened(client, path, form=0):
+    """The hidden fields of one of a page's forms, as they are when it is opened."""
+    return {"csrf": client.csrf, "version": re.findall(r'name="version" value="(\w+)"', client.get(path).text)[form]}
 
 
 def test_an_administrator_adds_a_user_who_chooses_a_password(site, page):
@@ -48,12 +55,13 @@ def test_with_several_sites_a_user_must_be_given_some(clinic, site):
     for fault in ({}, {"sites": "north", "every_site": "true"}, {"sites": "west"}):
         assert boss.post("/users", data=form | fault).status_code == 422
     assert "north, south" in boss.post("/users", data=form | {"sites": ["south", "north"]}).text
-    boss.post("/users/pat", data=form | {"sites": "south"})
+    boss.post("/users/pat", data=form | opened(boss, "/users/pat") | {"sites": "south"})
     assert audited(site.store)[-1] == ("boss", "changed a user", "pat: sites = south")
-    assert "does not belong" in boss.post("/tokens", data={"csrf": boss.csrf, "user": "pat", "site": "north"}).text
     assert (
-        "last administrator" in boss.post("/users/boss", data=form | {"role": "administrator", "sites": "south"}).text
+        "does not belong" in boss.post("/tokens", data=opened(boss, "/tokens") | {"user": "pat", "site": "north"}).text
     )
+    narrowed = form | opened(boss, "/users/boss") | {"role": "administrator", "sites": "south"}
+    assert "last administrator" in boss.post("/users/boss", data=narrowed).text
 
 
 def test_a_token_is_shown_once_and_can_be_revoked(site, page):
@@ -70,3 +78,53 @@ def test_a_token_is_shown_once_and_can_be_revoked(site, page):
     page.get_by_role("button", name="Revoke the token").click()
     expect(page.get_by_text("No tokens")).to_be_visible()
     assert program.get("/api/studies").status_code == 401
+
+
+def test_a_form_that_was_opened_before_a_user_was_disabled_does_not_enable_them(either_site):
+    signed_in(either_site)
+    boss, other = (signed_in(either_site, name, "administrator") for name in ("boss", "other"))
+    form = opened(boss, "/users/reader") | {"full_name": "New Name", "role": "reader"}
+    other.post("/users/reader", data=form | opened(other, "/users/reader") | {"disabled": "true"})
+    refused = boss.post("/users/reader", data=form)
+    assert (refused.status_code, 'value="true" checked' in refused.text) == (409, True)
+    assert audited(either_site.store)[-1][0] == "other"
+
+
+def test_a_reload_makes_no_second_link_and_keeps_the_password_that_was_chosen(site):
+    with_password(site)
+    boss = signed_in(site, "boss", "administrator")
+    form = opened(boss, "/users/reader", form=1)
+    link = re.search(r"/sign-in/\w+", boss.post("/users/reader/link", data=form).text)[0]
+    assert boss.post("/users/reader/link", data=form).status_code == 409
+    assert stranger(site).post(link, data={"password": PASSWORD, "again": PASSWORD}).status_code == 303
+    assert boss.post("/users/reader/link", data=form).status_code == 409
+    assert stranger(site).post("/sign-in", data={"name": "reader", "password": PASSWORD}).status_code == 303
+
+
+def test_a_reload_makes_no_second_token_even_once_the_first_is_revoked(site):
+    boss = signed_in(site, "boss", "administrator")
+    form = opened(boss, "/tokens") | {"user": "boss", "label": "Report"}
+    revoke = re.search(r"/tokens/\d+/revoke", boss.post("/tokens", data=form).text)[0]
+    assert boss.post("/tokens", data=form).status_code == 409
+    boss.post(revoke, data=form)
+    assert boss.post("/tokens", data=form).status_code == 409
+    assert "No tokens" in boss.get("/tokens").text
+
+
+def test_an_administrator_with_no_password_yet_does_not_replace_the_last_one(site):
+    with_password(site, "boss", "administrator")
+    link_for(site, "new", "administrator", kind="link")
+    boss = signed_in(site, "boss", "administrator")
+    form = opened(boss, "/users/boss") | {"disabled": "true"}
+    assert "last administrator" in boss.post("/users/boss", data=form).text
+    with_password(site, "new")
+    assert boss.post("/users/boss", data=form).status_code == 303
+
+
+def test_a_demoted_readers_page_leaves_the_screen(site, page):
+    page.goto(link_for(site))
+    expect(page.get_by_role("link", name="Worklist")).to_be_visible()
+    boss = signed_in(site, "boss", "administrator")
+    boss.post("/users/reader", data=opened(boss, "/users/reader") | {"full_name": "Pat", "role": "photographer"})
+    page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+    expect(page.get_by_role("link", name="Worklist")).to_have_count(0)

@@ -41,6 +41,7 @@ BY_NAME = {
     "user": "jdoe",
     "other": 2,
     "booked": True,
+    "follow_ups": [1],
 }
 BY_TYPE = {"date": "2026-03-10", "date-time": "2026-03-10T09:30:00Z", "string": "", "integer": 1, "number": 0.5}
 IN_QUERIES = {"patient_id": BY_NAME["patient_id"], "dry_run": "true"}

@@ -5,14 +5,15 @@ from datetime import date, datetime, time, timedelta
 from typing import Annotated, Any
 from urllib.parse import urlencode
 
+import msgspec
 from pydantic import Field
-from sqlalchemy import ColumnElement, func, select, tuple_, union
-from sqlalchemy.orm import Session
+from sqlalchemy import ColumnElement, Select, Text, func, select, tuple_, type_coerce, union
+from sqlalchemy.orm import Session, aliased
 
 from screening.store import audit
 from screening.store.access_tables import AuditedStudy, AuditEntry
 from screening.store.patient_tables import Patient
-from screening.store.tables import Study
+from screening.store.tables import Photograph, Revision, Study
 from screening.web.fields import Boxes, Id, Line
 
 PAGE_SIZE = 100
@@ -22,13 +23,27 @@ Day = Annotated[date, Field(gt=date(1970, 1, 1), lt=date(9999, 1, 1))]
 class Question(Boxes, str_strip_whitespace=True):
     """Which entries to give. They come newest first."""
 
-    user: Line = Field("", description="A user name.")
-    patient_id: Line = Field("", description="A whole patient ID, of any issuer.")
-    person_id: Id | None = Field(None, description="The number of a patient's record.")
+    user: Line = Field("", description="A user name, in upper or lower case.")
+    patient_id: Line = Field("", description="A whole patient ID, of any issuer. An earlier ID finds its patient too.")
+    person_id: Id | None = Field(None, description="The number of a patient's record, even if it has been erased.")
     study: Id | None = Field(None, description="A study's number.")
     since: Day | None = Field(None, description="The first day, in the server's time zone.")
     until: Day | None = Field(None, description="The last such day.")
     before: Id | None = Field(None, description="The last `id` of the previous page.")
+
+    @property
+    def in_words(self) -> dict[str, str]:
+        """What is asked, as labels and values."""
+        patient = [f"ID {self.patient_id}"] * bool(self.patient_id) + [f"record {self.person_id}"] * bool(
+            self.person_id
+        )
+        return {
+            "Patient": ", ".join(patient) or "Any",
+            "Study": str(self.study or "Any"),
+            "User": self.user or "Any",
+            "From": str(self.since or "The first entry"),
+            "To": str(self.until or "The latest entry"),
+        }
 
     def query(self, **changes: Any) -> str:
         """Write it as a URL's query, from the first page unless `before` is given."""
@@ -42,27 +57,41 @@ def entries(session: Session, question: Question, size: int = PAGE_SIZE) -> Sequ
 
 
 def studies_asked_about(session: Session, question: Question) -> list[int] | None:
-    """List the studies that the question is narrowed to, or give None if it is about any."""
-    named: list[ColumnElement[bool]] = []
+    """List the studies that the question is narrowed to, or return None if it is about any.
+
+    An erased study has no row, but its entries remain, so it is listed too.
+    """
+    answers = [{question.study}] if question.study else []
     if question.patient_id:
-        # A merged record's ID finds the whole patient, and so does one that a study went out under.
-        filed_under = select(Patient.id).filter_by(patient_id=question.patient_id)
-        with_the_id = (Study.patient_id == question.patient_id, Study.filed_under_id.in_(filed_under))
-        people = session.scalars(union(*(select(Study.person_id).where(each) for each in with_the_id))).all()
-        named.append(Study.person_id.in_(people))
-    if question.person_id:
-        patient = session.get(Patient, question.person_id)
-        named.append(Study.person_id == (patient.survivor.id if patient else 0))
-    if not named:
-        # An erased study has no row, and its entries remain.
-        return [question.study] if question.study else None
-    studies = session.scalars(select(Study.id).where(*named).order_by(Study.id))
-    return [study for study in studies if question.study in (None, study)]
+        answers.append(_studies_of(session, _people_ever_known_as(session, question.patient_id)))
+    if question.person_id and (patient := session.get(Patient, question.person_id)):
+        answers.append(_studies_of(session, {patient.survivor.id}))
+    elif question.person_id:
+        answers.append({entry.study_id for entry in audit.erasure_of(session, question.person_id) if entry.study_id})
+    return sorted(set.intersection(*answers)) if answers else None
+
+
+def _studies_of(session: Session, person_ids: set[int]) -> set[int]:
+    return set(session.scalars(select(Study.id).where(Study.person_id.in_(person_ids))))
+
+
+def _people_ever_known_as(session: Session, patient_id: str) -> set[int]:
+    """Find the patients with this ID: now, on a merged record, or before a correction."""
+    filed_under = select(Patient.id).filter_by(patient_id=patient_id)
+    now = (Study.patient_id == patient_id, Study.filed_under_id.in_(filed_under))
+    people = set(session.scalars(union(*(select(Study.person_id).where(each) for each in now))))
+    stored = msgspec.json.encode(patient_id).decode()
+    for table, column in ((Photograph, Photograph.sent_as), (Revision, Revision.filed_as)):
+        earlier = select(Study.person_id, column).join_from(table, Study)
+        rows = session.execute(earlier.where(type_coerce(column, Text).contains(stored, autoescape=True)))
+        people.update(person_id for person_id, details in rows if details and details.patient_id == patient_id)
+    return people
 
 
 def _filters(session: Session, question: Question) -> Iterator[ColumnElement[bool]]:
     if question.user:
-        yield AuditEntry.user == question.user
+        # Users' names are stored in lower case. A name from the command line is the operating system's own.
+        yield AuditEntry.user.in_({question.user, question.user.lower()})
     if question.since:
         yield AuditEntry.at >= datetime.combine(question.since, time.min).astimezone()
     if question.until:
@@ -70,11 +99,21 @@ def _filters(session: Session, question: Question) -> Iterator[ColumnElement[boo
     if question.before and (last := session.get(AuditEntry, question.before)):
         yield tuple_(AuditEntry.at, AuditEntry.id) < (last.at, last.id)
     if (studies := studies_asked_about(session, question)) is not None:
-        first_received = select(func.min(Study.received_at)).where(Study.id.in_(studies)).scalar_subquery()
-        about_them = union(
+        about_them = [
             select(AuditEntry.id).where(AuditEntry.study_id.in_(studies)),
             select(AuditedStudy.entry_id).where(AuditedStudy.study_id.in_(studies)),
-            # A backup holds every study that there is by then.
-            select(AuditEntry.id).where(AuditEntry.action == audit.BACKED_UP, AuditEntry.at >= first_received),
-        )
-        yield AuditEntry.id.in_(about_them)
+            _backups_of(studies),
+        ]
+        if question.person_id and not (question.study or question.patient_id):
+            # A patient who has no study is named by their record alone.
+            about_them.append(select(AuditEntry.id).filter_by(detail=audit.name_records(question.person_id)))
+        yield AuditEntry.id.in_(union(*about_them))
+
+
+def _backups_of(studies: list[int]) -> Select[int]:
+    """Select the backups that may hold these studies. When an erased one came is not known, so any earlier one may."""
+    first_received = select(func.min(Study.received_at)).where(Study.id.in_(studies)).scalar_subquery()
+    erasure = aliased(AuditEntry)
+    erased = select(func.max(erasure.at)).where(erasure.action == audit.ERASED, erasure.study_id.in_(studies))
+    in_time = (AuditEntry.at >= first_received) | (AuditEntry.at <= erased.scalar_subquery())
+    return select(AuditEntry.id).where(AuditEntry.action == audit.BACKED_UP, in_time)

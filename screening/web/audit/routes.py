@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 
 from screening.store import audit
 from screening.web.api.records import Record
@@ -17,6 +17,13 @@ from screening.web.workbook import Workbook, workbook
 router = APIRouter()
 api = APIRouter(prefix="/api")
 Asked = Annotated[Question, Query()]
+
+
+def _refuse_blanks(_: Administrator, request: Request) -> None:
+    """Refuse a program's blank filter, which would otherwise be left out and so give everyone's entries."""
+    for name in ("patient_id", "person_id", "study", "user"):
+        if not request.query_params.get(name, "left out").strip():
+            raise HTTPException(422, f"{name} is blank, and so names no one.")
 
 
 class AuditEntry(Record):
@@ -37,7 +44,13 @@ def audit_page(visitor: Administrator, question: Asked) -> Response:
     return render(visitor.request, "audit.html", entries=entries, question=question, studies=studies, more=more)
 
 
-@api.get("/audit")
+@router.get("/audit/export")
+def export_from_the_page(visitor: Administrator, question: Asked) -> Response:
+    """Export what the form's fields ask, whether or not they were applied. An empty field is no filter."""
+    return export_audit_entries(visitor, question)
+
+
+@api.get("/audit", dependencies=[Depends(_refuse_blanks)])
 def list_audit_entries(visitor: Administrator, question: Asked) -> list[AuditEntry]:
     """Gives an administrator the audit log, a hundred entries at a time and newest first.
 
@@ -47,7 +60,7 @@ def list_audit_entries(visitor: Administrator, question: Asked) -> list[AuditEnt
         return [AuditEntry.model_validate(entry) for entry in queries.entries(session, question)]
 
 
-@api.get("/audit.xlsx", response_class=Workbook)
+@api.get("/audit.xlsx", response_class=Workbook, dependencies=[Depends(_refuse_blanks)])
 def export_audit_entries(visitor: Administrator, question: Asked) -> Response:
     """Gives an administrator every page of the same list, as an Excel workbook."""
     rows = (entry.model_dump().values() for entry in _every_entry(visitor, question))

@@ -78,10 +78,13 @@ def change_user(session: Session, name: str, by: Actor, **wanted: Any) -> str:
         wanted["full_name"] = _checked_full_name(wanted["full_name"])
     if user.subject and wanted.keys() - {"disabled"}:
         raise ScreeningError(f"{user.name} uses single sign-on, so the provider gives their name and role.")
-    was_last, was_disabled = _administrators(session) == [user], user.disabled
+    was_last, was_disabled = _dependable(_administrators(session)) == [user], user.disabled
     said = update_user(session, user, by, **wanted)
-    if was_last and not _administrators(session):
-        raise ScreeningError(f"{user.name} is the last administrator. Make another one first.")
+    if was_last and user not in _administrators(session):
+        raise ScreeningError(
+            f"{user.name} is the last administrator who is sure to be able to sign in. First make another, "
+            "with a local account, and let them choose a password."
+        )
     if user.disabled != was_disabled:
         credentials.end_all(session, user, *CredentialKind)
     return said or "nothing changed"
@@ -147,6 +150,16 @@ def _administrators(session: Session) -> list[User]:
     return list(
         session.scalars(select(User).filter_by(role=Role.ADMINISTRATOR, disabled=False, sites=None).order_by(User.id))
     )
+
+
+def _dependable(administrators: list[User]) -> list[User]:
+    """Return the administrators who are surest to be able to sign in.
+
+    A local account may have no password yet. A user of single sign-on may have left the provider's group, which the
+    service cannot learn by itself.
+    """
+    local = [user for user in administrators if not user.subject]
+    return [user for user in local if user.password_hash] or local or administrators
 
 
 def _checked_full_name(full_name: str) -> str:

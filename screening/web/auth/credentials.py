@@ -46,6 +46,12 @@ def find(session: Session, secret: str, *kinds: CredentialKind) -> Credential | 
     return found if found and found.kind in kinds and not found.user.disabled else None
 
 
+def digests(session: Session, user: User, *kinds: CredentialKind) -> list[str]:
+    """Return the digests of the user's current credentials of these kinds."""
+    theirs = select(Credential.secret_hash).where(Credential.user_id == user.id, Credential.kind.in_(kinds))
+    return sorted(session.scalars(theirs.where(is_current())))
+
+
 def is_current() -> ColumnElement[bool]:
     return Credential.expires_at.is_(None) | (Credential.expires_at > now())
 

@@ -18,6 +18,7 @@ from screening.web.auth import accounts, credentials
 
 WIDEST_FIRST = Role.ADMINISTRATOR, Role.READER, Role.FRONT_DESK, Role.PHOTOGRAPHER
 LONGEST_STEM = 56
+MOST_GROUPS_NAMED = 30
 
 
 def user_for(session: Session, settings: Settings, claims: Mapping[str, Any]) -> User | None:
@@ -49,12 +50,35 @@ def name_in(claims: Mapping[str, Any]) -> str:
     return re.sub(r"[^\w.@-]+", "-", name).lstrip(".@-")[:LONGEST_STEM] or "user"
 
 
+def describe_groups(settings: Settings, claims: Mapping[str, Any]) -> str:
+    """Say which groups the provider claimed, so that an administrator can see why none of them matched."""
+    claim, groups = settings.oidc_groups_claim, _claimed_groups(settings, claims)
+    if groups:
+        named = ", ".join(repr(str(group)[:200]) for group in groups[:MOST_GROUPS_NAMED])
+        more = f", and {len(groups) - MOST_GROUPS_NAMED} more" if groups[MOST_GROUPS_NAMED:] else ""
+        return f"The claim '{claim}' holds {named}{more}. A name in oidc_groups must equal one of them exactly."
+    if claim in claims.get("_claim_names", ()):
+        return (
+            f"The provider left out the claim '{claim}', because the user is in too many groups. "
+            "Have it send only the groups that are assigned to this application, or use application roles."
+        )
+    return (
+        f"The claim '{claim}' is missing or empty. The provider sent these claims: {', '.join(sorted(claims))[:500]}."
+    )
+
+
+def _claimed_groups(settings: Settings, claims: Mapping[str, Any]) -> list[Any]:
+    claimed = claims.get(settings.oidc_groups_claim) or []
+    return claimed if isinstance(claimed, list) else [claimed]
+
+
 def _widest_groups(settings: Settings, claims: Mapping[str, Any]) -> list[Group]:
-    """The user's groups that give their widest role. Only those give sites, or the desk at one would read there."""
-    claimed = claims.get(settings.oidc_groups_claim)
-    theirs = [
-        group for group in settings.oidc_groups if group.name in (claimed if isinstance(claimed, list) else [claimed])
-    ]
+    """Return the user's groups that give their widest role.
+
+    Only these give sites. Otherwise a reader at one site who is on the front desk at another could read at both.
+    """
+    claimed = _claimed_groups(settings, claims)
+    theirs = [group for group in settings.oidc_groups if group.name in claimed]
     widest = next((role for role in WIDEST_FIRST if any(group.role == role for group in theirs)), None)
     return [group for group in theirs if group.role == widest]
 

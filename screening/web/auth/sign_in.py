@@ -24,8 +24,8 @@ SPENT_LINK = "That link has been used or has expired. Your administrator can mak
 
 
 @router.get("/sign-in")
-def sign_in_page(request: Request, then: str = "/", left: bool = False) -> Response:
-    return sign_in_form(request, then=then, left=left)
+def sign_in_page(request: Request, then: str = "/") -> Response:
+    return sign_in_form(request, then=then)
 
 
 @router.post("/sign-in")
@@ -69,9 +69,9 @@ def spend_link(request: Request, secret: Line, password: Box = "", again: Box = 
 
 @router.get("/signed-in")
 def still_signed_in(visitor: SignedIn) -> dict[str, object]:
-    """Tells an open page whose sign-in the browser now has, and how long that will last."""
+    """Tell an open page whose sign-in the browser now has, what that may see, and how long it will last."""
     ends = visitor.credential.expires_at
-    return {"csrf": visitor.csrf, "seconds": ends and (ends - now()).total_seconds()}
+    return {"csrf": visitor.csrf, "access": visitor.access, "seconds": ends and (ends - now()).total_seconds()}
 
 
 @router.post("/sign-out")
@@ -79,7 +79,7 @@ def sign_out(visitor: SignedIn) -> Response:
     with visitor.store.write() as session:
         credentials.end(session, visitor.secret)
         visitor.did(session, "signed out")
-    response = RedirectResponse("/sign-in?left=true", 303)
+    response = RedirectResponse("/sign-in", 303)
     response.delete_cookie(COOKIE)
     return response
 
@@ -105,11 +105,8 @@ def change_password(visitor: SignedIn, current: Box = "", password: Box = "", ag
         return admit(visitor.request, session, user, "changed their password", "/account?changed=true")
 
 
-def sign_in_form(
-    request: Request, status: int = 200, error: str = "", then: str = "/", name: str = "", left: bool = False
-) -> Response:
-    """The sign-in page. `left` says that someone has just signed out at this browser."""
-    return render(request, "sign_in.html", status, error=error, then=then, name=name, left=left)
+def sign_in_form(request: Request, status: int = 200, error: str = "", then: str = "/", name: str = "") -> Response:
+    return render(request, "sign_in.html", status, error=error, then=then, name=name)
 
 
 def admit(request: Request, session: Session, user: User, action: str, then: str = "/") -> Response:

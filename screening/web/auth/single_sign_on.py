@@ -14,6 +14,7 @@ from starlette.middleware.sessions import SessionMiddleware
 from screening.network.tls import client_context
 from screening.settings import Settings
 from screening.store import audit
+from screening.store.terms import now
 from screening.web.address import public_url
 from screening.web.auth import provided_users
 from screening.web.auth.sign_in import admit, sign_in_form
@@ -24,6 +25,8 @@ router = APIRouter(prefix="/single-sign-on")
 
 SECONDS_AT_THE_PROVIDER = 900
 TIMEOUT_SECONDS = 10
+# A token's times are whole seconds, and may come from two of the provider's servers.
+ROUNDING_SECONDS = 5
 
 
 def connect(app: FastAPI, settings: Settings) -> None:
@@ -55,12 +58,15 @@ def connect(app: FastAPI, settings: Settings) -> None:
 
 
 @router.get("")
-async def go_to_provider(request: Request, then: str = "/", left: bool = False) -> Response:
-    """Send the browser to the provider, which after a sign-out must ask again: the next person may be another."""
+async def go_to_provider(request: Request, then: str = "/") -> Response:
+    """Send the browser to the provider, which must ask who is there.
+
+    The provider's own session outlasts ours, so at a shared computer it may belong to the person who came before.
+    """
     provider, back = _provider(request), await run_in_threadpool(_return_address, request)
-    request.session["then"] = then[:1000]
+    request.session.update(then=then[:1000], left_at=now().timestamp())
     try:
-        return await provider.authorize_redirect(request, back, **({"prompt": "login"} if left else {}))
+        return await provider.authorize_redirect(request, back, prompt="login", max_age="0")
     except (OAuthError, httpx2.HTTPError, ValueError) as error:
         return _failed(request, error, then)
 
@@ -68,10 +74,12 @@ async def go_to_provider(request: Request, then: str = "/", left: bool = False) 
 @router.get("/return")
 async def return_from_provider(request: Request) -> Response:
     provider = _provider(request)
-    then = request.session.pop("then", "/")
+    then, left_at = request.session.pop("then", "/"), request.session.pop("left_at", 0)
     try:
         token = await provider.authorize_access_token(request)
         claims = dict(token["userinfo"])
+        if not _was_asked(claims, seconds_away=now().timestamp() - left_at):
+            raise OAuthError("the provider did not ask the user to sign in")
         # Some providers keep the profile and the groups out of the ID token.
         if store_of(request).settings.oidc_groups_claim not in claims:
             claims = dict(await provider.userinfo(token=token)) | claims
@@ -80,16 +88,27 @@ async def return_from_provider(request: Request) -> Response:
     return await run_in_threadpool(_sign_in, request, claims, then)
 
 
+def _was_asked(claims: Mapping[str, Any], seconds_away: float) -> bool:
+    """Return whether the user signed in at the provider on this trip. Anyone can take `prompt` out of the address.
+
+    Both times are the provider's, so its clock need not agree with ours. A provider that gives no time is believed.
+    """
+    return bool(claims["iat"] - claims.get("auth_time", claims["iat"]) <= seconds_away + ROUNDING_SECONDS)
+
+
 def _sign_in(request: Request, claims: Mapping[str, Any], then: str) -> Response:
-    store = store_of(request)
+    store, name = store_of(request), provided_users.name_in(claims)
     with store.write() as session:
         user = provided_users.user_for(session, store.settings, claims)
         if user and not user.disabled:
             return admit(request, session, user, "signed in by single sign-on", then)
         why = "disabled here" if user else "in no group that gives access"
+        claimed = "" if user else provided_users.describe_groups(store.settings, claims)
         who = audit.Actor(user.name if user else audit.UNKNOWN, address_of(request))
-        who.did(session, "failed to sign in", detail=f"{provided_users.name_in(claims)} is {why}")
-    return sign_in_form(request, 403, f"Your account is {why}. Ask your administrator.", then, left=True)
+        who.did(session, "failed to sign in", detail=f"{name} is {why}. {claimed}".strip())
+    if claimed:
+        log.warning("Single sign-on refused someone who is in none of oidc_groups. %s", claimed)
+    return sign_in_form(request, 403, f"Your account is {why}. Ask your administrator.", then)
 
 
 def _failed(request: Request, error: Exception, then: str) -> Response:

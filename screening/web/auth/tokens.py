@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import timedelta
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from screening.errors import ScreeningError
@@ -32,6 +32,11 @@ def add_token(
 def current_tokens(session: Session) -> Sequence[Credential]:
     current = select(Credential).where(Credential.kind.in_(credentials.TOKENS), credentials.is_current())
     return session.scalars(current.order_by(Credential.id)).all()
+
+
+def last_number(session: Session) -> int | None:
+    """Return the number of the newest token, whether or not it has ended."""
+    return session.scalar(select(func.max(Credential.id)).where(Credential.kind.in_(credentials.TOKENS)))
 
 
 def revoke_token(session: Session, number: int, by: Actor) -> None:

@@ -23,6 +23,7 @@ from screening.store.terms import Role
 from screening.store.visibility import limit_to
 from screening.web.auth import credentials
 from screening.web.rows import not_found
+from screening.web.versions import version_of
 
 COOKIE = "screening"
 SAFE_METHODS = ("GET", "HEAD")
@@ -115,6 +116,11 @@ class Visitor:
     def csrf(self) -> str:
         return hmac.digest(self.secret.encode(), b"csrf", "sha256").hex()
 
+    @property
+    def access(self) -> str:
+        """A digest of the role and sites, by which an open page notices that they have changed."""
+        return version_of(self.user.role, self.user.sites)
+
     @contextmanager
     def read(self) -> Iterator[Session]:
         """A session that finds only the rows of the visitor's sites. All that they are shown comes from one."""
@@ -130,10 +136,17 @@ class Visitor:
         """Audit something in a transaction of its own."""
         audit_once(self.store, self.actor, action, study_id, detail)
 
+    def audit_patient(self, person_id: int, study_ids: Iterable[int]) -> None:
+        """Audit the opening of a patient's record, under each of the studies that it shows."""
+        detail = audit.name_records(person_id)
+        with self.store.write() as session:
+            if not audit.is_repeat(session, self.actor, audit.OPENED_A_RECORD, detail=detail):
+                audit.cover(session, self.actor.did(session, audit.OPENED_A_RECORD, detail=detail), set(study_ids))
+
     def audit_list(self, study_ids: Iterable[int], action: str = LISTED) -> None:
         """Audit the studies that a list shows, apart from those that one showed lately."""
         with self.store.read() as session:
-            new = audit.not_yet_glimpsed(session, self.actor, set(study_ids))
+            new = audit.not_listed_lately(session, self.actor, set(study_ids))
         if new:
             with self.store.write() as session:
                 detail = f"{'Studies' if new[1:] else 'Study'} {', '.join(map(str, new))}"

@@ -48,7 +48,7 @@ def patient_page(visitor: FrontDesk, person_id: Id, handled: Id | None = None, u
             doubts={other: doubts(patient.details, other.details) for other in others},
             one_eye=patient.only_eye_review_id and session.get(Review, patient.only_eye_review_id),
         )
-    visitor.audit_list(study.id for study in visits)
+    visitor.audit_patient(person_id, (study.id for study in visits))
     return page
 
 
@@ -97,7 +97,7 @@ def get_a_patient(visitor: FrontDesk, person_id: Id) -> records.Patient:
         found.in_doubt_with = [each.id for each in matching.doubted_with(session, visitor.store.settings, patient)]
         found.studies = [study.id for study in visits]
         found.follow_ups = [FollowUp.model_validate(each) for study in visits for each in study.follow_ups]
-    visitor.audit_list(found.studies)
+    visitor.audit_patient(person_id, found.studies)
     return found
 
 

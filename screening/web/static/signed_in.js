@@ -1,4 +1,4 @@
-// Takes a page off the screen when its sign-in ends.
+// Takes a page off the screen when its sign-in ends, or when its user's role or sites change.
 
 const CHECK_MILLISECONDS = 10000;
 const csrf = document.querySelector(".top [name=csrf]").value;
@@ -21,8 +21,8 @@ async function check() {
   if (response?.ok) {
     const signIn = await response.json();
     endsAt = Date.now() + 1000 * signIn.seconds;
-    // Someone has signed in in another tab, and may not be allowed this page.
-    if (signIn.csrf !== csrf) leaveFor(here);
+    // Someone else has signed in in another tab, or this user's access has changed. The server decides again.
+    if (signIn.csrf !== csrf || signIn.access !== document.body.dataset.access) leaveFor(here);
   } else if (response?.status === 401 || Date.now() > endsAt) signInAgain();
 }
 

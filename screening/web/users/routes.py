@@ -5,8 +5,11 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Form, Response
 from fastapi.responses import RedirectResponse
 from pydantic import Field
+from sqlalchemy.orm import Session
 
-from screening.errors import ScreeningError, UnavailableError
+from screening.errors import ScreeningError, StaleError, UnavailableError
+from screening.store.access_tables import CredentialKind, User
+from screening.store.database import lock_names
 from screening.store.terms import Role
 from screening.web.address import public_url
 from screening.web.auth import accounts, credentials, tokens
@@ -14,6 +17,7 @@ from screening.web.auth.sign_in import Box
 from screening.web.auth.visitor import ServiceAdministrator, Visitor
 from screening.web.fields import Id, Line
 from screening.web.rendering import render
+from screening.web.versions import Version, require_version, version_of
 
 router = APIRouter()
 Tick = Annotated[bool, Form()]
@@ -60,6 +64,7 @@ def change_user(
     sites: Ticks = (),
     every_site: Tick = False,
     disabled: Tick = False,
+    version: Version = "",
 ) -> Response:
     """Save a user's form, which has no name, role or sites if the provider gives those."""
     try:
@@ -68,20 +73,26 @@ def change_user(
             chosen = accounts.chosen_sites(visitor.store.settings, sites, every_site)
             wanted |= {"full_name": full_name, "role": role, "sites": chosen}
         with visitor.store.write() as session:
+            require_version(version, _details_version(_locked_user(session, name)), "This user")
             accounts.change_user(session, name, visitor.actor, **wanted)
     except UnavailableError:
         raise
     except ScreeningError as error:
-        return _user(visitor, name, 422, error=error)
+        return _user(visitor, name, 409 if isinstance(error, StaleError) else 422, error=error)
     return RedirectResponse("/" if name == visitor.user.name else "/users", 303)
 
 
 @router.post("/users/{name}/link")
-def reset_password(visitor: ServiceAdministrator, name: Line) -> Response:
+def reset_password(visitor: ServiceAdministrator, name: Line, version: Version = "") -> Response:
     with visitor.store.write() as session:
-        user = accounts.find_user(session, name)
+        user = _locked_user(session, name)
         if user.id == visitor.user.id:
             raise ScreeningError("Change your own password on your account page.")
+        if version != _secrets_version(session, user):
+            raise StaleError(
+                f"{user.name} has had a new link, password or token since the page was opened, so no link was made. "
+                "To make one, open their page again."
+            )
         accounts.reset_password(session, user, None, visitor.actor)
         link = public_url(session, visitor.store.settings) + credentials.issue_link(session, user)
     return _users(visitor, link=link, link_for=user.name)
@@ -100,12 +111,17 @@ def add_token(
     days: Annotated[Annotated[int, Field(ge=1, le=36500)] | None, Form()] = None,
     send_only: Tick = False,
     site: Box = "",
+    version: Version = "",
 ) -> Response:
     sites = accounts.chosen_sites(visitor.store.settings, [site], every=False) if site else None
     with visitor.store.write() as session:
-        secret = tokens.add_token(
-            session, accounts.find_user(session, user), visitor.actor, label, days, send_only, sites
-        )
+        holder = _locked_user(session, user)
+        if version != version_of(tokens.last_number(session)):
+            raise StaleError(
+                "A token has been added since the page was opened, so no other was added. "
+                "Open the list of tokens again to see it."
+            )
+        secret = tokens.add_token(session, holder, visitor.actor, label, days, send_only, sites)
     return _tokens(visitor, secret=secret)
 
 
@@ -114,6 +130,20 @@ def revoke_token(visitor: ServiceAdministrator, number: Id) -> Response:
     with visitor.store.write() as session:
         tokens.revoke_token(session, number, visitor.actor)
     return RedirectResponse("/tokens", 303)
+
+
+def _locked_user(session: Session, name: str) -> User:
+    lock_names(session, "users")
+    return accounts.find_user(session, name)
+
+
+def _details_version(user: User) -> str:
+    return version_of(user.full_name, user.role, user.sites, user.disabled)
+
+
+def _secrets_version(session: Session, user: User) -> str:
+    """Return the version of all that a new link would end, apart from sign-ins."""
+    return version_of(user.password_hash, credentials.digests(session, user, CredentialKind.LINK, *credentials.TOKENS))
 
 
 def _users(visitor: Visitor, status: int = 200, **shown: Any) -> Response:
@@ -126,11 +156,12 @@ def _user(visitor: Visitor, name: str, status: int = 200, **shown: Any) -> Respo
     with visitor.store.read() as session:
         user = accounts.find_user(session, name)
         theirs = [token for token in tokens.current_tokens(session) if token.user_id == user.id]
-    return render(visitor.request, "user.html", status, user=user, tokens=theirs, **shown)
+        versions = {"details": _details_version(user), "secrets": _secrets_version(session, user)}
+    return render(visitor.request, "user.html", status, user=user, tokens=theirs, versions=versions, **shown)
 
 
 def _tokens(visitor: Visitor, **shown: Any) -> Response:
     with visitor.store.read() as session:
         holders = [user for user in accounts.all_users(session) if not user.disabled and not user.subject]
-        current = tokens.current_tokens(session)
+        current, shown["version"] = tokens.current_tokens(session), version_of(tokens.last_number(session))
     return render(visitor.request, "tokens.html", tokens=current, holders=holders, uses=tokens.USES, **shown)
