@@ -38,5 +38,6 @@ def assess_file(
 
 
 def calibrated(settings: Settings, camera: str, picture: DecodedPhotograph) -> DecodedPhotograph:
-    """Give a picture the scale that the site has measured for its camera, if it has."""
-    return replace(picture, spacing=settings.spacing_of(camera, picture.width) or picture.spacing)
+    """Add what the site's settings say of a picture's camera: its measured scale, and whether its view is inverted."""
+    spacing = settings.spacing_of(camera, picture.width) or picture.spacing
+    return replace(picture, spacing=spacing, inverted=picture.inverted or camera in settings.inverted_cameras)

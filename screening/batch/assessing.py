@@ -87,7 +87,7 @@ def in_order(work: Callable[[T], R], items: Iterable[T], jobs: int | None = None
 
 def _assess_file(path: Path, analyzer: Assessor, settings: Settings | None) -> tuple[Assessment, DecodedPhotograph]:
     try:
-        if settings and settings.calibrated_cameras:
+        if settings and (settings.calibrated_cameras or settings.inverted_cameras):
             return assess_file(path, analyzer.assess, partial(calibrated, settings, _camera_of(path)))
         return assess_file(path, analyzer.assess)
     except OSError as error:

@@ -13,9 +13,12 @@ from screening.dicom.identity import IMPLEMENTATION_UID, IMPLEMENTATION_VERSION,
 from screening.eye.terms import Eye
 
 UNIVERSAL_TIME = "1.2.840.10008.15.1.1"
+INVERTED = ["R", "H"]
+"""Patient Orientation: rows run to the patient's right and columns to the head. An upright fundus has L and F."""
+
 # Type 2: they must be there, and a plain file does not say.
 UNKNOWN = (
-    *("ReferringPhysicianName", "StudyID", "PatientOrientation", "AcquisitionContextSequence", "DetectorType"),
+    *("ReferringPhysicianName", "StudyID", "AcquisitionContextSequence", "DetectorType"),
     *("PatientEyeMovementCommanded", "HorizontalFieldOfView", "RefractiveStateSequence", "EmmetropicMagnification"),
     *("IntraOcularPressure", "PupilDilated", "IlluminationTypeCodeSequence", "LightPathFilterTypeStackCodeSequence"),
     *("ImagePathFilterTypeStackCodeSequence", "LensesCodeSequence"),
@@ -27,6 +30,7 @@ class Frame:
     """A picture as DICOM holds one: a baseline JPEG stream, or plain RGB.
 
     `lossy_method` names the compression that it has been through, if any, and `file_size` what that left of it.
+    `inverted` marks the upside-down view of a hand-held lens.
     """
 
     data: bytes
@@ -36,6 +40,7 @@ class Frame:
     lossy_method: str = ""
     file_size: int = 0
     camera: str = ""
+    inverted: bool = False
 
 
 @dataclass(frozen=True)
@@ -74,6 +79,7 @@ def ophthalmic_photograph(frame: Frame, visit: Visit, instance_uid: str, eye: Ey
         "Manufacturer": frame.camera,
         "ImageType": ["ORIGINAL", "PRIMARY", "", "COLOR"],
         "ImageLaterality": eye,
+        "PatientOrientation": INVERTED if frame.inverted else None,
         "AnatomicRegionSequence": _coded("5665001", "SCT", "Retina"),
         # The standard's code for a fundus camera calls for a pixel spacing (C.8.17.2), and no scale is ever invented.
         "AcquisitionDeviceTypeCodeSequence": _coded(

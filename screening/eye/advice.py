@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from screening.eye.assessment import Assessment
-from screening.eye.reasons import Code
+from screening.eye.reasons import Code, because
 from screening.eye.terms import Eye
 
 IN_A_WORD = {
@@ -52,7 +52,7 @@ def advise(
     """Advise on one eye, from a visit's assessments in the order taken and the eyes of those `waiting` or `held`."""
     meant = [found for found in assessments if found.meant_as_photograph]
     own = [found for found in meant if found.eye is eye] or [f for f in meant if not f.eye and not f.grade.graded]
-    if any(found.grade.graded and not found.eye_in_doubt for found in own):
+    if any(_needs_no_retake(found) for found in own):
         return Advice(eye, Step.GOOD)
     if eye in waiting or None in waiting:
         return Advice(eye, Step.CHECKING)
@@ -62,3 +62,8 @@ def advise(
         return Advice(eye, Step.RETAKE, IN_A_WORD[Code.EYE_IN_DOUBT], WHICH_EYE)
     reasons = own[-1].reason_codes
     return Advice(eye, Step.RETAKE, IN_A_WORD.get(reasons[0].code, "the file cannot be used"), reasons[0].text)
+
+
+def _needs_no_retake(found: Assessment) -> bool:
+    """A myopic eye that cannot be outlined goes to a reader as it is, since another photograph would be no better."""
+    return (found.grade.graded or because(Code.MYOPIC) in found.reason_codes) and not found.eye_in_doubt

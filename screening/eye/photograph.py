@@ -16,6 +16,7 @@ class DecodedPhotograph:
 
     `width`, `height` and `spacing` are the source's. `eye` is the one that the file names. `frames` is how many the
     file has. `aspect` is a pixel's height over its width, which a file may give without a usable spacing.
+    `inverted` means that the file or its camera's setting says that the view is upside down, as through a lens.
     """
 
     pixels: Pixels
@@ -26,3 +27,4 @@ class DecodedPhotograph:
     spacing: Spacing | None = None
     frames: int = 1
     aspect: float = 1
+    inverted: bool = False

@@ -20,6 +20,8 @@ class Code(StrEnum):
     NOTCH = auto()
     EYE_IN_DOUBT = auto()
     UPSIDE_DOWN = auto()
+    INVERTED = auto()
+    MYOPIC = auto()
     CAMERA_THRESHOLD = auto()
     LOW_CAVEAT = auto()
     # Why a photograph was not graded.
@@ -31,6 +33,8 @@ class Code(StrEnum):
     CUT_OFF = auto()
     TOO_SMALL = auto()
     GREY = auto()
+    TINTED = auto()
+    NOT_A_FUNDUS = auto()
     SWAPPED_COLOURS = auto()
     MISSING_COLOUR = auto()
     UNREADABLE_RIM = auto()
@@ -90,6 +94,11 @@ SENTENCES = {
         "The file and the picture disagree on which eye this is, so nasal and temporal measures are withheld."
     ),
     Code.UPSIDE_DOWN: "The picture may be upside down, which would swap superior with inferior, and left with right.",
+    Code.INVERTED: "The picture is upside down, as through a hand-held lens. It was measured the right way up.",
+    Code.MYOPIC: (
+        "The fundus looks pathologically myopic. Glaucoma cannot be ruled out from a photograph of such an eye, so a "
+        "clinician must judge."
+    ),
     Code.CAMERA_THRESHOLD: "This camera has its own threshold: suspect from a risk of {risk}.",
     Code.LOW_CAVEAT: LOW_CAVEAT,
     Code.NO_DISC: "No optic disc was found. Retake the photograph in focus, with the disc in view.",
@@ -104,6 +113,8 @@ SENTENCES = {
     Code.CUT_OFF: "The disc is cut off at the edge of the picture. Retake it with the disc nearer the middle.",
     Code.TOO_SMALL: "The disc has too few pixels to measure. Send the photograph at the camera's full size.",
     Code.GREY: "The picture has no colour. Send the colour photograph.",
+    Code.TINTED: "The picture is in shades of one colour, as a red-free one is. Send the colour photograph.",
+    Code.NOT_A_FUNDUS: "The picture does not look like a fundus. Check that the right file was sent.",
     Code.SWAPPED_COLOURS: (
         "The colours are not those of a fundus. If this is a fundus photograph, its colour channels are swapped or "
         "mislabelled: check the camera's export."

@@ -12,7 +12,7 @@ ON_OFFER = (0.01, 0.02, 0.03, 0.05, 0.07, 0.1, 0.15, 0.2, 0.3, 0.4)
 # What flags a study whatever the threshold.
 FLAG_ANYWAY = {
     *(Code.RISK_HIGH, Code.CDR_HIGH, Code.CDR_RAISED, Code.NO_RIM, Code.THIN_RIM, Code.ASYMMETRY, Code.CUP_GROWN),
-    *(Code.PRESSURE_RAISED, Code.AIR_PUFF_RAISED, Code.FIELD_DEFECT, Code.FLAGGED_WHILE_MISFILED),
+    *(Code.PRESSURE_RAISED, Code.AIR_PUFF_RAISED, Code.FIELD_DEFECT, Code.FLAGGED_WHILE_MISFILED, Code.MYOPIC),
 }
 _GIVEN_BY_JUDGE = (Code.NO_CUPPING, Code.RISK_RAISED, Code.NOTCH, Code.LOW_CAVEAT, *FLAG_ANYWAY)
 
@@ -25,6 +25,7 @@ def at_threshold(found: Assessment, threshold: float, floors: Floors) -> Assessm
     grounds = [(Grade.HIGH, reason) for reason in found.reason_codes if reason.code is Code.RISK_HIGH]
     if not grounds and not risk < threshold:
         grounds.append((Grade.SUSPECT, because(Code.RISK_RAISED, risk=as_risk(risk))))
+    grounds += [(Grade.SUSPECT, reason) for reason in found.reason_codes if reason.code is Code.MYOPIC]
     verdict, named = judge(grounds, found.measures, floors), because(Code.CAMERA_THRESHOLD, risk=as_risk(threshold))
     reasons = (*verdict.reason_codes, *found.reasons_except(*_GIVEN_BY_JUDGE), named)
     return replace(found, grade=verdict.grade, reason_codes=reasons)

@@ -11,6 +11,7 @@ from screening.dicom.files import DECODED_SYNTAXES, DicomFile, number, parse, te
 from screening.dicom.header import Kind
 from screening.dicom.instance import check_size, count_frames, fragments, named_eye
 from screening.dicom.kinds import classify
+from screening.dicom.ophthalmic import INVERTED
 from screening.eye.photograph import DecodedPhotograph, Pixels
 from screening.eye.terms import Spacing
 from screening.photographs import codestreams, unpacking
@@ -39,7 +40,8 @@ def read_dicom(data: bytes, reduce: bool, frame: int) -> DecodedPhotograph:
     reduction = choose_reduction(width, height, reduce)
     pixels = _decode(file, width, height, reduction, frame)
     eye, spacing = named_eye(dataset), usable_spacing(dataset, width)
-    return DecodedPhotograph(pixels, width, height, reduction, eye, spacing, count_frames(dataset), _aspect(dataset))
+    frames, inverted = count_frames(dataset), texts(dataset, "PatientOrientation") == INVERTED
+    return DecodedPhotograph(pixels, width, height, reduction, eye, spacing, frames, _aspect(dataset), inverted)
 
 
 def _decode(file: DicomFile, width: int, height: int, reduction: int, frame: int) -> Pixels:

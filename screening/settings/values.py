@@ -54,6 +54,7 @@ class Settings(AccessSettings, frozen=True, kw_only=True):
     high_probability: Probability | None = None
     floors: Floors = field(default_factory=Floors)
     calibrated_cameras: tuple[CalibratedCamera, ...] = ()
+    inverted_cameras: tuple[str, ...] = ()
 
     workers: Count | None = None
     report_workers: Count | None = None
