@@ -22,6 +22,9 @@ x-screening: &screening
     # Inside the container. The `ports` below decide who can connect.
     SCREENING_DICOM_HOST: 0.0.0.0
     SCREENING_WEB_HOST: 0.0.0.0
+    # The HL7 listener starts only once .env names its senders.
+    SCREENING_ADT_HOST: 0.0.0.0
+    SCREENING_ADT_PORT: ${SCREENING_ADT_PORT:-${SCREENING_ADT_SENDERS:+2576}}
     # Published beyond loopback, the web starts only once this is an https:// address.
     SCREENING_WEB_URL: ${SCREENING_WEB_URL:-http://${PUBLISH_WEB:-127.0.0.1:8080}}
   volumes: ["data:/srv/screening"]
@@ -91,7 +94,7 @@ services:
   listener:
     <<: *screening
     command: [screening, listen]
-    ports: ["${PUBLISH_DICOM:-127.0.0.1:11112}:11112"]
+    ports: ["${PUBLISH_DICOM:-127.0.0.1:11112}:11112", "${PUBLISH_HL7:-127.0.0.1:2576}:${SCREENING_ADT_PORT:-2576}"]
     healthcheck:
       <<: *healthcheck
       test: [CMD, screening, health, listen]

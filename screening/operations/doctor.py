@@ -23,6 +23,7 @@ from screening.models.weights import model_version
 from screening.network import tls
 from screening.network.address import explain_bind_failure, listening_address, own_peer
 from screening.network.admission import AllowedSender
+from screening.network.hl7.listener import check_character_set
 from screening.network.peer import Peer
 from screening.network.probes import probe_archive, probe_destination
 from screening.operations.backfill import archive_of
@@ -172,6 +173,7 @@ def _listener(settings: Settings) -> str:
 
 
 def _adt(settings: Settings) -> str:
+    check_character_set(settings)
     for entry in settings.adt_senders:
         AllowedSender.parse_address(entry)
     if settings.adt_tls:

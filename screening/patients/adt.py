@@ -2,14 +2,15 @@
 
 from dataclasses import replace
 
-import hl7
-
 from screening.dicom.header import Details
 from screening.errors import ScreeningError
-from screening.network.hl7.adt import Change, changes_in
+from screening.network.hl7.adt import changes_in
+from screening.network.hl7.message import Message
+from screening.network.hl7.person import Identifier, Person
 from screening.pathway.follow_ups import visits_of
 from screening.patients import correcting, matching
 from screening.patients.acts import Act, acting
+from screening.patients.hospital_ids import may_be, records_named
 from screening.patients.identity import doubts, filled_in
 from screening.store.audit import Actor
 from screening.store.database import Store
@@ -22,20 +23,23 @@ ACTOR = "the hospital's patient index"
 class _UnclearError(ScreeningError):
     """The message cannot be applied to these patients without a person's judgement."""
 
-    def __init__(self, why: str, *concerned: Patient) -> None:
+    def __init__(self, why: str, concerned: set[Patient]) -> None:
         super().__init__(f"{why} An administrator must decide.")
-        self.person_ids = [each.id for each in concerned]
+        self.person_ids = sorted(each.id for each in concerned)
 
 
-def apply(store: Store, message: hl7.Message, address: str) -> None:
-    """Act on a message. One about a patient who was never screened changes nothing, and leaves no trace."""
+def apply(store: Store, message: Message, address: str) -> None:
+    """Act on a message. One about a patient who has no record here changes nothing, and leaves no trace."""
     actor, site = Actor("(adt)", address, ACTOR), store.settings.site_of(address)
     if not (changes := changes_in(message)):
         return
     try:
         with acting(store, actor) as act:
             for change in changes:
-                (_merge if change.merged else _update)(act, site, change)
+                for retired in change.retired:
+                    _merge(act, site, retired, change.person)
+                if not change.retired:
+                    _update(act, site, change.person)
     except _UnclearError as error:
         with acting(store, actor) as act:
             for study in (study for each in error.person_ids for study in visits_of(act.session, each)):
@@ -43,56 +47,66 @@ def apply(store: Store, message: hl7.Message, address: str) -> None:
         raise
 
 
-def _update(act: Act, site: str, change: Change) -> None:
-    """Correct one detail in doubt, and any number of spellings. More would give a study to another person."""
-    for told, records in _records(act, site, change.patient):
-        # A record that was merged away keeps its ID, which is no longer its patient's.
-        found = {each.survivor for each in records if each.survivor.patient_id == told.patient_id}
-        fitting = [each for each in found if not doubts(each.details, told)] or list(found)
-        if len(fitting) > 1:
-            raise _UnclearError("Several records have that ID.", *fitting)
-        for patient in fitting:
-            if len(differing := doubts(patient.details, told)) > 1:
-                raise _UnclearError(f"The record under that ID differs in {' and '.join(differing)}.", patient)
+def _update(act: Act, site: str, person: Person) -> None:
+    told = person.demographics
+    for identifier in person.identifiers:
+        records = records_named(act.session, act.settings, site, identifier, told)
+        # A record that was merged into another ID's no longer speaks for its patient.
+        if records := [each.survivor for each in records if each.survivor.patient_id == each.patient_id]:
+            patient = _the_patient(records, told)
             correcting.correct(act, patient.id, _corrected(patient.details, told))
 
 
-def _merge(act: Act, site: str, change: Change) -> None:
-    for old, records in _records(act, site, change.merged):
-        told = next((each for each in change.patient if each.issuer == old.issuer), change.patient[0])
-        merged = {each.survivor for each in records}
-        known = [each for _, records in _records(act, site, (told,)) for each in records]
-        if merged <= {each.survivor for each in known}:
-            continue
-        survivors = {each.survivor for each in known if len(doubts(each.details, told)) <= 1}
-        if len(merged) > 1 or len(survivors) != bool(known):
-            raise _UnclearError(
-                "An ID of the merge may stand for two people.", *merged, *{each.survivor for each in known}
-            )
+def _merge(act: Act, site: str, retired: Identifier, person: Person) -> None:
+    """Make the patient under a retired ID go by the person's ID from the same authority, or else by their first."""
+    told = person.demographics
+    current = next((each for each in person.identifiers if each.shares_authority_with(retired)), None)
+    if current is None:
+        # Another hospital's record number is not one that our cameras would have typed.
+        current, retired = person.identifiers[0], replace(retired, local=False)
+    elif current.patient_id == retired.patient_id:
+        return
+    if not (old_records := records_named(act.session, act.settings, site, retired, told)):
+        return
+    new_records = records_named(act.session, act.settings, site, current, told)
+    merged = _the_patient(old_records, told)
+    if earlier := next((each for each in new_records if each.survivor is merged), None):
+        if merged not in old_records or merged in new_records:
+            return
+        # The hospital once merged these two the other way round.
+        correcting.unmerge(act, earlier.id)
+        survivor = earlier
+    elif new_records:
+        survivor = _the_patient(new_records, told, merged)
+    else:
         # The new record must be the one that the same camera's next study finds.
-        same_issuer = told.issuer == old.issuer or not records[0].issuer
-        new = replace(filled_in(told, records[0].details), issuer=records[0].issuer if same_issuer else told.issuer)
-        survivor = survivors.pop() if survivors else matching.add_patient(act.session, records[0].site, new)
-        correcting.merge(act, merged.pop().id, survivor.id)
+        first = old_records[0]
+        issuer = current.issuer if first.issuer and not current.shares_authority_with(retired) else first.issuer
+        details = replace(filled_in(person.known_as(current), first.details), issuer=issuer)
+        survivor = matching.add_patient(act.session, first.site, details)
+    correcting.merge(act, merged.id, survivor.id)
 
 
-def _records(act: Act, site: str, identities: tuple[Details, ...]) -> list[tuple[Details, list[Patient]]]:
-    """Find the records under each ID. Only the first ID is taken for the one that a camera gave without an issuer."""
-    found = []
-    for identity in identities:
-        records = matching.namesakes(act.session, act.settings, site, identity) if identity.issuer else []
-        if identity is identities[0] and not (identity.issuer and act.settings.site(site).issuer):
-            records += matching.namesakes(act.session, act.settings, site, replace(identity, issuer=""))
-        found.append((identity, records))
-    return [each for each in found if each[1]]
+def _the_patient(records: list[Patient], told: Details, *also_concerned: Patient) -> Patient:
+    """Choose the patient whom a message means, among the records under one ID. Raises if that is not certain."""
+    alike = [each for each in records if not doubts(each.details, told)] or records
+    patients = {each.survivor for each in alike}
+    if len(patients) > 1:
+        raise _UnclearError("Several records have that ID.", patients.union(also_concerned))
+    (patient,) = patients
+    if not any(may_be(each.details, told) for each in (*alike, patient)):
+        differing = " and ".join(doubts(patient.details, told))
+        raise _UnclearError(f"The record under that ID differs in {differing}.", patients.union(also_concerned))
+    return patient
 
 
 def _corrected(known: Details, told: Details) -> Details:
-    """The details to keep. A name that differs only in case, middle names or titles is not worth a new result."""
+    """Give the details to keep. A name that differs only in case, middle names or titles is not worth a new result."""
 
-    def spelling(name: str) -> list[str]:
-        return ["".join(words_of(part)) for part in [*name.split("^"), ""][:2]]
+    def spellings(name: str) -> set[tuple[str, ...]]:
+        scripts = filter(None, name.split("="))
+        return {tuple("".join(words_of(part)) for part in [*each.split("^"), ""][:2]) for each in scripts}
 
-    same = not told.patient_name or spelling(told.patient_name) in map(spelling, known.patient_name.split("="))
+    same = not told.patient_name or spellings(told.patient_name) & spellings(known.patient_name)
     name = known.patient_name if same else told.patient_name
     return replace(known, patient_name=name, birth_date=told.birth_date or known.birth_date, sex=told.sex or known.sex)

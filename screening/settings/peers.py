@@ -86,6 +86,7 @@ class PeerSettings(Struct, frozen=True, kw_only=True):
     adt_host: str = "127.0.0.1"
     adt_port: Port | None = None
     adt_senders: tuple[str, ...] = ()
+    adt_character_set: str = "UTF-8"
     adt_tls: bool = False
     adt_client_ca: Path | None = None
 

@@ -64,7 +64,16 @@ def test_only_the_listener_and_the_web_are_published_and_on_loopback(tmp_path):
     published = {
         (name, port["host_ip"], port["published"]) for name in services for port in services[name].get("ports", [])
     }
-    assert published == {("listener", "127.0.0.1", "11112"), ("web", "127.0.0.1", "8080")}
+    ports = {("listener", "11112"), ("listener", "2576"), ("web", "8080")}
+    assert published == {(name, "127.0.0.1", port) for name, port in ports}
+
+
+def test_the_hl7_listener_starts_once_its_senders_are_named(tmp_path):
+    def port(**variables):
+        checked = compose_config(tmp_path, **FILLED_IN, **variables)
+        return json.loads(checked.stdout)["services"]["listener"]["environment"]["SCREENING_ADT_PORT"]
+
+    assert (port(), port(SCREENING_ADT_SENDERS="10.0.4.7")) == ("", "2576")
 
 
 def test_the_web_is_told_where_it_is_published_so_that_it_can_insist_on_tls(tmp_path):

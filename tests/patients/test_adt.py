@@ -1,55 +1,15 @@
 """The hospital's corrections and merges, over a real socket."""
 
 import logging
-import socket
 from datetime import date
-from functools import partial
 
 import pytest
 
-from screening.errors import ScreeningError, UnavailableError
-from screening.network.hl7 import mllp
-from screening.network.hl7.listener import listening_for_hl7
-from screening.network.peer import Peer
-from screening.network.sending import State, send
-from screening.patients.adt import apply
-from screening.settings import Settings
 from tests.support.care import ANN, BEN, newest_report
 from tests.support.dicom import two_eyes
+from tests.support.hl7_feed import adt, pid
 
-SIDE = 200
-
-
-def adt(event, *segments, character_set=""):
-    return "\r".join([f"MSH|^~\\&|PAS|HOSPITAL|||20260311||ADT^{event}|77|P|2.5.1||||||{character_set}", *segments])
-
-
-def pid(identifiers="1^^^HOSPITAL^MR", name="Abara^Ann", born="19600301", sex="F"):
-    return f"PID|1||{identifiers}||{name}||{born}|{sex}"
-
-
-def exchange(port, *messages):
-    """The fields of each acknowledgement's MSA."""
-    with socket.create_connection(("127.0.0.1", port)) as connection:
-        replies, answers = mllp.read_blocks(connection, 60), []
-        for message in messages:
-            mllp.write_block(connection, message if isinstance(message, bytes) else message.encode())
-            answers.append(mllp.segments(next(replies))[1].decode().split("|")[1:])
-    return answers
-
-
-@pytest.fixture
-def tell(clinic):
-    """Sends messages to the clinic, runs every step, and gives the acknowledgements' codes."""
-    clinic.configure(adt_port=0)
-
-    def tell(*messages):
-        answers = exchange(port, *messages)
-        clinic.drain()
-        return [code for code, *_ in answers]
-
-    with listening_for_hl7(clinic.settings, partial(apply, clinic.store)) as port:
-        yield tell
+SIDE = 128
 
 
 def test_a_correction_reaches_the_record_and_the_pacs_once(clinic, pacs, tell):
@@ -101,46 +61,76 @@ def test_a_merge_into_an_id_that_is_someone_elses_here_is_left_to_a_person(clini
     assert clinic.study(first).person_id != clinic.study(second).person_id
 
 
-def test_bad_input_is_refused_and_the_connection_goes_on(tell):
-    bad = [b"", b"MSH", b"hello", adt("A08"), adt("A08", "PID"), adt("A40", pid()), adt("A40", pid(), "MRG|")]
-    bad.append(adt("A08", pid(name="Mü"), character_set="UNICODE UTF-8").encode("latin-1"))
-    assert tell(*bad, adt("A08", pid())) == ["AE"] * len(bad) + ["AA"]
-
-
-def test_a_message_is_asked_for_again_while_the_database_is_away():
-    def away(message, address):
-        raise UnavailableError("The database is not available.")
-
-    with listening_for_hl7(Settings(adt_port=0), away) as port:
-        assert exchange(port, adt("A08", pid()))[0][:2] == ["AR", "77"]
+@pytest.mark.parametrize(
+    ("sent", "code"),
+    [
+        (adt("A40", pid(), "MRG|5^^^OTHERHOSP"), "AA"),
+        (adt("A40", pid("9^^^OTHERHOSP"), "MRG|5^^^OTHERHOSP"), "AE"),
+        (adt("A47", pid(), "MRG|5"), "AE"),
+        (adt("A08", pid("5", "Other^Ben", "19990101", "M")), "AE"),
+    ],
+    ids=["another hospital's ID", "another hospital's merge", "a new ID", "only the given name is shared"],
+)
+def test_an_unrelated_patient_with_the_same_id_is_left_alone(clinic, tell, sent, code):
+    study_id = clinic.screen(*two_eyes(SIDE, **BEN | {"PatientID": "5"}))
+    before = clinic.study(study_id).patient
+    assert tell(sent) == [code]
+    after = clinic.study(study_id).patient
+    assert (after.id, after.details) == (before.id, before.details)
 
 
 @pytest.mark.parametrize(
-    ("settings", "message"),
-    [({"adt_senders": ("127.0.0.2",)}, adt("A08")), ({}, "x" * 2**21)],
-    ids=["stranger", "huge"],
+    ("event", "identifiers", "issuer"),
+    [
+        ("A31", "1^^^HOSPITAL^MR", ""),
+        ("A08", "999^^^NHS^NH~1^^^HOSPITAL^MRN", ""),
+        ("A08", "999^^^NHS^NH~1^^^HOSPITAL^PI", ""),
+        ("A08", "999^^^NHS~1^^^HOSPITAL", ""),
+        ("A08", "1^^^&2.999.1&ISO^MR", "HOSPITAL"),
+        ("A08", "1^^^HOSPITAL&2.999.1&ISO^MR", "2.999.1"),
+        ("A08", "1", "HOSPITAL"),
+    ],
 )
-def test_a_stranger_or_a_message_past_the_limit_is_dropped(settings, message):
-    heard = []
-    with listening_for_hl7(Settings(adt_port=0, **settings), lambda *each: heard.append(each)) as port:  # noqa: SIM117
-        with pytest.raises((StopIteration, ConnectionError)):
-            exchange(port, message)
-    assert heard == []
+def test_our_id_is_found_however_the_feed_writes_it(clinic, tell, event, identifiers, issuer):
+    (receipt,) = clinic.send(two_eyes(SIDE, **ANN, IssuerOfPatientID=issuer)[0])
+    assert tell(adt(event, pid(identifiers, born="19600302"))) == ["AA"]
+    assert clinic.study(receipt.study_id).patient.birth_date == date(1960, 3, 2)
 
 
-def test_it_is_not_opened_to_the_network_without_its_senders():
-    with (
-        pytest.raises(ScreeningError, match="adt_senders"),
-        listening_for_hl7(Settings(adt_host="0.0.0.0", adt_port=0), print),
-    ):
-        pass
+def test_an_oid_that_is_known_to_be_another_issuers_names_no_patient(clinic, tell):
+    clinic.configure(fhir_patient_systems=("HOSPITAL=urn:oid:2.999.1",))
+    study_id = clinic.screen(*two_eyes(SIDE, **ANN, IssuerOfPatientID="HOSPITAL"))
+    assert tell(adt("A08", pid("1^^^&2.999.2&ISO^MR", born="19600302"))) == ["AA"]
+    assert clinic.study(study_id).patient.birth_date == date(1960, 3, 1)
 
 
-def test_it_can_require_tls_and_a_client_certificate(authority, own_certificate):
-    own = own_certificate
-    with listening_for_hl7(
-        Settings(adt_port=0, adt_tls=True, adt_client_ca=authority.certificate, **own), print
-    ) as port:
-        peer, message = Peer.parse(f"mllps://127.0.0.1:{port}"), [adt("A01").encode()]
-        states = [send(peer, message, Settings(tls_ca=authority.certificate, **shown))[0].state for shown in ({}, own)]
-    assert states == [State.OUTAGE, State.TAKEN]
+@pytest.mark.parametrize(
+    "sent",
+    [
+        adt("A47", pid("2^^^HOSPITAL"), "MRG|1^^^HOSPITAL"),
+        adt("A34", pid("2"), "MRG|1"),
+        adt("A39", "PID|1|2|||Abara^Ann", "MRG||||1"),
+        adt("A40", pid("999^^^NHS^NH~2^^^HOSPITAL^MR"), "MRG|999^^^NHS^NH~1^^^HOSPITAL^MR"),
+    ],
+    ids=["A47", "A34", "A39", "with a national ID"],
+)
+def test_each_kind_of_merge_gives_the_patient_the_new_id(clinic, tell, sent):
+    study_id = clinic.screen(*two_eyes(SIDE, **ANN))
+    assert tell(sent, sent) == ["AA", "AA"]
+    assert clinic.study(study_id).patient.patient_id == "2"
+
+
+def test_a_merge_that_is_reversed_leaves_the_patient_under_the_id_in_use(clinic, tell):
+    studies = [clinic.screen(*two_eyes(SIDE, **ANN | {"PatientID": each})) for each in "AB"]
+    for retired, kept in ("AB", "BA", "BA", "AC", "CB"):
+        assert tell(adt("A40", pid(kept), f"MRG|{retired}")) == ["AA"]
+        assert [clinic.study(each).patient.patient_id for each in studies] == [kept, kept]
+
+
+def test_bad_input_is_refused_and_changes_nothing(clinic, tell):
+    study_id = clinic.screen(*two_eyes(SIDE, **ANN))
+    before = clinic.study(study_id).patient.details
+    bad = [b"", b"MSH", b"hello", adt("A08"), adt("A08", "PID"), adt("A40", pid()), adt("A40", pid(), "MRG|")]
+    bad += [adt("A40", pid("9" * 302), "MRG|1"), adt("A08", pid(name="Абара^Анна")).encode("cp1251")]
+    assert tell(*bad, adt("A08", pid())) == ["AE"] * len(bad) + ["AA"]
+    assert clinic.study(study_id).patient.details == before
