@@ -59,6 +59,7 @@ class Analyzer:
             intervals=self._calibration.intervals(evidence, measures) if len(self._networks.outliners) > 1 else None,
             glaucoma_probability=probability,
             expected_error=round(evidence.error, 4),
+            prevalence=self._calibration.prevalence,
         )
 
 

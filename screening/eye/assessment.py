@@ -36,6 +36,7 @@ class Assessment(Explained):
     `unreadable` marks a declined file that was meant as a colour fundus photograph, so its eye went unexamined.
     `corrected` marks outlines that a reader drew. `frame` counts from 1, and is the gravest of a file with several.
     `expected_error` is how far haze and the like may have moved the outlines, as a share of the disc's radius.
+    `prevalence` is the share of screened eyes with glaucoma that the risk assumes. Releases before 0.3.0 stored none.
     """
 
     grade: Grade
@@ -52,6 +53,7 @@ class Assessment(Explained):
     corrected: bool = False
     frame: int = 1
     expected_error: float | None = None
+    prevalence: float | None = None
 
     @classmethod
     def declined(cls, cause: str, eye: Eye | None = None, *, unreadable: bool = False, model_version: str = "") -> Self:

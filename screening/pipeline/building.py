@@ -11,6 +11,7 @@ from sqlalchemy import bindparam, select
 from sqlalchemy.orm import object_session
 
 from screening.dicom.files import read_dataset
+from screening.dicom.order_reference import reference_in
 from screening.eye.terms import WithdrawalCause
 from screening.pipeline.routing import Routing, to_take_back
 from screening.reports.build import build_reports, build_withdrawal
@@ -84,8 +85,9 @@ def study_result(store: Store, revision: Revision, run: RunDecoder = call) -> St
     assert revision.verdict
     study, review = revision.study, revision.review
     earlier = [result for result in standing_results(study) if result.revision.number < revision.number]
+    photographs = tuple(_photograph_result(store, revision, finding, run) for finding in revision.findings)
     return StudyResult(
-        photographs=tuple(_photograph_result(store, revision, finding, run) for finding in revision.findings),
+        photographs=photographs,
         verdict=revision.verdict,
         created_at=revision.created_at,
         revision=revision.number,
@@ -96,6 +98,7 @@ def study_result(store: Store, revision: Revision, run: RunDecoder = call) -> St
         earlier=_observations_in(earlier),
         patient_system=_patient_system(store, revision),
         site_issuer=store.settings.site(study.site).issuer,
+        order=reference_in(photographs[0].header),
     )
 
 
@@ -114,6 +117,7 @@ def _withdrawal(store: Store, revision: Revision) -> Withdrawal:
         ),
         patient_system=_patient_system(store, revision),
         site_issuer=store.settings.site(study.site).issuer,
+        order=reference_in(header),
     )
 
 

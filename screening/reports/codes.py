@@ -77,6 +77,7 @@ CALIBRATED_SCALE = _private("CALIBRATED_SCALE", "Calibrated pixel spacing")
 
 STUDY_GRADE = _private("GRADE", "Glaucoma screening grade")
 EYE_GRADE = _private("EYE_GRADE", "Glaucoma screening grade of the eye")
+NOT_PHOTOGRAPHED = _private("NO_PHOTOGRAPH", "No photograph")
 ACTION = _private("ACTION", "Action")
 GRADES = {grade: _private(grade.upper(), grade.label) for grade in Grade}
 ACTIONS = {action: _private(action.upper(), action.label) for action in Action}

@@ -17,7 +17,7 @@ from screening.dicom.instance import parse_date
 from screening.dicom.writing import CodedConcept
 from screening.eye.terms import Eye, Grade
 from screening.reports import codes, wording
-from screening.reports.observations import UNKNOWN_EYE, Observation, flag, outdated
+from screening.reports.observations import UNKNOWN_EYE, Observation, outdated
 from screening.reports.quantities import Quantity, decimal
 from screening.reports.result import StudyResult, Withdrawal, issuer_of
 from screening.reports.series import derived_uid, instance_uid
@@ -113,7 +113,7 @@ def _value(observation: Observation, result: StudyResult) -> Json:
         return {"valueQuantity": number | {"code": value.unit.value}, **method}
     if not isinstance(value, Grade):
         return {"valueCodeableConcept": _concept(value)}
-    abnormal = flag(result, value if observation.eye else None)
+    abnormal = result.flag(value if observation.eye else None)
     interpretation = {"interpretation": [_term("v3-ObservationInterpretation", abnormal)]} if abnormal else {}
     return {"valueCodeableConcept": _concept(codes.GRADES[value]), **interpretation}
 

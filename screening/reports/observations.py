@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from screening.dicom.writing import CodedConcept
 from screening.eye.assessment import Assessment
@@ -10,9 +9,6 @@ from screening.eye.study import StudyVerdict
 from screening.eye.terms import Action, Grade
 from screening.reports import codes
 from screening.reports.quantities import Quantity, quantities
-
-if TYPE_CHECKING:
-    from screening.reports.result import StudyResult
 
 UNKNOWN_EYE = "U"
 
@@ -39,7 +35,8 @@ def observations(
     if action:
         yield Observation(codes.ACTION, codes.ACTIONS[action])
     for eye in verdict.eyes:
-        yield Observation(codes.EYE_GRADE, eye.grade, eye.eye or UNKNOWN_EYE)
+        grade = codes.NOT_PHOTOGRAPHED if eye.index is None else eye.grade
+        yield Observation(codes.EYE_GRADE, grade, eye.eye or UNKNOWN_EYE)
         for quantity in () if eye.index is None else quantities(assessments[eye.index]):
             yield Observation(quantity.concept, quantity, eye.eye or UNKNOWN_EYE)
     for reason in verdict.reason_codes:
@@ -54,11 +51,3 @@ def outdated(earlier: Iterable[Observation], current: Iterable[Observation] = ()
     """The earlier observations that no current one replaces. A health record would keep them unless told not to."""
     replaced = {each.key for each in current}
     return list({each.key: each for each in earlier if each.key not in replaced}.values())
-
-
-def flag(result: "StudyResult", eye: Grade | None = None) -> str:
-    """Give a study's abnormal flag, or an `eye`'s: A or N, if any. Only a clinician calls a result normal."""
-    grade = eye or result.tone
-    if grade in (Grade.HIGH, Grade.SUSPECT):
-        return "A"
-    return "N" if grade is Grade.LOW and result.signature and not result.referred_otherwise else ""

@@ -13,7 +13,7 @@ from screening.dicom.writing import CodedConcept
 from screening.eye.terms import Grade
 from screening.reports import codes, wording
 from screening.reports.filing import offset_of
-from screening.reports.observations import Observation, flag, outdated
+from screening.reports.observations import Observation, outdated
 from screening.reports.quantities import Quantity, decimal
 from screening.reports.result import StudyResult, Withdrawal, issuer_of
 from screening.reports.series import derived_uid, instance_uid
@@ -53,7 +53,7 @@ def result_message(result: StudyResult) -> hl7.Message:
     current: list[Fields] = [
         _study(result.header),
         *(_observation(each, result) for each in result.observations),
-        {2: "TX", 3: _coded(codes.IMAGING_REPORT), 5: text_lines, 8: flag(result)},
+        {2: "TX", 3: _coded(codes.IMAGING_REPORT), 5: text_lines, 8: result.flag()},
     ]
     deleted = [_identity(each) | {11: DELETED} for each in outdated(result.earlier, result.observations)]
     return _message(envelope, [fields | {11: status} for fields in current] + deleted)
@@ -81,7 +81,7 @@ def _observation(observation: Observation, result: StudyResult) -> Fields:
         fields |= {5: f"{decimal(value.value):g}", 6: _coded(value.unit)}
         return fields | ({17: _coded(value.scale)} if value.scale else {})
     if isinstance(value, Grade):
-        fields |= {5: _coded(codes.GRADES[value]), 8: flag(result, value if observation.eye else None)}
+        fields |= {5: _coded(codes.GRADES[value]), 8: result.flag(value if observation.eye else None)}
         return fields | ({} if observation.eye else {18: result.model_version})
     return fields | {5: _coded(value)}
 

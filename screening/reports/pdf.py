@@ -10,7 +10,7 @@ from pydicom import Dataset
 from screening.dicom.files import text
 from screening.dicom.instance import parse_date, sex
 from screening.eye.measures import Measures
-from screening.eye.study import EyeVerdict, StudyVerdict
+from screening.eye.study import EyeVerdict
 from screening.eye.terms import NOT_A_DEVICE, Eye, Grade
 from screening.reports import wording
 from screening.reports.measures import ABSENT, VERTICAL_CDR, around_the_clock, figures, rim_profile
@@ -92,17 +92,18 @@ def _findings(page: Page, result: StudyResult) -> float:
     page.rect(LEFT, 49, 1.8, 16, "F")
     page.label(LEFT + 5, 50.8, WIDTH - 10, wording.headline(grade, signature), 15, colour, bold=True)
     page.label(LEFT + 5, 58.5, WIDTH - 10, wording.review(result))
-    lines = [f"•  {line}" for line in _reasons(result.verdict)]
+    lines = [f"•  {line}" for line in _reasons(result)]
     if note := wording.note(result):
         lines += ["", wording.printable(note)]
     return page.paragraphs(LEFT, FINDINGS_TOP, WIDTH, FINDINGS_HEIGHT, "\n".join(lines))
 
 
-def _reasons(verdict: StudyVerdict) -> Sequence[str]:
+def _reasons(result: StudyResult) -> Sequence[str]:
     """Give each reason a line or, if there are many, each eye."""
-    if len(verdict.reasons) <= MOST_LINES:
-        return verdict.reasons
-    return [" ".join([str(first), *(each.text for each in rest)]) for first, *rest in wording.by_eye(verdict)]
+    if len(reasons := wording.reasons(result)) <= MOST_LINES:
+        return reasons
+    paragraphs = (each for each in wording.by_eye(result.verdict) if str(each[0]) in reasons)
+    return [" ".join([str(first), *(each.text for each in rest)]) for first, *rest in paragraphs]
 
 
 def _eye(page: Page, x: float, y: float, side: float, eye: EyeVerdict, photograph: PhotographResult | None) -> None:

@@ -9,10 +9,10 @@ import msgspec
 from pydicom import Dataset
 
 from screening.dicom.files import text
+from screening.dicom.order_reference import OrderReference
 from screening.eye.assessment import Assessment
 from screening.eye.study import EyeVerdict, StudyVerdict
 from screening.eye.terms import Action, Grade, WithdrawalCause
-from screening.reports import wording
 from screening.reports.observations import Observation, observations
 from screening.settings import ResultKind
 
@@ -100,6 +100,7 @@ class StudyResult:
     earlier: tuple[Observation, ...] = ()  # what a health record has of earlier revisions
     patient_system: str | None = None  # of the patient's ID, in FHIR
     site_issuer: str = ""  # what a health record is told if the header names no issuer
+    order: OrderReference | None = None
 
     @property
     def header(self) -> Dataset:
@@ -112,7 +113,7 @@ class StudyResult:
 
     @property
     def referred_otherwise(self) -> bool:
-        return wording.referred_otherwise(self.verdict.grade, self.signature.action if self.signature else None)
+        return referred_otherwise(self.verdict.grade, self.signature.action if self.signature else None)
 
     @property
     def tone(self) -> Grade:
@@ -123,6 +124,13 @@ class StudyResult:
     def model_version(self) -> str:
         versions = (photograph.assessment.model_version for photograph in self.photographs)
         return ", ".join(dict.fromkeys(filter(None, versions))) or "none"
+
+    def flag(self, eye: Grade | None = None) -> str:
+        """Give the abnormal flag of the study, or of an eye with this grade. Only a clinician calls a result normal."""
+        grade = eye or self.tone
+        if grade in (Grade.HIGH, Grade.SUSPECT):
+            return "A"
+        return "N" if grade is Grade.LOW and self.signature and not self.referred_otherwise else ""
 
     def photograph_of(self, eye: EyeVerdict) -> PhotographResult | None:
         return None if eye.index is None else self.photographs[eye.index]
@@ -152,10 +160,16 @@ class Withdrawal:
     earlier: tuple[Observation, ...] = ()
     patient_system: str | None = None
     site_issuer: str = ""
+    order: OrderReference | None = None
 
     @property
     def fingerprint(self) -> str:
         return repr((self.revision, self.created_at.timestamp(), sorted(reference.uid for reference in self.objects)))
+
+
+def referred_otherwise(grade: Grade | None, action: Action | None) -> bool:
+    """Whether a reader referred the patient though the risk of glaucoma is low. It must not look like good news."""
+    return grade is Grade.LOW and action is Action.REFER
 
 
 def issuer_of(reported: StudyResult | Withdrawal) -> str:

@@ -63,7 +63,7 @@ def _evaluations(result: StudyResult) -> Iterator[Attributes]:
     verdict, signature = result.verdict, result.signature
     yield content.code(codes.STUDY_GRADE, codes.GRADES[verdict.grade])
     yield from (content.having(_grade(eye), _side(eye)) for eye in verdict.eyes)
-    yield from (content.text(codes.FINDING, reason) for reason in verdict.reasons)
+    yield from (content.text(codes.FINDING, reason) for reason in wording.reasons(result))
     if verdict.asymmetry is not None:
         yield content.text(codes.ASYMMETRY, f"{verdict.asymmetry:.2f}")
     if signature and signature.action:
@@ -74,7 +74,7 @@ def _evaluations(result: StudyResult) -> Iterator[Attributes]:
 
 
 def _grade(eye: EyeVerdict) -> Attributes:
-    return content.code(codes.EYE_GRADE, codes.GRADES[eye.grade])
+    return content.code(codes.EYE_GRADE, codes.NOT_PHOTOGRAPHED if eye.index is None else codes.GRADES[eye.grade])
 
 
 def _side(eye: EyeVerdict) -> list[Attributes]:

@@ -66,7 +66,7 @@ def summary(result: StudyResult) -> Attributes:
 def draw_summary(result: StudyResult) -> Image.Image:
     verdict = result.verdict
     wrap = CHARACTERS_A_COLUMN * len(verdict.eyes)
-    reasons = [line for reason in verdict.reasons for line in textwrap.wrap(reason, wrap)]
+    reasons = [line for reason in wording.reasons(result) for line in textwrap.wrap(reason, wrap)]
     footer = REASONS_TOP + len(reasons) * LINE + 16
     canvas = Image.new("RGB", (MARGIN + len(verdict.eyes) * COLUMN, footer + 3 * LINE), BACKGROUND)
 

@@ -1,19 +1,14 @@
 """What the reports say in words, so that they all say it alike."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
-from typing import TYPE_CHECKING
 
-from screening.eye.reasons import Reason
+from screening.eye.reasons import CAVEATS, Reason
 from screening.eye.study import EyeVerdict, StudyVerdict
 from screening.eye.terms import NOT_A_DEVICE, Action, Grade, WithdrawalCause
-
-if TYPE_CHECKING:
-    from screening.reports.result import Signature, StudyResult
+from screening.reports.result import Signature, StudyResult, referred_otherwise
 
 TITLE = "Glaucoma screening"
 REFERRED_OTHERWISE = "Refer, for another finding"
@@ -41,11 +36,6 @@ def person(name: str) -> str:
         parts = family.strip(), " ".join(others.replace("^", " ").split())
         forms.append((" " if index else ", ").join(filter(None, parts)))
     return " · ".join(filter(None, forms)) or "No name"
-
-
-def referred_otherwise(grade: Grade | None, action: Action | None) -> bool:
-    """Whether a reader referred the patient though the risk of glaucoma is low. It must not look like good news."""
-    return grade is Grade.LOW and action is Action.REFER
 
 
 def headline(grade: Grade, signature: Signature | None = None) -> str:
@@ -76,6 +66,14 @@ def moment(when: datetime) -> str:
     return f"{when.astimezone():%Y-%m-%d %H:%M %Z}"
 
 
+def reasons(result: StudyResult) -> list[str]:
+    """The reasons that a report prints. A high risk and a referral leave out the caveat about low risk."""
+    verdict, signature = result.verdict, result.signature
+    refers = verdict.grade is Grade.HIGH or bool(signature and signature.action is Action.REFER)
+    stated = zip(verdict.reasons, verdict.reason_codes, strict=True)
+    return [sentence for sentence, reason in stated if not (refers and reason.code in CAVEATS)]
+
+
 def by_eye(verdict: StudyVerdict) -> list[list[Reason]]:
     """Gather the reasons into a paragraph for each eye. Each that is about the whole study stands alone."""
     paragraphs: dict[object, list[Reason]] = defaultdict(list)
@@ -96,6 +94,6 @@ def report_lines(result: StudyResult) -> Iterator[str]:
     """The report as plain text, for a health record."""
     yield f"{headline(result.verdict.grade, result.signature)}."
     yield f"{review(result)}."
-    yield from result.verdict.reasons
+    yield from reasons(result)
     yield from printable(note(result), "\n").splitlines()
     yield f"{revision(result)}. Model {result.model_version}. {NOT_A_DEVICE}"

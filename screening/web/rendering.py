@@ -17,7 +17,8 @@ from screening.eye.terms import LOW_CAVEAT, NOT_A_DEVICE, Action, Eye, Grade
 from screening.pathway.follow_ups import describe, is_recall
 from screening.reading.signing import LONGEST_NOTE, READERS_GRADES
 from screening.reports.measures import ABSENT, around_the_clock, figures, rim_profile
-from screening.reports.wording import REFERRED_OTHERWISE, by_eye, person, referred_otherwise
+from screening.reports.result import referred_otherwise
+from screening.reports.wording import REFERRED_OTHERWISE, by_eye, person
 from screening.store.jobs import destination_of
 from screening.store.terms import FollowUpOutcome, now, today
 from screening.web import charts

@@ -36,7 +36,7 @@ def test_the_result_is_filed_under_the_patient_and_the_order():
     assert str(observations(message, "113014")[0](5)) == result.header.StudyInstanceUID
     ratios = {str(segment(4)): float(str(segment(5))) for segment in observations(message, "131257")}
     assert ratios == {"R": 0.82, "L": 0.38}
-    assert LOW_CAVEAT in report_lines(message)
+    assert LOW_CAVEAT not in report_lines(message)
 
 
 @pytest.mark.parametrize(

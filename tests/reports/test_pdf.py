@@ -6,8 +6,9 @@ import pytest
 from pydicom import dcmread
 
 from screening.eye.clinical import Examination, EyeExamination, OtherFinding, Tonometry
+from screening.eye.reasons import CAVEATS
 from screening.eye.study import Circumstances, grade_study
-from screening.eye.terms import LOW_CAVEAT, NOT_A_DEVICE, Action, Floors
+from screening.eye.terms import NOT_A_DEVICE, Action, Floors
 from screening.reading.signing import LONGEST_NOTE
 from screening.reports import fonts
 from screening.reports.build import build_reports
@@ -39,7 +40,6 @@ def test_the_page_has_the_patient_both_eyes_and_the_grade():
         "Right eye High risk Left eye Low risk",
         "Vertical cup-to-disc ratio 0.82 (0.76–0.88) 0.38 (0.32–0.44)",
         "Model test-1",
-        LOW_CAVEAT,
         NOT_A_DEVICE,
     ):
         assert expected in text
@@ -69,7 +69,7 @@ def test_a_long_note_leaves_the_findings_whole_on_one_page():
     unknown = photograph_result(as_jpeg(sample_pixels(240), ImageLaterality=None), "high")
     result = result_of([*study_result().photographs, unknown], signature=Signature("R" * 200, NOW, note="word " * 4000))
     text = words(result)
-    assert all(reason.text in text for reason in result.verdict.reason_codes)
+    assert all(reason.text in text for reason in result.verdict.reasons_except(*CAVEATS))
     assert "…" in text
 
 

@@ -10,7 +10,7 @@ import pytest
 from pydicom.sr.codedict import codes as standard
 from pydicom.sr.coding import Code
 
-from screening.eye.terms import LOW_CAVEAT, NOT_A_DEVICE, Action, Eye, Grade
+from screening.eye.terms import LOW_CAVEAT, NOT_A_DEVICE, Action, Eye
 from screening.reports import codes
 from screening.reports.build import build_reports
 from screening.reports.result import Signature
@@ -82,11 +82,11 @@ def test_a_signed_report_is_verified_and_names_the_reader():
     assert "Thin rim.\r\nCheck the fields." in texts(report)
 
 
-def test_a_missing_eye_is_reported_as_ungradable():
+def test_a_missing_eye_is_reported_as_not_photographed_and_its_study_as_ungradable():
     report = report_of(study_result(["low"]))
     assert len(vertical_cdrs(report)) == 1
     left = content_items(report, "EYE_GRADE")[-1]
-    assert left.value == Code(*codes.GRADES[Grade.UNGRADABLE])
+    assert left.value == Code(*codes.NOT_PHOTOGRAPHED)
     assert left.ContentSequence[0].value == Code(*codes.LATERALITY[Eye.LEFT])
     assert content_items(report, "GRADE")[0].ConceptCodeSequence[0].CodeValue == "UNGRADABLE"
 

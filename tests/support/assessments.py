@@ -49,6 +49,7 @@ def assessment(grade="low", eye="L", cdr=None, size=SAMPLE_SIZE, *, spacing=None
         measures=measures,
         intervals=Intervals(*(Interval(max(ratio - 0.06, 0), min(ratio + 0.06, 1)) for ratio in ratios)),
         glaucoma_probability=probability,
+        prevalence=0.1,
     )
 
 
