@@ -1,8 +1,10 @@
+from contextlib import suppress
 from pathlib import Path
 
 import click
 
 from screening.cli._progress import tracked
+from screening.errors import ScreeningError
 
 EXAMPLES = """\b
 Examples:
@@ -27,9 +29,10 @@ SHARE = click.FloatRange(0.5, 1)
 def calibrate(
     manifests: tuple[Path, ...], out: Path, prevalence: float, sensitivity: float | None, specificity: float | None
 ) -> None:
-    """Fit risk, thresholds and intervals on held-out rows."""
+    """Fit risk, thresholds and intervals on held-out rows, and print every value that changes."""
     import msgspec
 
+    from screening.analysis.calibration import read_calibration
     from screening.models.weights import CALIBRATION
     from screening.settings import load_settings
     from screening.training import calibrating
@@ -44,6 +47,14 @@ def calibrate(
     settings = load_settings()
     cases = list(tracked(held_out_cases(settings, sets, out), "photographs"))
     calibration, notes = calibrating.calibrate(cases, prevalence, settings.floors, target)
+    before = read_calibration(None)
+    with suppress(ScreeningError):  # The folder may be new, or its calibration damaged.
+        before = read_calibration(out)
+    changed = [f"  {line}" for line in calibrating.changes(before, calibration)]
+    notes += ["", "What changes:", *(changed or ["  Nothing."]), ""]
+    for name in ("suspect_probability", "high_probability"):
+        if (value := getattr(settings, name)) is not None:
+            notes.append(f"Your settings give {name} as {value:g}, which is used instead until you remove it.")
     out.mkdir(parents=True, exist_ok=True)
     (out / CALIBRATION).write_bytes(msgspec.json.format(msgspec.json.encode(calibration)) + b"\n")
     click.echo("\n".join([*notes, f"To use {out / CALIBRATION}, set SCREENING_WEIGHTS={out}."]))

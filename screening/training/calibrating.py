@@ -1,8 +1,9 @@
 """Fitting the risk, the thresholds and the intervals to held-out cases."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -18,6 +19,12 @@ from screening.eye.terms import Floors, Grade, Thresholds
 from screening.training.held_out import Case
 
 HIGH_SPECIFICITY = 0.98
+LOWEST_HIGH_PROBABILITY = 0.25
+"""An eye is not called high risk for a smaller risk than this, however cleanly the cases separate."""
+
+FEWEST_BEYOND_A_THRESHOLD = 3
+"""A threshold is fitted only if this many cases are expected on its wrong side. With fewer, one odd eye sets it."""
+
 COVERAGE = 0.9
 DISAGREEING_SHARE = 0.01
 DISAGREEMENT_RANGE = (0.18, 0.2)
@@ -42,9 +49,13 @@ class Target:
     figure: Literal["sensitivity", "specificity"] = "sensitivity"
     share: float = 0.9
 
+    @property
+    def counts_glaucoma(self) -> bool:
+        return self.figure == "sensitivity"
+
 
 @dataclass(frozen=True)
-class Patient:
+class WorseEye:
     """A patient's worse eye. `risk` is 1 where the measures alone refer them."""
 
     source: str
@@ -53,11 +64,11 @@ class Patient:
 
 
 def calibrate(cases: list[Case], prevalence: float, floors: Floors, target: Target) -> tuple[Calibration, list[str]]:
-    """The calibration, and notes on what it was fitted on. What the cases are too few for stays as shipped."""
-    disagreements = [case.evidence.disagreement for case in cases] or [0]
-    limit = round(float(np.clip(np.quantile(disagreements, 1 - DISAGREEING_SHARE), *DISAGREEMENT_RANGE)), 4)
+    """Return the calibration, and notes on what it was fitted on. What the cases are too few for stays as shipped."""
+    shipped = read_calibration(None)
+    limit = _disagreement_limit(cases, shipped)
     cases = [case for case in cases if case.evidence.disagreement < limit]
-    calibration, notes = read_calibration(None), []
+    calibration, notes = shipped, []
     outlined = [case for case in cases if case.experts]
     if len(outlined) >= FEWEST_OUTLINED:
         calibration = replace(calibration, margins={ratio: _margins(outlined, ratio) for ratio in RATIOS})
@@ -72,17 +83,52 @@ def calibrate(cases: list[Case], prevalence: float, floors: Floors, target: Targ
             f"without. There are {counts[True]} and {counts[False]}. Put more rows in the 'val' split."
         )
     calibration = replace(calibration, prevalence=prevalence, risk=_risk(diagnosed, prevalence))
-    notes.append(f"Risk and thresholds: fitted on {counts[True]} photographs with glaucoma, {counts[False]} without.")
+    notes.append(f"Risk: fitted on {counts[True]} photographs with glaucoma and {counts[False]} without.")
 
     risks = np.array([calibration.probability(case.evidence, case.measures) for case in diagnosed])
     patients = _patients(diagnosed, risks, floors)
-    suspect = _suspect_probability(patients, target)
-    high = max(_quantile(diagnosed, risks, False, HIGH_SPECIFICITY), suspect)
-    calibration = replace(calibration, thresholds=Thresholds(suspect, high, limit))
-    return calibration, [*notes, *_outcome(patients, suspect, target), *_by_set(diagnosed, risks, patients, suspect)]
+    suspect, on_suspect = _suspect_probability(patients, target, _at_prevalence(shipped, prevalence))
+    high, on_high = _high_probability(diagnosed, risks, shipped)
+    calibration = replace(calibration, thresholds=Thresholds(suspect, max(high, suspect), limit))
+    notes += [on_suspect, on_high, *_outcome(patients, suspect, target), *_by_set(diagnosed, risks, patients, suspect)]
+    return calibration, notes
 
 
-def _patients(cases: list[Case], risks: np.ndarray, floors: Floors) -> list[Patient]:
+def changes(before: Calibration, after: Calibration) -> list[str]:
+    """Describe each value that differs between two calibrations."""
+
+    def values(calibration: Calibration) -> dict[str, float | tuple[float, ...]]:
+        margins = {f"margins of {ratio}": weights for ratio, weights in calibration.margins.items()}
+        risk = {"prevalence": calibration.prevalence, "weights of the risk": calibration.risk}
+        return asdict(calibration.thresholds) | risk | margins
+
+    old, new = values(before), values(after)
+    return [f"{name}: from {old.get(name)} to {value}" for name, value in new.items() if value != old.get(name)]
+
+
+def _fewest_cases(share: float) -> int:
+    """Return how many cases it takes to fit a threshold that is to get this share of them right."""
+    return math.ceil(round(FEWEST_BEYOND_A_THRESHOLD / max(1 - share, 0.01), 6))
+
+
+def _disagreement_limit(cases: list[Case], shipped: Calibration) -> float:
+    if len(cases) < _fewest_cases(1 - DISAGREEING_SHARE):
+        return shipped.thresholds.disagreement
+    limit = np.quantile([case.evidence.disagreement for case in cases], 1 - DISAGREEING_SHARE)
+    return round(float(np.clip(limit, *DISAGREEMENT_RANGE)), 4)
+
+
+def _at_prevalence(shipped: Calibration, prevalence: float) -> float:
+    """Return the shipped `suspect_probability` at another prevalence, so that it takes the same evidence to reach."""
+
+    def odds(probability: float) -> float:
+        return probability / (1 - probability)
+
+    moved = odds(shipped.thresholds.suspect_probability) * odds(prevalence) / odds(shipped.prevalence)
+    return round(moved / (1 + moved), 5)
+
+
+def _patients(cases: list[Case], risks: np.ndarray, floors: Floors) -> list[WorseEye]:
     """Rows that name a patient and an eye go together. Any other row is a patient by itself."""
     groups = defaultdict(list)
     for index, case in enumerate(cases):
@@ -94,7 +140,7 @@ def _patients(cases: list[Case], risks: np.ndarray, floors: Floors) -> list[Pati
             Grade.SUSPECT,
             Grade.HIGH,
         )
-        patients.append(Patient(source, any(case.glaucoma for case in own), 1 if referred else risks[indices].max()))
+        patients.append(WorseEye(source, any(case.glaucoma for case in own), 1 if referred else risks[indices].max()))
     if len({patient.glaucoma for patient in patients}) < 2:
         raise ScreeningError("Every patient has glaucoma in one eye. Thresholds need patients without it too.")
     return patients
@@ -105,25 +151,46 @@ def _by_measures(case: Case, floors: Floors) -> Assessment:
     return Assessment(verdict.grade, verdict.reason_codes, eye=case.eye, measures=case.measures)
 
 
-def _suspect_probability(patients: list[Patient], target: Target) -> float:
-    """The highest threshold that keeps the sensitivity, or the lowest that gives the specificity."""
+def _suspect_probability(patients: list[WorseEye], target: Target, unfitted: float) -> tuple[float, str]:
+    """Return the highest threshold that keeps the sensitivity, or the lowest that gives the specificity, and a note."""
+    count, needed = sum(each.glaucoma == target.counts_glaucoma for each in patients), _fewest_cases(target.share)
+    goal, whom = f"{target.figure} of {target.share:g}", "with" if target.counts_glaucoma else "without"
+    if count < needed:
+        return unfitted, (
+            f"suspect_probability: not fitted. A {goal} needs {needed} patients {whom} glaucoma, and there are "
+            f"{count}. It is the shipped value, adjusted for the prevalence."
+        )
     risks = np.array([patient.risk for patient in patients])
-    if target.figure == "sensitivity":
-        return _quantile(patients, risks, True, 1 - target.share)
-    return min(round(_quantile(patients, risks, False, target.share) + STEP, 5), 1)
+    if target.counts_glaucoma:
+        fitted = _quantile(patients, risks, True, 1 - target.share)
+    else:
+        fitted = min(round(_quantile(patients, risks, False, target.share) + STEP, 5), 1)
+    return fitted, f"suspect_probability: fitted for a {goal}, on {count} patients {whom} glaucoma."
 
 
-def _outcome(patients: list[Patient], suspect: float, target: Target) -> Iterator[str]:
+def _high_probability(cases: list[Case], risks: np.ndarray, shipped: Calibration) -> tuple[float, str]:
+    count, needed = sum(not case.glaucoma for case in cases), _fewest_cases(HIGH_SPECIFICITY)
+    if count < needed:
+        note = f"high_probability: not fitted. It needs {needed} photographs without glaucoma, and there are {count}."
+        return shipped.thresholds.high_probability, note
+    fitted = _quantile(cases, risks, False, HIGH_SPECIFICITY)
+    note = f"high_probability: fitted for a specificity of {HIGH_SPECIFICITY}, on {count} photographs without glaucoma."
+    if fitted < LOWEST_HIGH_PROBABILITY:
+        note += f" That gave {fitted:.3f}, so it is held at its lowest value, {LOWEST_HIGH_PROBABILITY}."
+    return max(fitted, LOWEST_HIGH_PROBABILITY), note
+
+
+def _outcome(patients: list[WorseEye], suspect: float, target: Target) -> Iterator[str]:
     sensitivity, specificity = _rates(patients, suspect)
     yield (
-        f"suspect_probability is {suspect:.3f}: over {len(patients)} graded patients, "
-        f"sensitivity {sensitivity:.2f}, specificity {specificity:.2f}."
+        f"With suspect_probability at {suspect:.3f}, the {len(patients)} graded patients have "
+        f"sensitivity {sensitivity:.2f} and specificity {specificity:.2f}."
     )
-    if target.figure == "specificity" and specificity < target.share:
-        yield f"A specificity of {target.share:g} is out of reach: the floors alone refer more healthy patients."
+    if not target.counts_glaucoma and _rates(patients, 1)[1] < target.share:
+        yield f"A specificity of {target.share:g} is out of reach: the measures alone refer more healthy patients."
 
 
-def _by_set(cases: list[Case], risks: np.ndarray, patients: list[Patient], suspect: float) -> Iterator[str]:
+def _by_set(cases: list[Case], risks: np.ndarray, patients: list[WorseEye], suspect: float) -> Iterator[str]:
     """The threshold is fitted over the sets together, so this says how each one fares."""
     sources, sick = np.array([case.source for case in cases]), np.array([case.glaucoma for case in cases])
     for source in dict.fromkeys(sources.tolist()):
@@ -136,18 +203,18 @@ def _by_set(cases: list[Case], risks: np.ndarray, patients: list[Patient], suspe
             )
 
 
-def _rates(patients: list[Patient], suspect: float) -> tuple[float, float]:
+def _rates(patients: list[WorseEye], suspect: float) -> tuple[float, float]:
     right = np.array([(patient.risk >= suspect) == patient.glaucoma for patient in patients])
     sick, weights = np.array([patient.glaucoma for patient in patients]), _balanced(patients)
     return np.average(right[sick], weights=weights[sick]), np.average(right[~sick], weights=weights[~sick])
 
 
-def _quantile(cases: Sequence[Case | Patient], risks: np.ndarray, glaucoma: bool, share: float) -> float:
+def _quantile(cases: Sequence[Case | WorseEye], risks: np.ndarray, glaucoma: bool, share: float) -> float:
     among = np.array([case.glaucoma == glaucoma for case in cases])
     return float(np.quantile(risks[among], share, weights=_balanced(cases)[among], method="inverted_cdf"))
 
 
-def _balanced(cases: Sequence[Case | Patient]) -> np.ndarray:
+def _balanced(cases: Sequence[Case | WorseEye]) -> np.ndarray:
     """Weights under which each set has as much glaucoma as not, so that the camera says nothing of the risk.
 
     A set counts by the root of its rarer diagnosis, since that is what limits what it can tell.

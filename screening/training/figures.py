@@ -91,6 +91,7 @@ def _large(columns: Columns) -> NDArray[np.bool_]:
 
 FIGURES: dict[str, tuple[str, Callable[[Columns], float]]] = {
     "not_graded": ("Share not graded", lambda c: 1 - _mean(c["graded"])),
+    "flagged": ("Share flagged, of those graded", lambda c: _mean(c["referred"], _graded(c))),
     "auc": ("AUC of the risk", lambda c: _auc(c["risk"], c["glaucoma"])),
     "auc_cdr": ("AUC of the vertical CDR", lambda c: _auc(c["cdr"], c["glaucoma"])),
     **_rule("", "not low", lambda c: c["referred"]),

@@ -63,7 +63,7 @@ def _cases(networks: Networks, source: str, rows: Iterable[Row]) -> Iterator[Cas
             evidence = examine(networks, photograph)
         except (DeclinedError, NotGradedError):
             return None
-        outlined = row.split == "val" and row.has_cup
+        outlined = row.split == "val" and row.has_cup and row.has_experts_masks
         experts = ratios(majority(read_masks(row, photograph.width, photograph.height))) if outlined else None
         measures = measure(evidence.nerve_head, None, photograph.spacing)
         return Case(source, row.glaucoma, evidence, measures, experts, row.patient, row.eye)

@@ -36,9 +36,10 @@ def label(networks: Networks, rows: Iterable[Row], out: Path) -> int:
         if masks:
             image, *paths = (os.path.relpath(path, out) for path in (row.image, *masks))
             glaucoma = "" if row.glaucoma is None else int(row.glaucoma)
-            outlines, source = "disc+cup" if has_cup else "disc", "given" if row.masks else "model-labelled"
             myopia = {None: "", False: "none", True: "pathological"}[row.myopic]
             known = glaucoma, row.eye, row.patient, row.split, row.quality, myopia
+            outlines = "disc+cup" if has_cup else "disc"
+            source = "given" if row.has_experts_masks else "model-labelled"
             table.append([image, ";".join(paths), outlines, *known, source])
     with (out / "manifest.csv").open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([(*COLUMNS, "masks_from"), *table])

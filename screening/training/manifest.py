@@ -1,7 +1,7 @@
 """Manifests: tables of photographs and what is known of each."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 from typing import TypeVar
@@ -36,7 +36,10 @@ QUALITIES = {"": None} | {quality.value: quality for quality in Quality}
 
 @dataclass(frozen=True)
 class Row:
-    """One photograph. `has_cup` says whether the masks outline the cup too. `myopic` means pathological myopia."""
+    """One photograph. `has_cup` says whether the masks outline the cup too. `myopic` means pathological myopia.
+
+    `cells` holds every cell of the row, under its column's heading in lower case.
+    """
 
     image: Path
     masks: tuple[Path, ...]
@@ -47,6 +50,18 @@ class Row:
     split: str
     quality: Quality | None = None
     myopic: bool | None = None
+    cells: Mapping[str, str] = field(default_factory=dict, compare=False)
+
+    @property
+    def model_labelled(self) -> bool:
+        """Whether networks drew the masks, as `screening manifest` and `screening label` record."""
+        said = {self.cells.get(column, "").lower() for column in ("outlined_by", "masks_from")}
+        return not said.isdisjoint({"model", "model-labelled"})
+
+    @property
+    def has_experts_masks(self) -> bool:
+        """Whether outlines can be scored against the masks. Networks would only agree with their own."""
+        return bool(self.masks) and not self.model_labelled
 
 
 @dataclass(frozen=True)
@@ -89,10 +104,19 @@ def read_manifest(path: Path) -> Manifest:
 def require_truth(manifests: Iterable[Manifest]) -> None:
     """Refuses a manifest that has nothing to compare a result with."""
     for manifest in manifests:
-        if all(row.glaucoma is None and not row.masks for row in manifest.rows):
+        if all(row.glaucoma is None and not row.has_experts_masks for row in manifest.rows):
             raise ScreeningError(
-                f"The manifest '{manifest.name}' has neither diagnoses nor masks. Fill in a column headed 'glaucoma' "
-                f"or 'masks'. Its columns are: {', '.join(manifest.columns)}."
+                f"The manifest '{manifest.name}' has neither diagnoses nor masks that people drew. Fill in a column "
+                f"headed 'glaucoma' or 'masks'. Its columns are: {', '.join(manifest.columns)}."
+            )
+
+
+def require_column(manifests: Iterable[Manifest], column: str) -> None:
+    for manifest in manifests:
+        if column.lower() not in map(str.lower, manifest.columns):
+            raise ScreeningError(
+                f"The manifest '{manifest.name}' has no column headed '{column}'. "
+                f"Its columns are: {', '.join(manifest.columns)}."
             )
 
 
@@ -134,4 +158,5 @@ def _row(cells: Mapping[str, str], folder: Path, line: int) -> Row:
         split=choice("split", SPLITS),
         quality=choice("quality", QUALITIES),
         myopic=choice("myopia", MYOPIC),
+        cells=cells,
     )

@@ -26,14 +26,13 @@ SIDE = 320
 OURS, EXPERTS = (0, 230, 255), (20, 20, 20)
 
 
-def page(evaluations: Mapping[str, Evaluation], version: str, assumed: float, prevalence: float) -> str:
+def page(evaluations: Mapping[str, Evaluation], version: str, assumed: float, prevalence: float, by: str | None) -> str:
     """`assumed` is the prevalence that the risk assumes, and `prevalence` that of the predictive values."""
     template = jinja2.Template(Path(__file__).with_name("page.html").read_text("utf-8"), autoescape=True)
     sets = [
         {
             "name": name,
-            "count": len(one.scores),
-            "figures": one.figures,
+            "groups": one.groups,
             "thresholds": threshold_cells(one),
             "plots": list(_plots(columns_of(one.scores, prevalence), assumed)),
             "worst": [(_picture(score), score) for score in _worst(one.scores)],
@@ -42,7 +41,8 @@ def page(evaluations: Mapping[str, Evaluation], version: str, assumed: float, pr
     ]
     shown = {name for one in evaluations.values() for name in one.figures}
     labels = {name: label for name, (label, _) in FIGURES.items() if name in shown}
-    return str(template.render(sets=sets, labels=labels, version=version, notice=NOT_A_DEVICE, prevalence=prevalence))
+    facts = {"version": version, "notice": NOT_A_DEVICE, "prevalence": prevalence, "by": by}
+    return str(template.render(facts, evaluations=evaluations, sets=sets, labels=labels))
 
 
 def _plots(columns: Columns, prevalence: float) -> Iterator[tuple[str, str]]:

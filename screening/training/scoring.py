@@ -34,7 +34,7 @@ def score_row(row: Row, analyzer: Assessor) -> Score:
         values["glaucoma"] = row.glaucoma
     if row.eye:
         values["eye_right"] = found.eye is row.eye and not found.eye_in_doubt
-    if not row.masks:
+    if not row.has_experts_masks:
         return Score(row, found, values)
     if assessed.photograph is None:
         return Score(row, found, values | {"disc_dice": 0} | ({"cup_dice": 0} if row.has_cup else {}))

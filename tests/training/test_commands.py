@@ -75,6 +75,21 @@ def test_evaluation_counts_what_was_not_graded_against_us(tmp_path):
     assert float(rows[0]["disc_dice"]) > 0.85
 
 
+def test_evaluation_by_a_column_and_never_against_model_labelled_masks(tmp_path):
+    manifest = write_set(tmp_path / "set", 3)
+    rows = "0.jpg,0.png,1,reader,<North>", "1.jpg,1.png,0,model,South", "2.jpg,2.png,0,model,south"
+    manifest.write_text("\n".join(["image,masks,glaucoma,outlined_by,Clinic", *rows]))
+    result = run("evaluate", manifest, "--by", "clinic", "--out", tmp_path / "out")
+    groups = json.loads((tmp_path / "out/evaluation.json").read_text())["sets"]["set"]["groups"]
+    found = {name: (one["photographs"], "disc_dice" in one["figures"]) for name, one in groups.items()}
+    assert found == {"<North>": (1, True), "South": (2, False)}
+    assert all(text in result.stdout for text in ("set, by clinic", "no Dice or CDR error: 2"))
+    assert "&lt;North&gt;" in (tmp_path / "out/evaluation.html").read_text()
+    assert "no column headed 'sex'" in run("evaluate", manifest, "--by", "sex", code=1).output
+    run("label", manifest, "--out", tmp_path / "labelled")
+    assert [row.model_labelled for row in read_manifest(tmp_path / "labelled").rows] == [False, True, True]
+
+
 @pytest.mark.parametrize("command", ["evaluate", "calibrate"])
 def test_a_manifest_with_nothing_to_compare_is_an_error_that_names_its_columns(command, tmp_path):
     manifest = write_set(tmp_path, 1)

@@ -6,13 +6,14 @@ import pytest
 from PIL import Image
 from sklearn.metrics import roc_auc_score
 
+from screening.analysis.calibration import read_calibration
 from screening.analysis.examination import Evidence
 from screening.errors import ScreeningError
 from screening.eye.grades import grade_photograph
 from screening.eye.measures import measure
 from screening.eye.outline import CUP_LEVEL, NerveHead, Outline
 from screening.eye.terms import Eye, Floors, Grade
-from screening.training.calibrating import Target, calibrate
+from screening.training.calibrating import Target, calibrate, changes
 from screening.training.comparison import overlaps, radius_errors, ratios
 from screening.training.evaluation import evaluate_set
 from screening.training.figures import figures_of
@@ -85,6 +86,29 @@ def test_a_calibration_keeps_its_promises_on_new_cases():
 def test_too_few_cases_are_not_calibrated_on():
     with pytest.raises(ScreeningError, match="needs 20 gradable held-out photographs"):
         calibrate(list(simulated(25, 0)), 0.1, Floors(), Target())
+
+
+def cleanly_separated(count):
+    measures = measure(head := circles(90), None, None)
+    logits = np.random.default_rng(0).normal(np.resize([4, -4], 2 * count))
+    return [Case("a", bool(each > 0), Evidence(head, 0.03, (0.1, 0.1), each, 0), measures, None) for each in logits]
+
+
+def test_thresholds_that_the_cases_are_too_few_for_are_not_fitted_and_every_change_is_named():
+    shipped = read_calibration(None)
+    calibration, notes = calibrate(cleanly_separated(22), 0.03, Floors(), Target())
+    assert calibration.thresholds.high_probability == shipped.thresholds.high_probability
+    before, after = (each.thresholds.suspect_probability for each in (shipped, calibration))
+    assert after / (1 - after) * 97 / 3 == pytest.approx(before / (1 - before) * (1 / shipped.prevalence - 1), rel=0.01)
+    assert sum("not fitted" in note for note in notes) == 2
+    named = [line.partition(":")[0] for line in changes(shipped, calibration)]
+    assert named == ["suspect_probability", "prevalence", "weights of the risk"]
+
+
+def test_a_small_risk_is_never_high_however_cleanly_the_cases_separate():
+    calibration, notes = calibrate(cleanly_separated(200), 0.03, Floors(), Target("specificity", 0.9))
+    assert calibration.thresholds.suspect_probability < 0.08 < 0.25 == calibration.thresholds.high_probability
+    assert not any("not fitted" in note for note in notes)
 
 
 def two_eyed(count, seed):
