@@ -3,9 +3,10 @@
 import re
 from dataclasses import asdict, replace
 from difflib import SequenceMatcher
+from functools import lru_cache
 
 from screening.dicom.header import Details
-from screening.store.search import words_of
+from screening.store.search import folded_id, words_of
 
 # How alike two spellings must be, from 0 to 1: Smith and Smyth are 0.8, and Sean and Shaun 0.67.
 RESPELT_NAME = 0.8
@@ -18,7 +19,8 @@ def with_issuer(details: Details, issuer: str) -> Details:
 
 
 def same_id(a: Details, b: Details) -> bool:
-    return (a.patient_id, a.issuer) == (b.patient_id, b.issuer)
+    """Return whether both have one issuer and one ID, in upper or lower case."""
+    return (folded_id(a.patient_id), a.issuer) == (folded_id(b.patient_id), b.issuer)
 
 
 def doubts(a: Details, b: Details) -> list[str]:
@@ -62,6 +64,17 @@ def contradictions(known: Details, new: Details) -> list[str]:
     return [name for name in before if before[name] and after[name] and before[name] != after[name]]
 
 
+def overridden(typed: Details, known: Details) -> list[str]:
+    """Name what someone typed that would be lost if the known demographics were used in its place.
+
+    A part of the known name, such as the family name alone, is not lost.
+    """
+    words = words_of(typed.patient_name)
+    within = set(words) <= set(words_of(known.patient_name)) or _spelling(typed) == _spelling(known)
+    lost = ["name"] if known.patient_name and not within else []
+    return list(dict.fromkeys(lost + doubts(typed, known)))
+
+
 def filled_in(known: Details, new: Details) -> Details:
     """Fill the blanks in what is known."""
     given = _plain(known)
@@ -69,13 +82,17 @@ def filled_in(known: Details, new: Details) -> Details:
 
 
 def _plain(details: Details) -> dict[str, object]:
-    return asdict(details) | {"patient_name": "".join(words_of(details.patient_name))}
+    return asdict(details) | {"patient_name": _spelling(details)}
+
+
+def _spelling(details: Details) -> str:
+    return "".join(words_of(details.patient_name))
 
 
 def _names_differ(a: Details, b: Details) -> bool:
     """Whether the names share no word, or the given names are wholly unlike, as those of twins are."""
     first, second = _words(a.patient_name), _words(b.patient_name)
-    if not (first and second) or not contradictions(Details(patient_name=a.patient_name), b):
+    if not (first and second) or _spelling(a) == _spelling(b):
         return False
     born_alike = a.birth_date is not None and a.birth_date == b.birth_date
     if not _share(_without_initials(first), _without_initials(second), RESPELT_NAME if born_alike else 1):
@@ -86,17 +103,19 @@ def _names_differ(a: Details, b: Details) -> bool:
     return bool(given and other_given) and not (shortened or swapped or _share(given, other_given, RESPELT_GIVEN_NAME))
 
 
-def _words(name: str, component: int | None = None) -> set[str]:
+@lru_cache(4096)
+def _words(name: str, component: int | None = None) -> frozenset[str]:
     """List the words of a name, or of its family (0) or given (1) part. Titles are left out (PS3.5 6.2.1)."""
     chosen = slice(3) if component is None else slice(component, component + 1)
     parts = [part for script in name.split("=") for part in script.split("^")[chosen]]
     run_together = {"".join(words_of(word)) for part in parts for word in (part, *re.split(r"[\s,]", part))}
-    return ({word for part in parts for word in words_of(part)} | run_together) - {""}
+    return frozenset(word for part in parts for word in words_of(part)).union(run_together) - {""}
 
 
-def _without_initials(words: set[str]) -> set[str]:
-    return {word for word in words if len(word) > 1 or not word.isascii()} or words
+def _without_initials(words: frozenset[str]) -> frozenset[str]:
+    return frozenset(word for word in words if len(word) > 1 or not word.isascii()) or words
 
 
-def _share(first: set[str], second: set[str], alike: float) -> bool:
-    return bool(first & second) or any(SequenceMatcher(None, x, y).ratio() >= alike for x in first for y in second)
+def _share(first: frozenset[str], second: frozenset[str], alike: float) -> bool:
+    ratios = (SequenceMatcher(None, x, y).ratio() for x in first for y in second)
+    return bool(first & second) or (alike < 1 and any(ratio >= alike for ratio in ratios))

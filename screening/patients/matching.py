@@ -1,6 +1,12 @@
-"""Finding the patient whom a study's details name, and marking records that share an ID as in doubt."""
+"""Finding the patient whom a study's demographics name, and marking the records that share an ID as in doubt.
 
-from sqlalchemy import select, text
+Hundreds of people may share a placeholder ID such as 0, so nothing here makes a query for each record under an ID.
+"""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+
+from sqlalchemy import ColumnElement, exists, or_, select, text, update
 from sqlalchemy.orm import Session
 
 from screening.dicom.header import Details
@@ -8,12 +14,14 @@ from screening.patients.identity import filled_in, one_person
 from screening.settings import Settings
 from screening.store.database import lock_names
 from screening.store.patient_tables import KeptApart, Patient
+from screening.store.search import folded_id
 from screening.store.tables import Study
 from screening.store.terms import StudyState
 
 # The same text serves both databases.
 _ADD_SITE = text("INSERT INTO sites (name) VALUES (:site) ON CONFLICT DO NOTHING")
 _ADD_CAMERA = text("INSERT INTO cameras (site, name) VALUES (:site, :name) ON CONFLICT DO NOTHING")
+_HAS_STUDIES = exists().where(Study.person_id == Patient.id, Study.state != StudyState.WITHDRAWN)
 
 
 def enrol_camera(session: Session, site: str, name: str) -> None:
@@ -21,32 +29,53 @@ def enrol_camera(session: Session, site: str, name: str) -> None:
     session.connection().execute(_ADD_CAMERA, {"site": site, "name": name})
 
 
+def lock_ids(session: Session, *patient_ids: str) -> None:
+    """Keep others from adding or changing a record under these IDs until the transaction ends."""
+    if names := {f"patient {folded_id(each)}" for each in patient_ids if each}:
+        lock_names(session, *names)
+
+
+def has_id(patient_id: str) -> ColumnElement[bool]:
+    """Select the records with this ID in upper or lower case, under any issuer. A blank ID matches nothing."""
+    return Patient.patient_id.in_({patient_id, patient_id.upper(), patient_id.lower()} - {""})
+
+
+def records_with_id(session: Session, patient_id: str) -> list[Patient]:
+    """Lock an ID, and list its records under every issuer and at every site."""
+    lock_ids(session, patient_id)
+    return list(session.scalars(select(Patient).where(has_id(patient_id)).order_by(Patient.id)))
+
+
 def namesakes(session: Session, settings: Settings, site: str, details: Details) -> list[Patient]:
-    """List the records under this ID and issuer, and keep any from being added until the transaction ends."""
-    if not details.patient_id:
-        return []
-    lock_names(session, f"patient {details.patient_id}")
+    """Lock an ID, and list its records under this issuer."""
+    lock_ids(session, details.patient_id)
     return records_under(session, settings, site, details)
 
 
 def records_under(session: Session, settings: Settings, site: str, details: Details) -> list[Patient]:
-    """List the records under this ID and issuer. IDs with no issuer are each site's own."""
-
-    def issuer(site: str, named: str) -> tuple[str, str]:
-        named = named or settings.site(site).issuer
-        return named, "" if named else site
-
-    found = session.scalars(select(Patient).filter_by(patient_id=details.patient_id).order_by(Patient.id))
-    return [
-        each for each in found if each.patient_id and issuer(each.site, each.issuer) == issuer(site, details.issuer)
-    ]
+    """List the records under this ID and issuer."""
+    return list(session.scalars(select(Patient).where(_under(settings, site, details)).order_by(Patient.id)))
 
 
-def match(session: Session, details: Details, records: list[Patient]) -> Patient | None:
-    """Choose among the records under an ID. Details that fit two people fit neither, and a merged record is last."""
+def find_patient(session: Session, settings: Settings, site: str, details: Details) -> Patient | None:
+    """Find the record that these demographics name, without loading those of another birth date."""
+    query = select(Patient).where(_under(settings, site, details)).order_by(Patient.id)
+    if details.birth_date:
+        query = query.where(or_(Patient.birth_date == details.birth_date, Patient.birth_date.is_(None)))
+    return match(session, details, session.scalars(query))
+
+
+def match(session: Session, details: Details, records: Iterable[Patient]) -> Patient | None:
+    """Choose among the records under an ID. Demographics that fit two people fit neither.
+
+    Of one person's records, the surviving one is chosen before one that was merged into it.
+    """
     fitting = [each for each in records if one_person(each.details, _issued_as(details, each))]
     if len({each.survivor for each in fitting}) > 1:
-        fitting = [each for each in fitting if has_studies(session, each.survivor)] or fitting[-1:]
+        screened = _with_studies(session, {each.survivor.id for each in fitting})
+        fitting = [each for each in fitting if each.survivor.id in screened] or fitting[-1:]
+        # Earlier releases made a second record for an ID in another case. Each keeps its own spelling's visits.
+        fitting = [each for each in fitting if each.patient_id == details.patient_id] or fitting
     fitting.sort(key=lambda each: each.merged_into is not None)
     return fitting[0] if len({each.survivor for each in fitting}) == 1 else None
 
@@ -70,32 +99,86 @@ def update_details(patient: Patient, newer: Details) -> None:
 
 
 def doubted_with(session: Session, settings: Settings, patient: Patient) -> list[Patient]:
-    """List the other patients who have one of this one's IDs, and have not been kept apart from them."""
-    sharing = {
-        each.survivor for own in patient.records for each in records_under(session, settings, own.site, own.details)
-    }
-    if len(sharing) < 2 or not has_studies(session, patient):
+    """List the other screened patients who have one of this one's IDs, and have not been kept apart from them."""
+    sharing = set().union(
+        *(_screened(session, _under(settings, own.site, own.details)) for own in patient.records),
+    )
+    if patient.id not in sharing:
         return []
-    others = sorted(sharing - {patient}, key=lambda each: each.id)
-    return [each for each in others if has_studies(session, each) and not _kept_apart(session, patient, each)]
+    others = sharing - {patient.id} - _kept_apart(session, {patient.id})[patient.id]
+    return list(session.scalars(select(Patient).where(Patient.id.in_(others)).order_by(Patient.id))) if others else []
 
 
 def mark_doubts(session: Session, settings: Settings, site: str, details: Details) -> None:
     """Mark or clear the doubt on each record under this ID."""
-    for each in namesakes(session, settings, site, details):
-        each.in_doubt = False
-        each.survivor.in_doubt = bool(doubted_with(session, settings, each.survivor))
+    lock_ids(session, details.patient_id)
+    under = _under(settings, site, details)
+    sharing = _screened(session, under)
+    apart = _kept_apart(session, sharing) if len(sharing) > 1 else {each: set() for each in sharing}
+    doubted = {each for each in sharing if len(apart[each] & sharing) + 1 < len(sharing)}
+    marked = set(session.scalars(select(Patient.id).where(under, Patient.in_doubt)))
+    _mark(session, doubted - marked, in_doubt=True)
+    _mark(session, marked - doubted, in_doubt=False)
+    # A merge gives a patient several IDs, and another person may share any of them.
+    in_a_merge = or_(Patient.merged_into_id.is_not(None), Patient.merged.any())
+    for patient in {each.survivor for each in session.scalars(select(Patient).where(under, in_a_merge))}:
+        patient.in_doubt = bool(doubted_with(session, settings, patient))
 
 
 def has_studies(session: Session, patient: Patient) -> bool:
-    standing = select(Study.id).where(Study.person_id == patient.id, Study.state != StudyState.WITHDRAWN)
-    return session.scalar(standing.limit(1)) is not None
+    """Return whether a patient has a study that was not withdrawn."""
+    return bool(_with_studies(session, {patient.id}))
 
 
-def _kept_apart(session: Session, first: Patient, second: Patient) -> bool:
-    pairs = [sorted((a.id, b.id)) for a in first.records for b in second.records]
-    return any(session.get(KeptApart, tuple(pair)) for pair in pairs)
+def in_use(session: Session, records: Sequence[Patient]) -> list[Patient]:
+    """Leave out the records whose every study was withdrawn. Their demographics may be why it was."""
+    people = {each.survivor.id for each in records}
+    visited = set(session.scalars(select(Study.person_id).where(Study.person_id.in_(people)).distinct()))
+    abandoned = visited - _with_studies(session, people)
+    return [each for each in records if each.survivor.id not in abandoned]
+
+
+def _under(settings: Settings, site: str, details: Details) -> ColumnElement[bool]:
+    """Select the records under an ID and issuer. A blank issuer is the site's, and IDs with none are the site's own."""
+    issuer = details.issuer or settings.site(site).issuer
+    sites = [each.name for each in settings.sites if each.issuer == issuer] if issuer else [site]
+    by_site = (Patient.issuer == "") & Patient.site.in_(sites)
+    return has_id(details.patient_id) & (or_(Patient.issuer == issuer, by_site) if issuer else by_site)
+
+
+def _screened(session: Session, under: ColumnElement[bool]) -> set[int]:
+    """Give the numbers of the patients who have a study, and whose own or merged records meet a condition."""
+    merged = Patient.merged_into_id.is_not(None)
+    rows = session.execute(select(Patient.id, merged).where(under, merged | _HAS_STUDIES)).all()
+    survivors = {session.get_one(Patient, number).survivor.id for number, is_merged in rows if is_merged}
+    return {number for number, is_merged in rows if not is_merged} | _with_studies(session, survivors)
+
+
+def _with_studies(session: Session, person_ids: Collection[int]) -> set[int]:
+    query = select(Patient.id).where(Patient.id.in_(person_ids), _HAS_STUDIES)
+    return set(session.scalars(query)) if person_ids else set()
+
+
+def _kept_apart(session: Session, person_ids: Collection[int]) -> dict[int, set[int]]:
+    """Give, for each of these patients, the patients whom an administrator has kept apart from them."""
+    apart: dict[int, set[int]] = {each: set() for each in person_ids}
+    # Few records are ever kept apart, and one of a pair may have been merged since, so every pair is read.
+    pairs = session.execute(select(KeptApart.first_id, KeptApart.second_id)).all()
+    named = or_(Patient.id.in_(select(KeptApart.first_id)), Patient.id.in_(select(KeptApart.second_id)))
+    merged = session.scalars(select(Patient).where(named, Patient.merged_into_id.is_not(None))) if pairs else ()
+    survivor = {each.id: each.survivor.id for each in merged}
+    for pair in pairs:
+        first, second = (survivor.get(each, each) for each in pair)
+        if first != second:
+            apart.get(first, set()).add(second)
+            apart.get(second, set()).add(first)
+    return apart
+
+
+def _mark(session: Session, person_ids: Collection[int], *, in_doubt: bool) -> None:
+    if person_ids:
+        session.execute(update(Patient).where(Patient.id.in_(person_ids)).values(in_doubt=in_doubt))
 
 
 def _issued_as(details: Details, record: Patient) -> Details:
-    return Details(record.patient_id, record.issuer, details.patient_name, details.birth_date, details.sex)
+    return replace(details, patient_id=record.patient_id, issuer=record.issuer, accession_number="")

@@ -18,6 +18,11 @@ def words_of(text: str) -> list[str]:
     return [word[:LONGEST_TERM] for word in re.findall(r"[^\W_]+", bare.casefold().translate(PLAIN_LETTERS))]
 
 
+def folded_id(patient_id: str) -> str:
+    """Give the form in which patient IDs are compared. People type them in either case."""
+    return patient_id.casefold()
+
+
 def terms_of(name: str, patient_id: str, accession: str) -> set[str]:
     """Give a study's terms: each word, and words run together, so that "obrien" finds O'Brien and "ab12" AB-12."""
     terms: set[str] = set()

@@ -4,6 +4,7 @@ from datetime import date
 import hl7
 import pytest
 from pydicom import Dataset, uid
+from sqlalchemy import event
 
 from screening.dicom.header import Details
 from screening.errors import ScreeningError, StaleError
@@ -329,3 +330,15 @@ def test_a_correction_keeps_the_machines_grade_of_a_reopened_study(clinic):
     clinic.act(correct, 1, replace(clinic.study(1).details, patient_name="Abarra^Ann"))
     clinic.drain()
     assert (clinic.study(1).state, clinic.study(1).machine_grade) == ("unread", "high")
+
+
+def test_an_arrival_makes_no_more_queries_when_many_people_share_its_id(either_clinic):
+    clinic, queries = either_clinic, []
+    event.listen(clinic.store.engine, "before_cursor_execute", lambda *_: queries.append(1))
+    costs = []
+    for number in range(12):
+        queries.clear()
+        clinic.send(left_eye(PatientID="0", PatientBirthDate=f"{1940 + number}0101"))
+        costs.append(len(queries))
+    assert costs[-1] == costs[2]
+    assert all(clinic.study(each).patient.in_doubt for each in (1, 12))
