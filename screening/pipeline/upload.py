@@ -2,8 +2,10 @@
 
 import itertools
 import uuid
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
+from enum import Enum, auto
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -15,7 +17,7 @@ from screening.errors import ScreeningError, StaleError
 from screening.eye.terms import Eye
 from screening.patients import matching
 from screening.patients.acts import name
-from screening.patients.identity import filled_in, one_sitting
+from screening.patients.identity import filled_in, one_sitting, overridden
 from screening.pipeline.receive import Receipt, receive
 from screening.settings import Settings
 from screening.store.database import Store
@@ -24,9 +26,18 @@ from screening.store.tables import Photograph, Study
 from screening.store.terms import PhotographState, StudyState, now, today
 from screening.store.visibility import limit_to
 
+MOST_NAMED = 3
+
+
+class Assurance(Enum):
+    """What the uploader says of demographics that differ from those of the record under their ID."""
+
+    ANOTHER_PERSON = auto()
+    RENAMED = auto()
+
 
 def visit_of(
-    store: Store, site: str, typed: Details, sees: frozenset[str] | None, *, another_person: bool = False
+    store: Store, site: str, typed: Details, sees: frozenset[str] | None, assurance: Assurance | None = None
 ) -> Visit:
     """Find the patient, and give today's visit of theirs, so that a retake joins the first photographs.
 
@@ -35,9 +46,13 @@ def visit_of(
     began_at = now().astimezone().replace(tzinfo=None, microsecond=0)
     with store.read() as session, store.read() as own:
         limit_to(own, sees)
-        known = _known_as(session, own, store.settings, site, typed, another_person)
-        details = replace(filled_in(known.details, typed), accession_number=typed.accession_number) if known else typed
+        known, details = _identify(session, own, store.settings, site, typed, assurance)
         if known and (study := _visit_on(session, site, known, began_at)):
+            if assurance is Assurance.RENAMED and overridden(typed, study.details):
+                raise ScreeningError(
+                    "Today's visit is filed under the earlier name. Upload with the ID alone, and ask an administrator "
+                    "to correct the name."
+                )
             return Visit(filled_in(study.details, details), study.uid, study.taken_at)
         # The UID comes from the details, so that a doubled upload makes one study.
         who = details.patient_id, details.patient_name, details.birth_date
@@ -77,7 +92,7 @@ def _visit_on(session: Session, site: str, patient: Patient, moment: datetime) -
     midnight = moment.replace(hour=0, minute=0, second=0)
     return session.scalar(
         select(Study)
-        .filter_by(filed_under_id=patient.id, site=site, backfill=False)
+        .filter_by(person_id=patient.id, site=site, backfill=False)
         .where(Study.taken_at >= midnight, Study.taken_at < midnight + timedelta(days=1))
         .where(Study.state.not_in([StudyState.HELD, StudyState.WITHDRAWN]))
         .order_by(Study.id.desc())
@@ -85,30 +100,47 @@ def _visit_on(session: Session, site: str, patient: Patient, moment: datetime) -
     )
 
 
-def _known_as(
-    session: Session, own: Session, settings: Settings, site: str, typed: Details, another_person: bool
-) -> Patient | None:
-    """Find the patient whom the typed details name. None means a new one, for whom they are enough.
+def _name_some(people: Sequence[str]) -> str:
+    """Join the first few of those who have an ID. Hundreds may have a placeholder ID."""
+    more = [f"{len(people) - MOST_NAMED} more"] if len(people) > MOST_NAMED else []
+    return " and ".join([*people[:MOST_NAMED], *more])
 
-    One whom the uploader's `own` session cannot see is never named, and is not found by the ID alone.
+
+def _identify(
+    session: Session, own: Session, settings: Settings, site: str, typed: Details, assurance: Assurance | None
+) -> tuple[Patient | None, Details]:
+    """Find the patient whom the typed demographics name, if they are known, and the demographics for their pictures.
+
+    Nothing that was typed is replaced by what the record says, so a mistyped ID cannot pass unseen. A patient whom
+    the uploader's `own` session cannot see is never named, and is not found by the ID alone.
     """
     if not typed.patient_id:
         raise ScreeningError("Give the patient's ID.")
     if typed.birth_date and typed.birth_date > today():
         raise ScreeningError("The birth date is in the future.")
-    records = matching.records_under(session, settings, site, typed)
-    known = matching.match(session, typed, records)
-    if known and own.get(Patient, known.id):
-        return known
-    others = [each for each in records if matching.has_studies(session, each.survivor)]
-    if others and not (known or another_person):
-        whose = " and ".join(
-            name(each.details) if own.get(Patient, each.id) else "a patient of another site" for each in others
+    records = matching.in_use(session, matching.records_under(session, settings, site, typed))
+    seen = {each.id for each in matching.records_under(own, settings, site, typed)}
+    record = matching.match(session, typed, records)
+    fits = record and any(not overridden(typed, each.details) for each in (record, record.survivor))
+    if record and fits and record.id in seen:
+        return record.survivor, replace(
+            filled_in(record.survivor.details, typed), accession_number=typed.accession_number
         )
-        raise StaleError(f"That ID belongs to {whose}. Check what you typed, or say that this is another person.")
+
+    whose = _name_some([name(each.details) if each.id in seen else "a patient of another site" for each in records])
+    if records and not fits and assurance is None:
+        raise StaleError(f"That ID belongs to {whose}. Check the ID, or say who this is.")
     if not (typed.patient_name and typed.birth_date):
-        raise ScreeningError("This is a new patient, so give their name and birth date.")
-    return known
+        why = "To tell them from the record under that ID," if assurance else "This is a new patient, so"
+        raise ScreeningError(f"{why} give their name and birth date.")
+    if record and not fits and assurance is Assurance.ANOTHER_PERSON:
+        raise ScreeningError(f"That is too like {whose} to be kept apart under one ID. Give this person another ID.")
+    if records and not record and assurance is Assurance.RENAMED:
+        raise ScreeningError(
+            f"That differs from {whose} by more than a surname or a spelling. "
+            "If the record is wrong, ask an administrator to correct it."
+        )
+    return (record.survivor, replace(typed, patient_id=record.patient_id)) if record else (None, typed)
 
 
 def _uid(*parts: object) -> str:

@@ -81,7 +81,7 @@ def record_from_the_page(
 def list_visits(visitor: Photographer, camera: Line = "", page: Page = 1) -> list[Visit]:
     """For the photographer: the last twelve hours' visits, six at a time, with advice on each eye and no grade."""
     with visitor.read() as session:
-        study_ids = visits.latest(session, camera, page)
+        study_ids = visits.latest(session, camera, visitor.user.name, page)
     return _shown(visitor, study_ids)
 
 

@@ -7,7 +7,7 @@ from fastapi import APIRouter, HTTPException, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field, ValidationError
-from sqlalchemy import select
+from sqlalchemy import func, select
 from starlette.datastructures import UploadFile
 
 from screening.dicom.header import Details
@@ -15,12 +15,12 @@ from screening.dicom.limits import MEBIBYTE
 from screening.dicom.ophthalmic import Visit
 from screening.errors import ScreeningError, UnavailableError
 from screening.eye.terms import Eye
-from screening.pathway.follow_ups import visits_of
 from screening.patients import matching
 from screening.photographs.wrapping import as_frame
 from screening.pipeline.receive import Receipt, release
-from screening.pipeline.upload import upload, visit_of
+from screening.pipeline.upload import Assurance, upload, visit_of
 from screening.store.patient_tables import Patient
+from screening.store.tables import Study
 from screening.web.auth.visitor import Photographer, Visitor
 from screening.web.decoding import decoder_of
 from screening.web.fields import Line
@@ -31,12 +31,20 @@ api = APIRouter(prefix="/api")
 PATH = "/api/uploads"
 MOST_BYTES = 200 * MEBIBYTE
 MOST_PICTURES = 12
+MOST_FOUND = 20
 
 
 class UploadDetails(PatientDetails):
     accession_number: Identifier = Field("", max_length=16)
     site: Line = Field("", description="Needed only by someone who belongs to several.")
     another_person: bool = Field(False, description="The ID is known under other details, and this is someone else.")
+    renamed: bool = Field(False, description="The ID is this patient's, whose surname or its spelling has changed.")
+
+    @property
+    def assurance(self) -> Assurance | None:
+        if self.another_person and self.renamed:
+            raise ScreeningError("Say that this is another person or that the name has changed, and not both.")
+        return Assurance.ANOTHER_PERSON if self.another_person else Assurance.RENAMED if self.renamed else None
 
 
 class Uploaded(BaseModel):
@@ -74,28 +82,26 @@ async def upload_pictures(visitor: Photographer, request: Request) -> list[Uploa
 
 @api.get("/patients")
 def find_patients(visitor: Photographer, patient_id: Identifier, site: Line = "") -> list[PatientDetails]:
-    """Those with exactly this patient ID, under the site's issuer or else under one that its cameras name.
+    """Those with this patient ID in either case, under the site's issuer or else under one that its cameras name.
 
-    There are several only if the ID was given to more than one person. Upload with the `issuer` that this gives.
+    There are several, up to 20, only if the ID was given to more than one person. The ID of a record that was merged
+    gives the record that it was merged into. Upload with the `patient_id` and `issuer` that this gives.
     """
     site, typed = visitor.site_named(site), Details(patient_id.strip())
     with visitor.read() as session:
-        own = select(Patient).filter_by(patient_id=typed.patient_id, site=site).where(Patient.patient_id != "")
+        own = select(Patient).where(matching.has_id(typed.patient_id), Patient.site == site)
         records = matching.records_under(session, visitor.store.settings, site, typed) or session.scalars(own).all()
-        studies = {each: [study.id for study in visits_of(session, each.survivor.id)] for each in records}
-        found = [
-            PatientDetails.model_construct(**vars(each.details))
-            for each in records
-            if matching.has_studies(session, each.survivor) and each.merged_into not in records
-        ]
-    visitor.audit_list(study_id for ids in studies.values() for study_id in ids[-1:])
-    return found
+        people = list(dict.fromkeys(each.survivor for each in matching.in_use(session, records)))[:MOST_FOUND]
+        latest = select(func.max(Study.id)).where(Study.person_id.in_([each.id for each in people]))
+        study_ids = session.scalars(latest.group_by(Study.person_id)).all()
+    visitor.audit_list(study_ids)
+    return [PatientDetails.model_construct(**vars(each.details)) for each in people]
 
 
 def _take_all(visitor: Visitor, typed: UploadDetails, pictures: list[tuple[Eye, bytes]]) -> list[Uploaded]:
     site = visitor.site_named(typed.site)
     details = replace(typed.details, accession_number=typed.accession_number)
-    visit = visit_of(visitor.store, site, details, visitor.sites, another_person=typed.another_person)
+    visit = visit_of(visitor.store, site, details, visitor.sites, typed.assurance)
     receipts: list[Receipt] = []
     answers = [_take(visitor, site, visit, eye, content, receipts) for eye, content in pictures]
     if not receipts:

@@ -55,15 +55,19 @@ class Visit(BaseModel):
         )
 
 
-def latest(session: Session, camera: str, page: int) -> list[int]:
-    """List the studies whose photographs came last, so that a retake brings its visit back to the top."""
+def latest(session: Session, camera: str, user: str, page: int) -> list[int]:
+    """List the studies whose photographs came last, so that a retake brings its visit back to the top.
+
+    A list for one camera also has what the `user` uploaded, since a plain file often names no camera.
+    """
+    own = (Photograph.camera == camera) | (Photograph.uploaded & (Photograph.sender == user))
     newest = session.connection().scalar(select(func.max(Photograph.id))) or 0
     recent = (
         select(Photograph.study_id)
         .join(Study)
         .where(Photograph.id > newest - PHOTOGRAPHS_SEARCHED, Photograph.received_at > now() - STILL_TODAY)
         .where(Likely(~Study.backfill), Study.state != StudyState.WITHDRAWN)
-        .where(*([Photograph.camera == camera] if camera else []))
+        .where(*([own] if camera else []))
     )
     ids = dict.fromkeys(session.scalars(recent.order_by(Photograph.id.desc()).limit(10 * SHOWN * page)))
     return list(ids)[SHOWN * (page - 1) : SHOWN * page]

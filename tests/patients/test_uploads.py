@@ -205,11 +205,11 @@ def test_a_retake_in_the_browser_joins_a_visit_whose_camera_names_an_issuer(clin
         (220, lambda: (page.get_by_text("Upload pictures").click(), page.get_by_label("Patient ID").fill("5"))),
     ):
         start()
-        expect(page.locator("#known")).to_contain_text("A known patient")
+        expect(page.locator("#known")).to_contain_text("This ID belongs to Sample, Patient, born 1 Mar 1960, F.")
         picture = {"name": "1.jpg", "mimeType": "image/jpeg", "buffer": jpeg("R", side)}
         page.get_by_label("Right eye").set_input_files(picture)
         page.get_by_role("button", name="Upload", exact=True).dblclick()
-        expect(page.locator("#answer")).to_have_text("Right eye: received.", timeout=60_000)
+        expect(page.locator("#answer")).to_have_text("Sample, Patient. Right eye: received.", timeout=60_000)
     assert len(clinic.study(study_id).photographs) == 4
 
 
@@ -249,3 +249,95 @@ def test_an_id_alone_tells_nothing_of_a_patient_of_another_site(clinic, site, ca
     (answer,) = upload(camera, left=jpeg()).json()
     assert clinic.study(answer["study_id"]).person_id == 1
     assert upload(camera, {"patient_id": "0012"}, right=jpeg("R")).json()[0]["study_id"] == answer["study_id"]
+
+
+def choose(page, eye, content):
+    page.get_by_label(f"{eye} eye").set_input_files({"name": "1.jpg", "mimeType": "image/jpeg", "buffer": content})
+
+
+def test_a_mistyped_id_shows_whose_it_is_and_nothing_typed_is_lost(clinic, site, page):
+    visit(clinic, "low", PatientID="12", PatientName="Smith^Mary", PatientBirthDate="", StudyDate="20200101")
+    page.goto(link_for(site, "camera", "photographer"))
+    page.get_by_text("Upload pictures").click()
+    for box, typed in {
+        "Family name": "Jones",
+        "Given name": "Mary",
+        "Birth date": "1971-05-02",
+        "Patient ID": "12",
+    }.items():
+        page.get_by_label(box).fill(typed)
+    expect(page.locator("#known")).to_contain_text("This ID belongs to Smith, Mary, F. If that is not who you typed")
+    choose(page, "Left", jpeg())
+    page.get_by_role("button", name="Upload", exact=True).click()
+    expect(page.locator("#answer")).to_contain_text("That ID belongs to Smith, Mary", timeout=60_000)
+    page.get_by_label("This is the same person").check()
+
+    page.get_by_label("Patient ID").fill("21")
+    expect(page.locator("#known")).to_contain_text("A new patient")
+    page.get_by_role("button", name="Upload", exact=True).click()
+    expect(page.locator("#answer")).to_have_text("Jones, Mary. Left eye: received.", timeout=60_000)
+    assert [clinic.study(each).patient.details.patient_name for each in (1, 2)] == ["Smith^Mary", "Jones^Mary"]
+
+
+def test_a_name_that_differs_from_the_records_is_used_only_on_the_uploaders_word(clinic, camera):
+    visit(clinic, "low", PatientID="0012", PatientName="Smith^Ann^Mary", StudyDate="20200101")
+    for typed, status, words in [
+        (ANN, 409, "belongs to Smith, Ann"),
+        (ANN | {"patient_name": "Smyth^Ann"}, 409, "belongs to Smith, Ann"),
+        (ANN | {"another_person": True}, 422, "another ID"),
+        (ANN | {"renamed": True, "birth_date": "1961-03-01"}, 422, "ask an administrator"),
+        (ANN | {"renamed": True, "another_person": True}, 422, "not both"),
+    ]:
+        response = upload(camera, typed, left=jpeg())
+        assert (response.status_code, words in response.json()["detail"]) == (status, True), response.text
+    study = clinic.study(upload(camera, ANN | {"renamed": True}, left=jpeg()).json()[0]["study_id"])
+    assert (study.person_id, study.patient_name, study.patient.patient_name) == (1, *[ANN["patient_name"]] * 2)
+    assert upload(camera, {"patient_id": "0012", "patient_name": "ABARA"}, right=jpeg("R")).json()[0]["study_id"] == 2
+    again = upload(camera, ANN | {"patient_name": "Jones^Ann", "renamed": True}, right=jpeg("R", 210))
+    assert "filed under the earlier name" in again.text
+
+
+def test_an_id_in_another_case_is_the_same_patients(either_clinic, either_site):
+    clinic, camera = either_clinic, api(either_site, "camera", "photographer")
+    visit(clinic, "low", PatientID="AB12", StudyDate="20200101")
+    assert clinic.study(visit(clinic, "low", PatientID="ab12", StudyDate="20220101")).person_id == 1
+    assert [each["patient_id"] for each in camera.get("/api/patients?patient_id=ab12").json()] == ["AB12"]
+    study = clinic.study(upload(camera, {"patient_id": "ab12"}, left=jpeg()).json()[0]["study_id"])
+    assert (study.person_id, study.patient_id) == (1, "AB12")
+
+
+def test_after_a_withdrawal_a_new_patient_is_filed_as_typed(clinic, camera, pacs):
+    upload(camera, ANN | {"patient_name": "Abarra^Ann"}, left=jpeg())
+    clinic.act(withdraw, 1)
+    assert camera.get("/api/patients?patient_id=0012").json() == []
+    assert "new patient" in upload(camera, {"patient_id": "0012"}, left=jpeg()).text
+    study = clinic.study(upload(camera, left=jpeg()).json()[0]["study_id"])
+    clinic.drain()
+    assert {study.patient.patient_name, *(str(each.PatientName) for each in standing(pacs))} == {ANN["patient_name"]}
+
+
+def test_an_upload_that_gets_no_answer_is_given_up_and_the_form_keeps_what_it_had(site, page):
+    page.clock.install()
+    page.goto(link_for(site, "camera", "photographer"))
+    page.route("**/api/uploads", lambda _: None)
+    page.get_by_text("Upload pictures").click()
+    page.get_by_label("Patient ID").fill("21")
+    choose(page, "Left", jpeg())
+    with page.expect_request("**/api/uploads"):
+        page.get_by_role("button", name="Upload", exact=True).click()
+    page.clock.fast_forward("01:01")
+    expect(page.locator("#answer")).to_contain_text("The service did not answer")
+    page.get_by_label("Family name").click()
+    expect(page.get_by_label("Patient ID")).to_have_value("21")
+
+
+def test_an_upload_from_an_earlier_page_leads_to_its_own_advice(clinic, site, page):
+    for number in range(8):
+        clinic.send(as_jpeg(sample_pixels(64), PatientID=str(number), PatientName=f"Sample^{number}", StudyDate=""))
+    page.goto(link_for(site, "camera", "photographer"))
+    page.goto("/camera?camera=Sample Optics Fundus 1&page=2")
+    page.get_by_role("button", name="Upload another").last.click()
+    choose(page, "Right", jpeg("R"))
+    page.get_by_role("button", name="Upload", exact=True).click()
+    expect(page.locator("#answer")).to_have_text("Sample, 0. Right eye: received.", timeout=60_000)
+    expect(page.locator(".visit h2").first).to_have_text("Sample, 0")
