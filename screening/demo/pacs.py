@@ -9,17 +9,14 @@ from io import BytesIO
 from typing import Self, cast
 
 from pydicom import Dataset, dcmread, uid
-from pynetdicom import AE, _config, evt
+from pynetdicom import AE, evt
 from pynetdicom.dimse_primitives import C_STORE
 from pynetdicom.presentation import build_context
 
 from screening.dicom.files import PICTURE_CLASSES
 from screening.dicom.limits import MAX_PDU_BYTES
-from screening.network.dimse.upper_layer import VERIFICATION
+from screening.network.dimse.requestor import ECHO
 from screening.network.statuses import SUCCESS
-
-# Otherwise pynetdicom formats every message for the log.
-_config.LOG_HANDLER_LEVEL = "none"
 
 AE_TITLE = "PACS"
 RESULT_CLASSES = (
@@ -53,7 +50,7 @@ class StandInPacs:
         self._ae = AE(AE_TITLE)
         self._ae.require_called_aet = True
         self._ae.maximum_associations, self._ae.maximum_pdu_size = 64, MAX_PDU_BYTES
-        self._ae.add_supported_context(VERIFICATION)
+        self._ae.add_supported_context(ECHO[0])
 
     @property
     def url(self) -> str:
@@ -101,7 +98,7 @@ class StandInPacs:
         with self._changed:
             self.associations += 1
         proposed = {context.abstract_syntax for context in event.assoc.requestor.requested_contexts}
-        classes = proposed & {VERIFICATION, *RESULT_CLASSES, *PICTURE_CLASSES} - self.refused_classes
+        classes = proposed & {ECHO[0], *RESULT_CLASSES, *PICTURE_CLASSES} - self.refused_classes
         event.assoc.acceptor.supported_contexts = [build_context(str(each), list(self.syntaxes)) for each in classes]
 
     def _store(self, event: evt.Event) -> int:

@@ -8,9 +8,7 @@ from screening.errors import ScreeningError
 from screening.network import fhir, http
 from screening.network.connections import open_connection
 from screening.network.dicomweb import client as dicomweb
-from screening.network.dimse import upper_layer
-from screening.network.dimse.requestor import associate
-from screening.network.dimse.storage_scu import ECHO
+from screening.network.dimse.requestor import ECHO, accepted, associate, status_of
 from screening.network.peer import Peer
 from screening.network.query_retrieve import open_archive
 from screening.network.statuses import SUCCESS
@@ -42,13 +40,11 @@ def probe_archive(peer: Peer, settings: Settings) -> str:
 
 
 def _probe_dimse(peer: Peer, classes: Mapping[str, str], settings: Settings) -> str:
-    contexts = [ECHO, *((sop_class, syntax) for sop_class in classes.values() for syntax in PLAIN_SYNTAXES)]
+    contexts = [(sop_class, syntax) for sop_class in classes.values() for syntax in PLAIN_SYNTAXES]
     with associate(peer, contexts, settings) as association:
-        taken = {sop_class for sop_class, _ in association.accepted}
-        if ECHO in association.accepted:
-            response, _ = association.request(ECHO, {upper_layer.OPERATION: upper_layer.C_ECHO})
-            if (status := response.number(upper_layer.STATUS)) != SUCCESS:
-                raise ScreeningError(f"{peer} fails C-ECHO (status {status:04X}). Check that it allows us.")
+        taken = {sop_class for sop_class, _ in accepted(association)}
+        if ECHO[0] in taken and (status := status_of(association.send_c_echo())) != SUCCESS:
+            raise ScreeningError(f"{peer} fails C-ECHO (status {status:04X}). Check that it allows us.")
     if refused := [name for name, sop_class in classes.items() if sop_class not in taken]:
         raise ScreeningError(
             f"{peer} does not take {', '.join(refused)}. Allow {settings.ae_title} to store "

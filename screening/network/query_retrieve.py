@@ -19,9 +19,8 @@ from screening.errors import ScreeningError, UnavailableError
 from screening.network import http
 from screening.network.dicomweb import client as dicomweb
 from screening.network.dicomweb import multipart
-from screening.network.dimse import data_sets, upper_layer
-from screening.network.dimse.negotiation import ProtocolError
-from screening.network.dimse.requestor import Association, associate
+from screening.network.dimse.association import GuardedAssociation
+from screening.network.dimse.requestor import accepted, associate, status_of
 from screening.network.peer import Peer
 from screening.network.statuses import SUCCESS
 from screening.settings import Settings
@@ -92,14 +91,14 @@ class DimseArchive:
 
     def fetch(self, study_uid: str, series: Collection[str]) -> None:
         with self._associate() as association:
-            association.line.connection.settimeout(MOVE_PATIENCE * self.settings.send_timeout_seconds)
+            association.wait_at_most(MOVE_PATIENCE * self.settings.send_timeout_seconds)
             for series_uid in series:
                 self._move(association, _query("SERIES", StudyInstanceUID=study_uid, SeriesInstanceUID=series_uid))
 
     @contextmanager
-    def _associate(self) -> Iterator[Association]:
+    def _associate(self) -> Iterator[GuardedAssociation]:
         with associate(self.peer, [FIND, MOVE], self.settings) as association:
-            if len(association.accepted) < 2:
+            if not {FIND, MOVE} <= accepted(association).keys():
                 raise ScreeningError(
                     f"{self.peer} does not offer Study Root C-FIND and C-MOVE to {self.settings.ae_title}. "
                     "Allow it to query and retrieve, or set archive to the AE title that does."
@@ -107,10 +106,10 @@ class DimseArchive:
             yield association
 
     def _find_between(
-        self, association: Association, day: date, modality: str, first: int, last: int, narrowed: bool = True
+        self, association: GuardedAssociation, day: date, modality: str, first: int, last: int, narrowed: bool = True
     ) -> dict[str, Details]:
         """The studies from minute `first` to minute `last`. Until the search is `narrowed`, it names no time."""
-        span = "{:02}{:02}00-{:02}{:02}59.999999".format(*divmod(first, 60), *divmod(last, 60)) if narrowed else ""
+        span = f"{_start_of(first)}-{last // 60:02}{last % 60:02}59.999999" if narrowed else ""
         keys = {"StudyDate": f"{day:%Y%m%d}", "StudyTime": span, "ModalitiesInStudy": modality, "StudyInstanceUID": ""}
         answers, complete = self._find(association, _query("STUDY", **keys, PatientID="", PatientBirthDate=""))
         found = {
@@ -131,30 +130,26 @@ class DimseArchive:
             found |= self._find_between(association, day, modality, *half)
         return found
 
-    def _find(self, association: Association, query: bytes) -> tuple[list[Dataset], bool]:
-        """The answers, and whether the archive says that they are all."""
-        try:
-            final, answers = association.request(
-                FIND, {upper_layer.OPERATION: upper_layer.C_FIND, upper_layer.PRIORITY: LOW_PRIORITY}, query
-            )
-        except ConnectionError as error:
+    def _find(self, association: GuardedAssociation, query: Dataset) -> tuple[list[Dataset], bool]:
+        """Return the answers, and whether the archive says that they are all."""
+        *pending, (final, _) = association.send_c_find(query, FIND[0], next(association.message_ids), LOW_PRIORITY)
+        if "Status" not in final and (association.error or association.acse.is_aborted()):
             raise UnavailableError(
                 f"{self.peer} broke off a query. Check that it allows {self.settings.ae_title} to query and retrieve."
-            ) from error
-        try:
-            decoded = [data_sets.decode(answer, FIND[1]) for answer in answers]
-        except MALFORMED as error:
-            raise ProtocolError("an answer is malformed") from error
-        return decoded, final.number(upper_layer.STATUS) == SUCCESS
+            )
+        answers = [answer for _, answer in pending if answer is not None]
+        if len(answers) < len(pending):
+            raise UnavailableError(f"{self.peer} cannot be understood: an answer to a query is malformed.")
+        return answers, status_of(final) == SUCCESS
 
-    def _move(self, association: Association, series: bytes) -> None:
-        command: dict[int, int | str] = {upper_layer.OPERATION: upper_layer.C_MOVE, upper_layer.PRIORITY: LOW_PRIORITY}
-        final, _ = association.request(MOVE, command | {upper_layer.DESTINATION: self.settings.ae_title}, series)
-        status = final.number(upper_layer.STATUS)
+    def _move(self, association: GuardedAssociation, series: Dataset) -> None:
+        number = next(association.message_ids)
+        *_, (final, _) = association.send_c_move(series, self.settings.ae_title, MOVE[0], number, LOW_PRIORITY)
+        status = status_of(final)
         cure = f"It must know {self.settings.ae_title} at the listener's address and port, and be in allowed_senders."
         if status == DESTINATION_UNKNOWN:
             raise ScreeningError(f"{self.peer} does not know where to send. {cure}")
-        if status != SUCCESS or any(final.elements.get(upper_layer.FAILURES, b"")):
+        if status != SUCCESS or final.get("NumberOfFailedSuboperations"):
             raise FetchError(f"{self.peer} did not send the whole study (status {status:04X}). {cure}")
 
 
@@ -236,11 +231,16 @@ class WebArchive:
             raise FetchError(f"{self.peer} did not send the whole study. {faults[0]}")
 
 
-def _query(level: str, **keys: str) -> bytes:
+def _query(level: str, **keys: str) -> Dataset:
     query = Dataset()
     for keyword, value in {"QueryRetrieveLevel": level, **keys}.items():
         setattr(query, keyword, value)
-    return data_sets.encode(query, FIND[1])
+    return query
+
+
+def _start_of(minute: int) -> str:
+    """Write a range's start in its shortest form. Orthanc compares times as text, so to it 1200 is before 120000."""
+    return f"{minute // 60:02}{minute % 60:02}" if minute % 60 else f"{minute // 60:02}"
 
 
 def _minute(time: str) -> int | None:

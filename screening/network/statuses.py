@@ -14,9 +14,13 @@ T = TypeVar("T")
 SUCCESS = 0x0000
 PROCESSING_FAILURE = 0x0110
 DUPLICATE = 0x0111
+CLASS_NOT_SUPPORTED = 0x0122
 RESOURCE_LIMITATION = 0x0213
 OUT_OF_RESOURCES = 0xA700
+IDENTIFIER_MISMATCH = 0xA900
 CANNOT_UNDERSTAND = 0xC000
+CANCELLED = 0xFE00
+PENDING = 0xFF00
 # The last is Azure's, for an instance that it has already.
 WARNINGS = (0x0001, 0x0107, 0x0116, 0xB000, 0xB006, 0xB007, 0xB00E)
 # dcm4chee's lasting verdicts on one object, such as a conflicting patient ID, though A7xx means "out of resources".

@@ -23,6 +23,7 @@ from screening.models.weights import model_version
 from screening.network import tls
 from screening.network.address import explain_bind_failure, listening_address, own_peer
 from screening.network.admission import AllowedSender
+from screening.network.dimse.commitment import commitment_cameras
 from screening.network.hl7.listener import check_character_set
 from screening.network.peer import Peer
 from screening.network.probes import probe_archive, probe_destination
@@ -85,6 +86,8 @@ def _checks(settings: Settings) -> Iterator[tuple[str, Check]]:
     yield "Listener", _listener
     if settings.adt_port is not None:
         yield "ADT", _adt
+    if settings.commitment_cameras:
+        yield "Commitment", _commitment
     yield "Worklist", _worklist
     for destination in settings.all_destinations:
         yield f"To {destination.name}", partial(_destination, destination)
@@ -170,6 +173,17 @@ def _listener(settings: Settings) -> str:
     if ip_address(address[0]).is_loopback:
         return Note(f"{found}, for this machine only. For a camera elsewhere, set dicom_host and allowed_senders.")
     return f"{found}, for {', '.join(settings.allowed_senders)}."
+
+
+def _commitment(settings: Settings) -> str:
+    cameras = commitment_cameras(settings)
+    if waiting := [title for title, peer in cameras.items() if peer is None]:
+        return Note(
+            f"No address is known for {', '.join(waiting)}, so a report can go only on the association that asks for "
+            "it. Orthanc and many cameras do not wait there, and their requests stay pending. Name such a sender in "
+            f"commitment_cameras by its URL, as dicom://{waiting[0]}@host:port."
+        )
+    return f"Reports go to {', '.join(map(str, cameras.values()))}."
 
 
 def _adt(settings: Settings) -> str:

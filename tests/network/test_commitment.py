@@ -1,6 +1,7 @@
 """Storage commitment, with pynetdicom as the camera."""
 
 import queue
+import threading
 
 import pytest
 from pydicom import Dataset, uid
@@ -8,7 +9,10 @@ from pynetdicom import AE, evt
 
 from screening.errors import UnavailableError
 from screening.network.dimse.commitment import STORAGE_COMMITMENT, WELL_KNOWN_INSTANCE
+from screening.operations.doctor import Verdict, examine
+from screening.settings import Settings
 from tests.support.listening import listening
+from tests.support.programs import wait_until
 
 
 class Camera:
@@ -70,3 +74,13 @@ def test_a_request_about_nothing_is_refused():
         association, status = Camera().ask(inbox.port)
         association.release()
     assert status == 0x0115
+
+
+def test_a_camera_that_does_not_wait_for_its_report_is_named_in_the_log_and_by_doctor(caplog):
+    leaving = threading.Event()
+    with listening(lambda uids: leaving.wait(60) and uids, commitment_cameras=("CAMERA",)) as inbox:
+        Camera().ask(inbox.port, "1.1")[0].abort()
+        leaving.set()
+        wait_until(lambda: "dicom://CAMERA@host:port" in caplog.text)
+    (note,) = (each for each in examine(Settings(commitment_cameras=("CAMERA",))) if each.subject == "Commitment")
+    assert (note.verdict, "dicom://CAMERA@host:port" in note.text) == (Verdict.NOTE, True)

@@ -1,18 +1,22 @@
 import logging
+import resource
+import socket
 import struct
 import subprocess
 import threading
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import numpy as np
 import pytest
-from pydicom import uid
+from pydicom import Dataset, uid
 from pynetdicom import AE
 
 from screening.dicom.files import split_meta
 from screening.dicom.header import Kind
 from screening.errors import ScreeningError, UnavailableError
-from screening.network.dimse.storage_scp import Listener
+from screening.network.dimse.storage_scp import MODALITY_WORKLIST, Listener
 from screening.network.query_retrieve import FIND
 from screening.network.sending import State
 from screening.photographs import read_photograph
@@ -81,11 +85,11 @@ def test_another_modality_is_acknowledged_and_only_its_header_is_held(inbox, sop
     assert len(inbox.instances[0].data) < 6_000_000
 
 
-def test_fragments_may_be_packed_and_split_anyhow(inbox):
+def test_fragments_may_be_packed_and_split_anyhow_and_may_be_empty(inbox):
     command = store_command()
     first, second = (
         data_pdu((1, command[:9]), (3, command[9:]), (0, DATA_SET[:7])),
-        data_pdu((0, DATA_SET[7:]), (2, b"")),
+        data_pdu((0, b""), (0, DATA_SET[7:]), (2, b"")),
     )
     assert statuses(inbox.talk(proposal() + first + second + RELEASE)) == [0]
     assert inbox.instances[0].data.endswith(DATA_SET)
@@ -120,6 +124,59 @@ def test_an_instance_broken_off_is_neither_stored_nor_released(inbox):
     assert inbox.instances == inbox.releases == []
 
 
+def test_an_instance_cut_short_by_a_release_is_neither_stored_nor_acknowledged(inbox):
+    heard = inbox.talk(proposal() + data_pdu((3, store_command()), (0, DATA_SET[:-2000])) + RELEASE)
+    assert statuses(heard) == inbox.instances == []
+
+
+def test_a_photograph_past_the_limit_is_refused_and_never_held_whole(inbox, monkeypatch):
+    for module in ("network.dimse.acceptor", "dicom.limits"):
+        monkeypatch.setattr(f"screening.{module}.MAX_INSTANCE_BYTES", 2**20)
+    said = conversation(encode(photograph(PIXELS, PixelData=bytes(40 * 2**20))))
+    tracemalloc.start()
+    try:
+        assert statuses(inbox.talk(memoryview(said))) == [0xC000]
+        assert tracemalloc.get_traced_memory()[1] < 10 * 2**20
+    finally:
+        tracemalloc.stop()
+
+
+def test_the_time_that_storing_takes_is_not_the_senders_silence():
+    with listening(idle_seconds=1) as inbox:
+        inbox.before_storing = lambda: inbox.instances or threading.Event().wait(1.2)
+        assert [outcome.state for outcome in inbox.send(FILE, FILE)] == [State.TAKEN] * 2
+
+
+def test_a_process_with_many_files_open_still_listens_and_sends(inbox):
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(limits[0], 2048), limits[1]))
+    with ExitStack() as files:
+        files.callback(resource.setrlimit, resource.RLIMIT_NOFILE, limits)
+        for _ in range(1024):
+            files.enter_context(socket.socket())
+        assert inbox.send(FILE)[0].state is State.TAKEN
+
+
+@pytest.mark.parametrize(
+    ("fault", "status"), [(None, 0), (UnavailableError, 0xA700), (ScreeningError, 0xA900), (KeyError, 0xC000)]
+)
+def test_a_worklist_query_gets_the_handlers_answers_and_then_its_status(fault, status):
+    def answer(query, title, address):
+        query.PatientID = f"{title}@{address}"
+        yield query
+        if fault:
+            raise fault("No.")
+
+    camera, query = AE("CAMERA"), Dataset()
+    camera.add_requested_context(MODALITY_WORKLIST)
+    query.PatientID = ""
+    with listening(on_worklist=answer) as inbox:
+        association = camera.associate("127.0.0.1", inbox.port)
+        (_, found), (final, _) = association.send_c_find(query, MODALITY_WORKLIST)
+        association.release()
+    assert (found.PatientID, final.Status) == ("CAMERA@127.0.0.1", status)
+
+
 @pytest.mark.parametrize(
     "said",
     [
@@ -130,21 +187,25 @@ def test_an_instance_broken_off_is_neither_stored_nor_released(inbox):
         proposal() + struct.pack(">BxL", 4, 2**31),
         proposal() + data_pdu((2, b"data first")),
         proposal() + data_pdu((1, bytes(5000))),
-        proposal() + data_pdu((3, store_command())) + RELEASE,
-        proposal(*FIND) + data_pdu((3, store_command())),
+        proposal(*FIND) + data_pdu((3, store_command()), (2, DATA_SET)),
     ],
-    ids=range(9),
+    ids=range(8),
 )
 def test_a_breach_of_the_protocol_ends_only_that_association(inbox, said):
     assert inbox.talk(said)[-1][0] == ABORTED
     assert inbox.send(FILE)[0].state is State.TAKEN
 
 
-@pytest.mark.parametrize("said", [b"", proposal()[:20], conversation(FILE)[:-2000]], ids=["silent", "slow", "stalled"])
-def test_an_idle_sender_is_dropped(said):
-    with listening(idle_seconds=0.2) as inbox, inbox.connect() as connection:
-        connection.sendall(said)
-        assert b"".join(iter(lambda: connection.recv(4096), b""))[-10] == ABORTED
+@pytest.mark.parametrize("length", [0, 20, len(proposal()), -2000], ids=["silent", "slow", "idle", "stalled"])
+def test_an_idle_sender_is_dropped(length):
+    said = conversation(FILE)[:length]
+    with listening(idle_seconds=0.5) as inbox, inbox.connect() as connection:
+        connection.sendall(said[: len(proposal())])
+        if connection.recv(4096):
+            connection.sendall(said[len(proposal()) :])
+        while connection.recv(4096):
+            pass
+    assert inbox.instances == []
 
 
 def test_past_the_limit_on_associations_a_sender_is_told_to_try_again():

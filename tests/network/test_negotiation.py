@@ -7,7 +7,7 @@ import threading
 import pytest
 from pydicom import uid
 
-from screening.network.dimse.requestor import associate
+from screening.network.dimse.requestor import accepted, associate
 from screening.network.peer import Peer
 from screening.settings import Settings
 from tests.support.listening import RELEASE, item, listening, proposal
@@ -25,7 +25,7 @@ def pdu(kind, title, version, context):
 
 
 def proposed(sop_class=CONTEXT[0], syntax=CONTEXT[1]):
-    return item(0x20, b"\1\0\xff\0" + item(0x30, sop_class.encode() + b"\0") + item(0x40, syntax.encode() + b" "))
+    return item(0x20, b"\1\0\xff\0" + item(0x30, sop_class.encode() + b"\0\0") + item(0x40, syntax.encode() + b" "))
 
 
 def test_the_listener_takes_them():
@@ -44,7 +44,7 @@ def test_a_padded_title_is_the_allowed_sender_and_a_blank_one_is_not():
 
 @pytest.mark.parametrize(("title", "version"), [*zip(TITLES[1:4], VERSIONS, strict=True)])
 def test_the_sender_takes_them(title, version):
-    answers = item(0x21, b"\1\0\0\0" + item(0x40, CONTEXT[1].encode() + b"\0")) + item(0x21, b"\3\0\3\0")
+    answers = item(0x21, b"\3\0\0\0" + item(0x40, CONTEXT[1].encode() + b"\0")) + item(0x21, b"\5\0\3\0")
 
     def accept():
         with server.accept()[0] as connection:
@@ -56,20 +56,19 @@ def test_the_sender_takes_them(title, version):
         threading.Thread(target=accept).start()
         peer = Peer.parse(f"dicom://PACS@127.0.0.1:{server.getsockname()[1]}")
         with associate(peer, [CONTEXT, (uid.SegmentationStorage, CONTEXT[1])], Settings()) as association:
-            assert association.accepted == {CONTEXT: 1}
+            assert accepted(association) == {CONTEXT: 3}
 
 
 @pytest.mark.parametrize(
     ("said", "field"),
     [
-        (struct.pack(">BxL", 1, 20) + bytes(20), "AE titles"),
+        (struct.pack(">BxL", 1, 20) + bytes(20), "type 1 is malformed"),
         (pdu(1, TITLES[0], b"V", proposed(syntax="")), "context 1 has no transfer syntax"),
-        (pdu(1, TITLES[0], b"V", proposed(sop_class="1" * 65)), "context 1 has a UID of over 64"),
-        (proposal().replace(b"\x52\0\0\5", b"\x52\0\0\6"), "52H overruns its user information"),
+        (proposal().replace(b"\x52\0\0\5", b"\x52\0\0\6"), "type 1 is malformed"),
     ],
-    ids=range(4),
+    ids=range(3),
 )
-def test_a_refusal_names_the_field(said, field, caplog):
+def test_a_malformed_request_is_dropped_and_logged(said, field, caplog):
     with listening() as inbox:
-        assert inbox.talk(said)[0][0] == 7
+        assert [kind for kind, _ in inbox.talk(said)] in ([7], [])
     assert field in caplog.text

@@ -2,20 +2,24 @@
 
 import json
 import re
+import subprocess
 from collections import Counter
 from contextlib import contextmanager
 from dataclasses import asdict
+from datetime import date
 from pathlib import Path
 
 from pydicom import uid
 
+from screening.network.dimse.storage_scp import Listener
 from screening.network.peer import Peer
+from screening.network.query_retrieve import open_archive
 from screening.network.sending import State, send
 from screening.settings import Settings
 from screening.store.overview import read_overview
 from tests.support.dicom import encode, photograph, sample_pixels, two_eyes
 from tests.support.orthanc import Orthanc, isolated
-from tests.support.programs import free_port, wait_until
+from tests.support.programs import free_port, is_listening, require_program, wait_until
 from tests.support.service import Role, screening
 
 GUIDE = (Path(__file__).parents[2] / "docs/connecting.md").read_text()
@@ -23,6 +27,19 @@ DIMSE_RULE, WEB_RULE = re.findall(r"```lua\n(.*?)```", GUIDE, re.DOTALL)
 DIMSE_OPTIONS, WEB_OPTIONS = re.findall(r"```json\n(.*?)```", GUIDE, re.DOTALL)
 PHOTOGRAPH = uid.OphthalmicPhotography8BitImageStorage
 RESULTS = {uid.SegmentationStorage: 2, uid.ComprehensiveSRStorage: 1, uid.SecondaryCaptureImageStorage: 1}
+DCMRECV_PROFILE = """
+[[TransferSyntaxes]]
+[Plain]
+TransferSyntax1 = LittleEndianExplicit
+TransferSyntax2 = LittleEndianImplicit
+[[PresentationContexts]]
+[Reports]
+PresentationContext1 = VerificationSOPClass\\Plain
+PresentationContext2 = ComprehensiveSRStorage\\Plain
+[[Profiles]]
+[Reports]
+PresentationContexts = Reports
+"""
 
 
 def for_everything(rule):
@@ -136,3 +153,45 @@ def test_backfill_fetches_only_the_photographs_of_the_range_and_resumes_by_eithe
         stranger = site.run(*february, "2025-02-05", ae_title="STRANGER")
         assert stranger.returncode == 1
         assert "STRANGER" in stranger.stderr
+
+
+@isolated
+def test_a_capped_search_loses_no_study_however_its_time_is_written(tmp_path, monkeypatch):
+    monkeypatch.setattr("screening.network.query_retrieve.SUSPICIOUS_COUNT", 3)
+    times = ["00", "06", "0730", "0900", "1159", "115959.9", "12", "1200", "1330", "150000", "1800", "2359"]
+    with Orthanc(tmp_path, LimitFindResults=3, **Site(tmp_path).known) as orthanc:
+        for number, time in enumerate(times):
+            study = {"StudyInstanceUID": f"1.2.{number}", "StudyDate": "20250201", "StudyTime": time}
+            orthanc.store(encode(photograph(sample_pixels(64), **study)))
+        with open_archive(Peer.parse(orthanc.url), Settings(), print) as archive:
+            found = archive.find_studies(date(2025, 2, 1), "OP")
+    assert {times[int(study.split(".")[2])] for study in found} == set(times)
+
+
+@isolated
+def test_orthanc_named_by_its_title_alone_hears_its_storage_commitment(tmp_path):
+    site = Site(tmp_path)
+    (name,) = site.known["DicomModalities"]
+    with Orthanc(tmp_path, **site.known) as orthanc:
+        settings = Settings(dicom_port=site.port, pacs=orthanc.url, commitment_cameras=("ORTHANC",))
+        with Listener(settings, print, print, set):
+            request = {"DicomInstances": [[PHOTOGRAPH, "1.2.3"]]}
+            path = orthanc.request("POST", f"modalities/{name}/storage-commitment", json=request).json()["Path"]
+            wait_until(lambda: orthanc.request("GET", path.lstrip("/")).json()["Status"] == "Success")
+
+
+@isolated
+def test_dcmrecv_refuses_a_rejection_note_for_good_and_still_takes_results(tmp_path):
+    """DCMTK's dcmrecv rejects a whole association if it takes none of its contexts. That is no outage."""
+    (tmp_path / "profile.cfg").write_text(DCMRECV_PROFILE)
+    port, program = free_port(), require_program("dcmrecv", "dcmtk")
+    classes = uid.KeyObjectSelectionDocumentStorage, uid.ComprehensiveSRStorage
+    note, report = (encode(photograph(sample_pixels(64), SOPClassUID=each)) for each in classes)
+    with subprocess.Popen([program, "-xf", "profile.cfg", "Reports", str(port)], cwd=tmp_path) as pacs:
+        try:
+            wait_until(lambda: is_listening(port))
+            peer = Peer.parse(f"dicom://DCMRECV@127.0.0.1:{port}")
+            outcomes = [send(peer, [each], Settings())[0] for each in (note, report)]
+        finally:
+            pacs.terminate()
+    assert [outcome.state for outcome in outcomes] == [State.REFUSED, State.TAKEN]

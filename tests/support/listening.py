@@ -39,26 +39,37 @@ class Inbox:
         return socket.create_connection(("127.0.0.1", self.port), timeout=60)
 
     def talk(self, conversation):
-        """Say it all, and return the type and body of each PDU that comes back."""
-        heard = b""
-        with self.connect() as connection, suppress(ConnectionError):
-            connection.sendall(conversation)
+        """Say the first PDU, wait for its answer, and say the rest. Returns the type and body of each PDU heard."""
+        said, heard = split_pdus(conversation) or [(0, b"")], b""
+        opening = 6 + len(said[0][1])
+        with self.connect() as connection:
             with suppress(OSError):
-                connection.shutdown(socket.SHUT_WR)
-            while more := connection.recv(65536):
-                heard += more
-        pdus = []
-        while heard:
-            end = 6 + int.from_bytes(heard[2:6])
-            pdus.append((heard[0], heard[6:end]))
-            heard = heard[end:]
-        return pdus
+                connection.sendall(conversation[:opening])
+                if int.from_bytes(conversation[2:6]) == opening - 6:
+                    heard += connection.recv(65536)
+                connection.sendall(conversation[opening:])
+                if said[-1] != (5, bytes(4)) or conversation[-10:] != RELEASE:
+                    connection.shutdown(socket.SHUT_WR)
+            with suppress(ConnectionError):
+                while more := connection.recv(65536):
+                    heard += more
+        return split_pdus(heard)
+
+
+def split_pdus(stream):
+    pdus, start = [], 0
+    while start < len(stream):
+        end = start + 6 + int.from_bytes(stream[start + 2 : start + 6])
+        pdus.append((stream[start], stream[start + 6 : end]))
+        start = end
+    return pdus
 
 
 @contextmanager
-def listening(safe_among=lambda uids: (), **settings):
+def listening(safe_among=lambda uids: (), on_worklist=None, **settings):
     inbox = Inbox()
-    with Listener(Settings(dicom_port=0, **settings), inbox.store, inbox.releases.append, safe_among) as inbox.listener:
+    settings = Settings(dicom_port=0, **settings)
+    with Listener(settings, inbox.store, inbox.releases.append, safe_among, on_worklist) as inbox.listener:
         yield inbox
 
 

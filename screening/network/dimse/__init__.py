@@ -1,1 +1,1 @@
-"""DICOM's own protocol: associations, and the storage SCP and SCU."""
+"""DICOM's own protocol, spoken by pynetdicom: verification, storage, storage commitment and queries."""

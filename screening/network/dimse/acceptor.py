@@ -1,80 +1,145 @@
-"""What the listener agrees to, and how it answers."""
+"""An association that a sender opens: what it may ask for, and how much of what it sends is held in memory."""
 
-import struct
+import socket
+import threading
+from collections.abc import Callable, Collection
+from io import BytesIO
+from typing import cast
 
 from pydicom.uid import UID
+from pynetdicom import build_context, evt
+from pynetdicom.dimse_messages import C_STORE_RQ
+from pynetdicom.dimse_primitives import C_STORE, N_ACTION, DimseServiceType
+from pynetdicom.pdu_primitives import SOPClassCommonExtendedNegotiation
+from pynetdicom.service_class import StorageServiceClass
 
 from screening.dicom.files import DECODED_SYNTAXES, PICTURE_CLASSES
-from screening.dicom.identity import IMPLEMENTATION_UID
+from screening.dicom.limits import MAX_INSTANCE_BYTES, MEBIBYTE
 from screening.dicom.recoding import PLAIN_SYNTAXES
-from screening.network.dimse import negotiation, upper_layer
-from screening.network.dimse.commitment import STORAGE_COMMITMENT
-from screening.network.dimse.negotiation import Negotiation, PresentationContext, ProtocolError, Rejection
-from screening.network.dimse.upper_layer import Command, Link, even
+from screening.network.dimse.association import GuardedAssociation
+from screening.network.dimse.requestor import ECHO
 
-UNKNOWN_SENDER = Rejection(1, 1, 3)
-TOO_BUSY = Rejection(2, 3, 2)
-
-
-def accept(line: Link, proposal: Negotiation, commits: bool) -> dict[int, tuple[str, str]]:
-    """Accept an association. Returns the SOP class and transfer syntax of each context that was agreed."""
-    answers = tuple(_answer(context, commits) for context in proposal.contexts)
-    line.send(upper_layer.ACCEPTANCE, negotiation.encode(Negotiation(proposal.called, proposal.calling, answers)))
-    return {
-        answer.id: (proposed.sop_class, answer.syntaxes[0])
-        for proposed, answer in zip(proposal.contexts, answers, strict=True)
-        if answer.result == negotiation.ACCEPTED
-    }
+# Memory stays bounded because only a few large instances are read at once; TCP holds the others back.
+LARGE_BYTES = 16 * MEBIBYTE
+LARGE_AT_ONCE = 4
+# Of another modality only the header is kept, so it may be far larger than a photograph.
+HEADER_BYTES = 4 * MEBIBYTE
+MAX_DISCARDED_BYTES = 4096 * MEBIBYTE
 
 
-def reject(line: Link, rejection: Rejection) -> None:
-    line.send(upper_layer.REJECTION, bytes((0, *rejection)))
+class Acceptor(GuardedAssociation):
+    """Our end of a sender's association. `large` is the semaphore at which large instances take turns.
 
-
-def respond(line: Link, request: Command, status: int, comment: str = "") -> None:
-    """Answer a C-STORE or C-ECHO (PS3.7 9.3.1.2 and 9.3.5.2)."""
-    response: dict[int, int | str] = {
-        upper_layer.SOP_CLASS: request.uid(upper_layer.SOP_CLASS),
-        upper_layer.SOP_INSTANCE: request.uid(upper_layer.SOP_INSTANCE),
-        upper_layer.OPERATION: request.number(upper_layer.OPERATION) | upper_layer.RESPONSE,
-        upper_layer.ANSWERED_ID: request.number(upper_layer.MESSAGE_ID),
-        upper_layer.STATUS: status,
-        upper_layer.COMMENT: comment[:64],
-    }
-    line.write_message(request.context_id, response)
-
-
-def file_meta(request: Command, transfer_syntax: str) -> bytes:
-    """What goes before a data set to make it a file (PS3.10 7.1). pydicom takes longer over this than the transfer."""
-    uids = (
-        request.uid(upper_layer.SOP_CLASS),
-        request.uid(upper_layer.SOP_INSTANCE),
-        transfer_syntax,
-        IMPLEMENTATION_UID,
-    )
-    elements = struct.pack("<HH2s2xL2s", 2, 1, b"OB", 2, b"\0\1")
-    for element, value in zip((0x02, 0x03, 0x10, 0x12), map(even, uids), strict=True):
-        elements += struct.pack("<HH2sH", 2, element, b"UI", len(value)) + value
-    return struct.pack("<128x4sHH2sHL", b"DICM", 2, 0, b"UL", 4, len(elements)) + elements
-
-
-def _answer(proposed: PresentationContext, commits: bool) -> PresentationContext:
-    """Take any storage class, private ones too, so that a PACS that routes everything here sees no failure.
-
-    The sender's first usable syntax is the one that it need not transcode to.
+    The handler of an N-ACTION may set `after_response` to what is to be done once its response has been queued.
     """
-    sop_class, offered = proposed.sop_class, proposed.syntaxes
-    if not sop_class or not offered:
-        raise ProtocolError(
-            f"presentation context {proposed.id} has no {'transfer' if sop_class else 'abstract'} syntax"
-        )
-    commitment, name = sop_class == STORAGE_COMMITMENT, UID(sop_class).name
-    usable = [syntax for syntax in offered if syntax in (PLAIN_SYNTAXES if commitment else DECODED_SYNTAXES)]
-    stores = name == sop_class or ("Storage" in name and "Commitment" not in name)
-    if not (stores or sop_class == upper_layer.VERIFICATION or (commitment and commits)):
-        result = negotiation.CLASS_NOT_SUPPORTED
-    elif not usable and (commitment or sop_class in PICTURE_CLASSES):
-        result = negotiation.SYNTAXES_NOT_SUPPORTED
-    else:
-        result = negotiation.ACCEPTED
-    return PresentationContext(proposed.id, "", ((usable or offered)[0],), result)
+
+    def __init__(self, connection: socket.socket, ae_title: str, large: threading.Semaphore) -> None:
+        super().__init__("acceptor", connection, ae_title)
+        self.after_response: Callable[[], object] | None = None
+        self._large, self._has_turn = large, False
+        self._received_bytes = 0
+        self._storing = False
+        self.bind(evt.EVT_DIMSE_RECV, self._on_message)
+        self.bind(evt.EVT_SOP_COMMON, self._storage_classes)
+
+    @property
+    def calling_title(self) -> str:
+        """The sender's AE title, without its padding and safe to log. It may be empty."""
+        title = self.requestor.primitive.calling_ae_title if self.requestor.primitive else ""
+        return "".join(each if each.isprintable() else "?" for each in title.partition("\0")[0].strip(" "))
+
+    def offer(self, services: Collection[str]) -> None:
+        """Agree to verification, to storage, and to the SOP classes in `services`.
+
+        Any storage class is taken, private ones too, so that a PACS that routes everything here sees no failure. In
+        each context the sender's first usable syntax is chosen, since that is the one that it need not transcode to.
+        """
+        supported: dict[str, list[str]] = {}
+        for context in self.requestor.requested_contexts:
+            sop_class, offered = context.abstract_syntax, context.transfer_syntax
+            if not sop_class or not offered:
+                missing = "transfer" if sop_class else "abstract"
+                self.fault = f"presentation context {context.context_id} has no {missing} syntax"
+                self.abort()
+                self.kill()
+                return
+            if sop_class in services or sop_class == ECHO[0] or _is_storage(sop_class):
+                readable = PLAIN_SYNTAXES if sop_class in services else DECODED_SYNTAXES
+                usable = [syntax for syntax in offered if syntax in readable]
+                context.transfer_syntax = [(usable or offered)[0]]
+                must_be_read = sop_class in services or sop_class in PICTURE_CLASSES
+                supported.setdefault(sop_class, []).extend(readable if must_be_read else context.transfer_syntax)
+        self.acceptor.supported_contexts = [build_context(*each) for each in supported.items()]
+
+    def reject(self, result: int, source: int, reason: int) -> None:
+        self.acse.send_reject(result, source, reason)
+        self.kill()
+
+    def may_read(self) -> bool:
+        return self.dimse.msg_queue.empty() and not self._storing and super().may_read()
+
+    def take_fragments(self, size: int) -> None:
+        """Drop what is past an instance's limit, so that its sender still gets a status."""
+        message = self.dimse.message
+        if not isinstance(message, C_STORE_RQ):
+            self._received_bytes = 0
+            super().take_fragments(0 if message is None else size)
+            return
+        self._received_bytes += size
+        if self._received_bytes > MAX_DISCARDED_BYTES:
+            self.refuse("an instance does not end")
+        elif self._trim(message) + size > LARGE_BYTES and not self._has_turn:
+            if self._large.acquire(timeout=self.network_timeout):
+                self._has_turn = True
+            else:
+                self.refuse("other large instances kept this one waiting for too long")
+
+    def _serve_request(self, msg: DimseServiceType, context_id: int) -> None:
+        super()._serve_request(msg, context_id)
+        if isinstance(msg, C_STORE):
+            self._end_turn()
+            self._storing = False
+            if not msg.is_valid_request:
+                self.refuse("its command is incomplete")
+        elif isinstance(msg, N_ACTION) and (follow_up := self.after_response):
+            self.after_response = None
+            follow_up()
+        # The time that we took over a request is not the sender's silence.
+        self.dul._idle_timer.restart()
+
+    def close(self) -> None:
+        super().close()
+        self._end_turn()
+
+    def _end_turn(self) -> None:
+        if self._has_turn:
+            self._has_turn = False
+            self._large.release()
+
+    def _on_message(self, event: evt.Event) -> None:
+        if isinstance(event.message, C_STORE_RQ):
+            self._trim(event.message)
+            self._storing = True
+
+    @staticmethod
+    def _trim(message: C_STORE_RQ) -> int:
+        """Cut an instance off just past its limit, and return how many bytes are held."""
+        is_picture = message.command_set.get("AffectedSOPClassUID") in PICTURE_CLASSES
+        held = cast(BytesIO, message.data_set)
+        if held.tell() > (limit := MAX_INSTANCE_BYTES + 1 if is_picture else HEADER_BYTES):
+            held.seek(held.truncate(limit))
+        return held.tell()
+
+    def _storage_classes(self, event: evt.Event) -> dict[UID, SOPClassCommonExtendedNegotiation]:
+        """Tell pynetdicom which classes go to its storage service, since it does not know the private ones."""
+        items = {}
+        for context in self.acceptor.supported_contexts:
+            if context.abstract_syntax and _is_storage(context.abstract_syntax):
+                item = items[context.abstract_syntax] = SOPClassCommonExtendedNegotiation()
+                item.sop_class_uid, item.service_class_uid = context.abstract_syntax, UID(StorageServiceClass.uid)
+        return items
+
+
+def _is_storage(sop_class: UID) -> bool:
+    name = sop_class.name
+    return name == sop_class or ("Storage" in name and "Commitment" not in name)

@@ -1,36 +1,37 @@
-"""The listener: C-ECHO, C-STORE and storage commitment. It knows nothing of where instances go."""
+"""The listener: C-ECHO, C-STORE, storage commitment and the modality worklist. It knows nothing of the record."""
 
 import logging
 import socket
+import ssl
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing
-from io import BytesIO
 from typing import Generic, Self, TypeVar
 
-from screening.dicom.files import PICTURE_CLASSES
+from pydicom import Dataset
+from pynetdicom import evt
+from pynetdicom.pdu_primitives import A_RELEASE
+
 from screening.dicom.instance import Instance, read_instance
-from screening.dicom.limits import MAX_INSTANCE_BYTES, MEBIBYTE
-from screening.errors import ScreeningError
+from screening.errors import ScreeningError, UnavailableError
 from screening.network import statuses, tls
 from screening.network.address import explain_bind_failure, listening_address
 from screening.network.admission import AllowedSender
-from screening.network.dimse import acceptor, upper_layer
+from screening.network.dimse.acceptor import LARGE_AT_ONCE, Acceptor
+from screening.network.dimse.association import has_input
 from screening.network.dimse.commitment import STORAGE_COMMITMENT, Committer, SafeAmong
-from screening.network.dimse.negotiation import ProtocolError
-from screening.network.dimse.upper_layer import Command, Link
 from screening.network.server import Server
 from screening.settings import Settings
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
-# Memory stays bounded because only a few large instances are read at once; TCP holds the others back.
-LARGE_BYTES = 16 * MEBIBYTE
-LARGE_AT_ONCE = 4
-# Of another modality only the header is kept, so it may be far larger than a photograph.
-HEADER_BYTES = 4 * MEBIBYTE
-MAX_DISCARDED_BYTES = 4096 * MEBIBYTE
+OnWorklist = Callable[[Dataset, str, str], Iterable[Dataset]]
+"""Gives the answers to a modality worklist query from an AE title, which may be empty, at an address."""
+
+MODALITY_WORKLIST = "1.2.840.10008.5.1.4.31"
+# The result, source and reason of a rejection (PS3.8 9.3.4).
+UNKNOWN_SENDER, TOO_BUSY = (1, 1, 3), (2, 3, 2)
 # Connections past max_associations that stay long enough to be told to try again.
 SPARE_CONNECTIONS = 64
 PROPOSAL_SECONDS = 10
@@ -49,9 +50,10 @@ class Listener(Generic[T]):
         on_instance: Callable[[Instance, str], T],
         on_release: Callable[[list[T]], object],
         safe_among: SafeAmong = lambda uids: (),
+        on_worklist: OnWorklist | None = None,
     ) -> None:
         self._settings = settings
-        self._on_instance, self._on_release = on_instance, on_release
+        self._on_instance, self._on_release, self._on_worklist = on_instance, on_release, on_worklist
         self._allowed = [AllowedSender.parse(entry) for entry in settings.allowed_senders]
         self._committer = Committer(settings, safe_among)
         self._tls = tls.server_context(settings) if settings.dicom_tls else None
@@ -86,72 +88,85 @@ class Listener(Generic[T]):
         self.stop()
 
     def _serve(self, connection: socket.socket, address: str) -> None:
-        connection.settimeout(min(PROPOSAL_SECONDS, self._settings.idle_seconds))
-        with closing(Link(connection)) as line:
-            self._negotiate(line, address)
+        seconds = min(PROPOSAL_SECONDS, self._settings.idle_seconds)
+        # pynetdicom polls, so it is not given a connection that has said nothing.
+        if not has_input(connection, seconds):
+            return
+        with closing(Acceptor(connection, self._settings.ae_title, self._large)) as association, ExitStack() as held:
+            association.wait_at_most(seconds)
+            association.bind(evt.EVT_REQUESTED, self._admit, [association, address, held])
+            association.run()
+        if association.fault:
+            log.warning("Dropped the connection from %s: %s", address, association.fault)
+        elif isinstance(association.error, ssl.SSLError):
+            raise association.error
 
-    def _negotiate(self, line: Link, address: str) -> None:
-        try:
-            proposal = line.read_proposal()
-            title = proposal.calling
-            if self._allowed and not any(allowed.admits(title, address) for allowed in self._allowed):
-                log.warning("Turned away %s@%s, which is not in allowed_senders", title, address)
-                acceptor.reject(line, acceptor.UNKNOWN_SENDER)
-            elif not self._associations.acquire(blocking=False):
-                log.warning("Asked %s to try again: max_associations are open", title)
-                acceptor.reject(line, acceptor.TOO_BUSY)
-            else:
-                try:
-                    line.connection.settimeout(self._settings.idle_seconds)
-                    agreed = acceptor.accept(line, proposal, self._committer.serves(title))
-                    self._answer_requests(line, agreed, title or address)
-                finally:
-                    self._associations.release()
-                line.send(upper_layer.RELEASED)
-        except ProtocolError as error:
-            log.warning("Dropped the connection from %s: %s", address, error)
-            line.abort()
-        except TimeoutError:
-            line.abort()
+    def _admit(self, event: evt.Event, association: Acceptor, address: str, held: ExitStack) -> None:
+        """Reject the association, or set it up. `held` is closed when it ends."""
+        title = association.calling_title
+        if self._allowed and not any(allowed.admits(title, address) for allowed in self._allowed):
+            log.warning("Turned away %s@%s, which is not in allowed_senders", title, address)
+            association.reject(*UNKNOWN_SENDER)
+            return
+        if not self._associations.acquire(blocking=False):
+            log.warning("Asked %s to try again: max_associations are open", title)
+            association.reject(*TOO_BUSY)
+            return
+        held.callback(self._associations.release)
+        association.wait_at_most(self._settings.idle_seconds)
+        sender, results, services = title or address, list[T](), list[str]()
+        association.bind(evt.EVT_C_STORE, self._store, [sender, results])
+        association.bind(evt.EVT_ACSE_RECV, self._note_release, [sender, results, held])
+        if self._committer.serves(title):
+            services.append(STORAGE_COMMITMENT)
+            held.enter_context(self._committer.answering(association))
+        if self._on_worklist:
+            services.append(MODALITY_WORKLIST)
+            association.bind(evt.EVT_C_FIND, _answer_worklist, [self._on_worklist, title, address])
+        association.offer(services)
 
-    def _answer_requests(self, line: Link, agreed: dict[int, tuple[str, str]], title: str) -> None:
-        results: list[T] = []
-        while request := line.read_command():
-            operation = request.number(upper_layer.OPERATION)
-            sop_class, syntax = agreed.get(request.context_id, ("", ""))
-            if sop_class == STORAGE_COMMITMENT and operation == upper_layer.N_ACTION:
-                self._committer.answer(line, request, syntax, title)
-            elif sop_class == STORAGE_COMMITMENT and operation == upper_layer.N_EVENT_REPORT | upper_layer.RESPONSE:
-                line.read_short_data_set(request)
-            elif syntax and operation == upper_layer.C_STORE:
-                acceptor.respond(line, request, *self._store(line, request, syntax, title, results))
-            elif syntax and operation == upper_layer.C_ECHO:
-                acceptor.respond(line, request, statuses.SUCCESS)
-            else:
-                raise ProtocolError("it asked for something that was not agreed")
-        try:
-            self._on_release(results)
-        except Exception:
-            log.exception("Could not note that %s released; its studies wait out their quiet period", title)
+    def _store(self, event: evt.Event, sender: str, results: list[T]) -> Dataset:
+        def store() -> T:
+            return self._on_instance(read_instance(event.encoded_dataset()), sender)
 
-    def _store(self, line: Link, request: Command, syntax: str, title: str, results: list[T]) -> tuple[int, str]:
-        with ExitStack() as held:
-            data = self._read_file(line, request, syntax, held)
-            return statuses.attempt_store(lambda: self._on_instance(read_instance(data), title), results, title)
+        return _status(*statuses.attempt_store(store, results, sender))
 
-    def _read_file(self, line: Link, request: Command, syntax: str, held: ExitStack) -> bytes:
-        """Read an instance. Past the limit the rest is dropped, so that the sender still gets a status."""
-        keep = MAX_INSTANCE_BYTES if request.uid(upper_layer.SOP_CLASS) in PICTURE_CLASSES else HEADER_BYTES
-        file = BytesIO()
-        size = file.write(acceptor.file_meta(request, syntax))
-        for fragment in line.read_data_set(request):
-            if size <= keep:
-                if size <= LARGE_BYTES < size + len(fragment):
-                    if not self._large.acquire(timeout=self._settings.idle_seconds):
-                        raise TimeoutError
-                    held.callback(self._large.release)
-                file.write(fragment)
-            size += len(fragment)
-            if size > MAX_DISCARDED_BYTES:
-                raise ProtocolError("an instance does not end")
-        return file.getvalue()
+    def _note_release(self, event: evt.Event, sender: str, results: list[T], held: ExitStack) -> None:
+        """Act on a release before it is answered, so that the sender can at once open another association."""
+        if isinstance(event.primitive, A_RELEASE):  # type: ignore[attr-defined]
+            try:
+                self._on_release(results)
+            except Exception:
+                log.exception("Could not note that %s released; its studies wait out their quiet period", sender)
+            held.close()
+
+
+def _answer_worklist(
+    event: evt.Event, on_worklist: OnWorklist, title: str, address: str
+) -> Iterator[tuple[int | Dataset, Dataset | None]]:
+    """Answer a C-FIND (PS3.4 K.4.1)."""
+    sender = title or address
+    if event.context.abstract_syntax != MODALITY_WORKLIST:
+        yield statuses.CLASS_NOT_SUPPORTED, None
+        return
+    try:
+        for answer in on_worklist(event.identifier, title, address):
+            if event.is_cancelled:
+                yield statuses.CANCELLED, None
+                return
+            yield statuses.PENDING, answer
+    except ScreeningError as error:
+        log.warning("Could not answer a worklist query from %s: %s", sender, error)
+        away = isinstance(error, UnavailableError)
+        yield statuses.OUT_OF_RESOURCES if away else _status(statuses.IDENTIFIER_MISMATCH, str(error)), None
+    except Exception:
+        log.exception("Could not answer a worklist query from %s", sender)
+        yield statuses.CANNOT_UNDERSTAND, None
+
+
+def _status(code: int, comment: str) -> Dataset:
+    status = Dataset()
+    status.Status = code
+    if comment:
+        status.ErrorComment = comment.encode("ascii", "replace").decode().replace("\\", "/")[:64]
+    return status

@@ -3,22 +3,25 @@
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from io import BytesIO
 
 from pydicom import uid
+from pynetdicom.dimse_primitives import C_STORE
 
 from screening.dicom.bounds import MALFORMED, UnreadableError
 from screening.dicom.files import parse, split_meta
 from screening.dicom.instance import instance_uid
 from screening.dicom.recoding import PLAIN_SYNTAXES, can_recode, recoded
 from screening.errors import UnavailableError
-from screening.network.dimse import upper_layer
-from screening.network.dimse.requestor import Association, associate
+from screening.network.dimse.association import GuardedAssociation
+from screening.network.dimse.requestor import NoAnswerError, accepted, associate
 from screening.network.peer import Peer
 from screening.network.statuses import Outcome, State, broken_off, outcome_of
 from screening.settings import Settings
 
-MEDIUM = 0
-ECHO = upper_layer.VERIFICATION, uid.ImplicitVRLittleEndian
+MEDIUM_PRIORITY = 0
+# The wait for an answer starts before the object has gone, so it allows for a line this slow.
+SLOWEST_BYTES_A_SECOND = 100_000
 
 
 @dataclass(frozen=True)
@@ -50,10 +53,10 @@ def store(peer: Peer, payloads: Sequence[bytes], settings: Settings) -> Iterator
     while unsent:
         association = None
         try:
-            with associate(peer, contexts or [ECHO], settings) as association:
+            with associate(peer, contexts, settings) as association:
                 while unsent:
                     each = unsent.popleft()
-                    yield _store(association, each, peer) if isinstance(each, _Object) else each
+                    yield _store(association, each, peer, settings) if isinstance(each, _Object) else each
         except UnavailableError:
             if association is None:
                 raise
@@ -73,17 +76,24 @@ def _describe(payload: bytes) -> _Object | Outcome:
     return _Object(payload, sop_class, instance_uid(file), syntax)
 
 
-def _store(association: Association, each: _Object, peer: Peer) -> Outcome:
-    refusal = f"{peer} does not take {each.sop_class.name}"
-    syntax = next((syntax for syntax in each.syntaxes if (each.sop_class, syntax) in association.accepted), None)
+def _store(association: GuardedAssociation, each: _Object, peer: Peer, settings: Settings) -> Outcome:
+    """Send one object. `send_c_store` is not used, since it would encode the object again or need it in a file."""
+    refusal, contexts = f"{peer} does not take {each.sop_class.name}", accepted(association)
+    syntax = next((syntax for syntax in each.syntaxes if (each.sop_class, syntax) in contexts), None)
     if syntax is None:
         return Outcome(State.REFUSED, f"{refusal}.")
     try:
         data_set = each.data_set(syntax)
     except MALFORMED:
         return Outcome(State.REFUSED, f"{refusal} in {each.syntax.name}, and the object cannot be converted.")
-    command: dict[int, int | str] = {upper_layer.OPERATION: upper_layer.C_STORE, upper_layer.PRIORITY: MEDIUM}
-    response, _ = association.request(
-        (each.sop_class, syntax), command | {upper_layer.SOP_INSTANCE: each.sop_instance}, data_set
-    )
-    return outcome_of(response.number(upper_layer.STATUS), peer)
+    request = C_STORE()
+    request.MessageID, request.Priority = next(association.message_ids), MEDIUM_PRIORITY
+    request.AffectedSOPClassUID, request.AffectedSOPInstanceUID = each.sop_class, uid.UID(each.sop_instance)
+    request.DataSet = BytesIO(data_set)
+    association.dimse_timeout = settings.send_timeout_seconds + len(data_set) / SLOWEST_BYTES_A_SECOND
+    association.dimse.send_msg(request, contexts[each.sop_class, syntax])
+    _, response = association.dimse.get_msg(block=True)
+    answers_it = isinstance(response, C_STORE) and response.MessageIDBeingRespondedTo == request.MessageID
+    if not (response and answers_it) or response.Status is None:
+        raise NoAnswerError
+    return outcome_of(response.Status, peer)
