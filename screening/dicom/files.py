@@ -123,7 +123,8 @@ def texts(dataset: Dataset, keyword: str) -> list[str]:
         return []
     values = found if isinstance(found, MultiValue | list) else [found]
     spelt = (each.decode("latin-1") if isinstance(each, bytes) else each for each in values)
-    return [re.sub(r"[\x00-\x1f\x7f]", "", str(each)).strip() for each in spelt]
+    # pydicom decodes ISO 2022 IR 58, but leaves its escape sequence in the text.
+    return [re.sub(r"\x1b\$\)A|[\x00-\x1f\x7f]", "", str(each)).strip() for each in spelt]
 
 
 def text(dataset: Dataset, keyword: str) -> str:

@@ -1,11 +1,14 @@
 """Writing a stored photograph's file again with less in it: its header alone, or all but whom it names."""
 
-import struct
 from io import BytesIO
 
 from pydicom import Dataset, dcmwrite, uid
+from pydicom.dataelem import RawDataElement
+from pydicom.filebase import DicomBytesIO
+from pydicom.filewriter import write_data_element
+from pydicom.tag import Tag
 
-from screening.dicom.files import PIXEL_DATA, parse, read_dataset
+from screening.dicom.files import ITEM, PIXEL_DATA, SEQUENCE_END, UNDEFINED_LENGTH, DicomFile, parse, read_dataset
 
 PATIENT_GROUP = 0x0010
 
@@ -20,9 +23,19 @@ def without_patient(source: bytes) -> bytes:
     syntax = file.transfer_syntax
     if syntax in (uid.ImplicitVRLittleEndian, uid.DeflatedExplicitVRLittleEndian):
         syntax = uid.ExplicitVRLittleEndian
-    order = ">" if syntax == uid.ExplicitVRBigEndian else "<"
-    start = struct.pack(f"{order}HH2s2xL", *divmod(PIXEL_DATA, 0x10000), file.pixel_vr.encode(), file.pixel_length)
-    return encode_header(header, syntax) + (start + file.pixel_data if file.pixel_data else b"")
+    return encode_header(header, syntax) + (_encode_pixels(file, syntax) if file.pixel_data else b"")
+
+
+def _encode_pixels(file: DicomFile, syntax: uid.UID) -> bytes:
+    """Write Pixel Data as it came. `dcmwrite` would refuse pixels that do not match their transfer syntax."""
+    value, little = file.pixel_data.tobytes(), syntax != uid.ExplicitVRBigEndian
+    in_items = little and file.pixel_length == UNDEFINED_LENGTH and value.startswith(ITEM)
+    if in_items:
+        value = value.rpartition(SEQUENCE_END)[0] or value
+    stream, length = DicomBytesIO(), UNDEFINED_LENGTH if in_items else len(value)
+    stream.is_implicit_VR, stream.is_little_endian = False, little
+    write_data_element(stream, RawDataElement(Tag(PIXEL_DATA), file.pixel_vr, length, value, 0, False, little))
+    return stream.getvalue()
 
 
 def encode_header(header: Dataset, syntax: uid.UID = uid.ExplicitVRLittleEndian) -> bytes:

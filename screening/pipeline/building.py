@@ -49,7 +49,9 @@ def build_for(store: Store, revision_id: int, routing: Routing) -> dict[str, lis
             withdrawal = _withdrawal(store, revision)
             return {name: _notices(withdrawal, revision, name, kinds) for name, kinds in routing.items()}
         result = study_result(store, revision)
-    reports = build_reports(result, frozenset().union(*routing.values()))
+        files = {each.uid: each.file for each in standing_results(revision.study)}
+    kinds = frozenset().union(*routing.values())
+    reports = build_reports(result, kinds, stored=lambda uid: _read(store, files.get(uid)))
     return {name: [each for each in reports if each.kind in kinds] for name, kinds in routing.items()}
 
 
@@ -99,6 +101,7 @@ def study_result(store: Store, revision: Revision, run: RunDecoder = call) -> St
         patient_system=_patient_system(store, revision),
         site_issuer=store.settings.site(study.site).issuer,
         order=reference_in(photographs[0].header),
+        first_created_at=study.revisions[0].created_at,
     )
 
 

@@ -2,34 +2,40 @@
 
 import io
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 
+import highdicom
 import hl7
-from pydicom import dcmread, uid
+from pydicom import Dataset, dcmread, uid
 
 from screening.dicom.identity import MANUFACTURER, MODEL_NAME
-from screening.dicom.writing import Attributes, as_file
 from screening.reports.encapsulated import encapsulated_pdf
 from screening.reports.fhir_bundle import Json, result_bundle, withdrawal_bundle
-from screening.reports.filing import filed_under
+from screening.reports.filing import as_file, file_under
 from screening.reports.oru import result_message, withdrawal_message
 from screening.reports.rejection import rejection_note
 from screening.reports.result import Report, StudyResult, Withdrawal
-from screening.reports.segmentation import segmentation
+from screening.reports.segmentation import segmentation, segmentation_uid
 from screening.reports.series import SERIES
 from screening.reports.structured_report import structured_report
 from screening.reports.summary import summary
 from screening.settings import ResultKind
 
+Stored = Callable[[str], bytes | None]
+"""Gives the file of the object with a UID, if it was built before and is still sound."""
 
-def build_reports(result: StudyResult, kinds: Collection[ResultKind], *, deflate: bool = True) -> list[Report]:
-    """Build one report of each kind, but one for each upload and each SEG. An unchanged SEG keeps its UID.
 
-    Deflating makes a SEG two hundred times smaller, but some tools cannot read it.
+def build_reports(
+    result: StudyResult, kinds: Collection[ResultKind], *, deflate: bool = True, stored: Stored = lambda uid: None
+) -> list[Report]:
+    """Build one report of each kind, but one for each upload and each SEG.
+
+    An unchanged SEG keeps its UID, and is not built again if it is `stored`. Deflating makes a SEG two hundred times
+    smaller, but some tools cannot read it.
     """
     reports = list(_uploads(result)) if ResultKind.PHOTOGRAPH in kinds else []
     if ResultKind.SEG in kinds:
-        reports += _segmentations(result, deflate)
+        reports += _segmentations(result, deflate, stored)
     if ResultKind.SR in kinds:
         reports.append(_file(ResultKind.SR, structured_report(result), result))
     if ResultKind.SUMMARY in kinds:
@@ -48,12 +54,19 @@ def build_withdrawal(withdrawal: Withdrawal, kinds: Collection[ResultKind]) -> l
     """Build a rejection note, if any DICOM object is withdrawn, and a correction for each kind of health record."""
     reports = []
     if ResultKind.REJECTION in kinds and any(each.kind in SERIES for each in withdrawal.objects):
-        reports.append(_file(ResultKind.REJECTION, rejection_note(withdrawal), withdrawal))
+        note = rejection_note(withdrawal)
+        file_under(note, withdrawal.header, withdrawal.created_at)
+        reports.append(Report(ResultKind.REJECTION, str(note.SOPInstanceUID), as_file(note)))
     if ResultKind.HL7 in kinds:
         reports.append(_text(withdrawal_message(withdrawal)))
     if ResultKind.FHIR in kinds:
         reports.append(_json(withdrawal_bundle(withdrawal)))
     return reports
+
+
+def warm_up() -> None:
+    """Have highdicom read its tables of the standard, so that the first study does not wait a third of a second."""
+    highdicom.SOPClass("1", "1", 1, "1", uid.ComprehensiveSRStorage, 1, "SR")
 
 
 def _uploads(result: StudyResult) -> Iterator[Report]:
@@ -68,20 +81,26 @@ def _uploads(result: StudyResult) -> Iterator[Report]:
             yield Report(ResultKind.PHOTOGRAPH, str(dataset.SOPInstanceUID), file.getvalue(), photograph.key)
 
 
-def _segmentations(result: StudyResult, deflate: bool) -> Iterator[Report]:
+def _segmentations(result: StudyResult, deflate: bool, stored: Stored) -> Iterator[Report]:
     syntax = uid.DeflatedExplicitVRLittleEndian if deflate else uid.ExplicitVRLittleEndian
     for photograph in result.photographs:
         if nerve_head := photograph.assessment.nerve_head:
-            seg = segmentation(result, photograph, nerve_head)
-            content = as_file(filed_under(seg, photograph.header, result.created_at), syntax)
-            yield Report(ResultKind.SEG, seg["SOPInstanceUID"], content, photograph.key)
+            instance_uid = segmentation_uid(photograph)
+            if (content := stored(instance_uid)) is None:
+                seg = segmentation(photograph, nerve_head, result.revision)
+                content = _filed(seg, photograph.header, result, syntax)
+            yield Report(ResultKind.SEG, instance_uid, content, photograph.key)
 
 
 def _file(
-    kind: ResultKind, attributes: Attributes, of: StudyResult | Withdrawal, syntax: uid.UID = uid.ExplicitVRLittleEndian
+    kind: ResultKind, instance: Dataset, result: StudyResult, syntax: uid.UID = uid.ExplicitVRLittleEndian
 ) -> Report:
-    content = as_file(filed_under(attributes, of.header, of.created_at), syntax)
-    return Report(kind, attributes["SOPInstanceUID"], content)
+    return Report(kind, str(instance.SOPInstanceUID), _filed(instance, result.header, result, syntax))
+
+
+def _filed(instance: Dataset, header: Dataset, result: StudyResult, syntax: uid.UID) -> bytes:
+    file_under(instance, header, result.created_at, result.first_created_at or result.created_at)
+    return as_file(instance, syntax)
 
 
 def _pdf(result: StudyResult) -> bytes:

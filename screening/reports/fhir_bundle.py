@@ -14,9 +14,9 @@ from pydicom import Dataset
 from screening.dicom.files import text
 from screening.dicom.identity import IMPLEMENTATION_UID, MODEL_NAME
 from screening.dicom.instance import parse_date
-from screening.dicom.writing import CodedConcept
 from screening.eye.terms import Eye, Grade
 from screening.reports import codes, wording
+from screening.reports.codes import Concept
 from screening.reports.observations import UNKNOWN_EYE, Observation, outdated
 from screening.reports.quantities import Quantity, decimal
 from screening.reports.result import StudyResult, Withdrawal, issuer_of
@@ -144,7 +144,7 @@ def _full_url(resource: Json) -> str:
     return uuid.UUID(int=int(resource["id"].removeprefix("2.25."))).urn
 
 
-def _concept(*concepts: CodedConcept) -> Json:
+def _concept(*concepts: Concept) -> Json:
     codings = [
         {"system": SYSTEMS[each.scheme_designator], "code": each.value, "display": each.meaning} for each in concepts
     ]

@@ -1,18 +1,18 @@
-"""Giving a result object its source's patient, study and character set."""
+"""Filing a result object under its source's patient and study, and writing it."""
 
 import re
 from datetime import datetime
+from io import BytesIO
+from typing import Any
 
-from pydicom import DataElement, Dataset, config
-from pydicom.charset import convert_encodings, custom_encoders, default_encoding
+from pydicom import DataElement, Dataset, FileMetaDataset, config, uid
 from pydicom.datadict import dictionary_VR
 
 from screening.dicom.files import items, text, texts
 from screening.dicom.header import Details
+from screening.dicom.identity import IMPLEMENTATION_UID, IMPLEMENTATION_VERSION
 from screening.dicom.instance import parse_date, parse_time, sex
-from screening.dicom.writing import Attributes, texts_in
-
-UTF_8 = "ISO_IR 192"
+from screening.reports.character_sets import character_set_for
 
 ALWAYS_COPIED = ("PatientName", "PatientID", "StudyInstanceUID", "StudyID", "AccessionNumber", "ReferringPhysicianName")
 COPIED_IF_PRESENT = ("IssuerOfPatientID", "StudyDescription")
@@ -23,25 +23,52 @@ COPIED_SEQUENCES = (
 )
 
 
-def filed_under(attributes: Attributes, header: Dataset, created_at: datetime) -> Attributes:
+def file_under(
+    instance: Dataset, header: Dataset, created_at: datetime, series_began_at: datetime | None = None
+) -> None:
     """Give an object its source's patient and study. This comes last, as the character set depends on all its text."""
     # The offset holds for the study's time too, so the source's comes first.
-    local = created_at.astimezone(datetime.strptime(offset, "%z").tzinfo if (offset := offset_of(header)) else None)
-    filed = {
-        **attributes,
-        **{keyword: text(header, keyword) for keyword in ALWAYS_COPIED},
-        **{keyword: value for keyword in COPIED_IF_PRESENT if (value := text(header, keyword))},
-        **{keyword: found for keyword in COPIED_SEQUENCES if (found := _decoded_items(header, keyword))},
-        "PatientSex": sex(header),
-        "PatientBirthDate": parse_date(text(header, "PatientBirthDate")),
-        "StudyDate": parse_date(text(header, "StudyDate")),
-        "StudyTime": _study_time(text(header, "StudyTime")),
-        "TimezoneOffsetFromUTC": f"{local:%z}",
-        **dict.fromkeys(("InstanceCreationDate", "ContentDate"), f"{local:%Y%m%d}"),
-        **dict.fromkeys(("InstanceCreationTime", "ContentTime"), f"{local:%H%M%S}"),
-    }
-    names = _character_set(filed, texts(header, "SpecificCharacterSet"))
-    return filed | {"SpecificCharacterSet": tuple(names)} if any(names) else filed
+    zone = datetime.strptime(offset, "%z").tzinfo if (offset := offset_of(header)) else None
+    created = created_at.astimezone(zone)
+    instance.update(
+        unchecked(
+            **{keyword: text(header, keyword) for keyword in ALWAYS_COPIED},
+            **{keyword: value for keyword in COPIED_IF_PRESENT if (value := text(header, keyword))},
+            **{keyword: found for keyword in COPIED_SEQUENCES if (found := _decoded_items(header, keyword))},
+            **dict.fromkeys(("InstanceCreationDate", "ContentDate"), f"{created:%Y%m%d}"),
+            **dict.fromkeys(("InstanceCreationTime", "ContentTime"), f"{created:%H%M%S}"),
+            PatientSex=sex(header),
+            PatientBirthDate=parse_date(text(header, "PatientBirthDate")),
+            StudyDate=parse_date(text(header, "StudyDate")),
+            StudyTime=_study_time(text(header, "StudyTime")),
+            TimezoneOffsetFromUTC=f"{created:%z}",
+        )
+    )
+    if series_began_at:
+        began = series_began_at.astimezone(created.tzinfo)
+        instance.SeriesDate, instance.SeriesTime = f"{began:%Y%m%d}", f"{began:%H%M%S}"
+    # highdicom records itself with the present time. An object that is built again must have the same bytes.
+    for equipment in instance.get("ContributingEquipmentSequence", ()):
+        equipment.ContributionDateTime = f"{created:%Y%m%d%H%M%S}"
+    if any(character_set := character_set_for(instance, texts(header, "SpecificCharacterSet"))):
+        instance.SpecificCharacterSet = character_set
+
+
+def as_file(instance: Dataset, syntax: uid.UID = uid.ExplicitVRLittleEndian) -> bytes:
+    instance.file_meta = FileMetaDataset()
+    instance.file_meta.TransferSyntaxUID = syntax
+    instance.file_meta.ImplementationClassUID = uid.UID(IMPLEMENTATION_UID)
+    instance.file_meta.ImplementationVersionName = IMPLEMENTATION_VERSION
+    instance.save_as(file := BytesIO(), enforce_file_format=True)
+    return file.getvalue()
+
+
+def unchecked(**attributes: Any) -> Dataset:
+    """Make a data set of values that may be too long for their VR. A PACS would misfile an ID that was cut short."""
+    dataset = Dataset()
+    for keyword, value in attributes.items():
+        dataset.add(DataElement(keyword, dictionary_VR(keyword), value, validation_mode=config.IGNORE))
+    return dataset
 
 
 def _decoded_items(header: Dataset, keyword: str) -> list[Dataset]:
@@ -55,37 +82,10 @@ def offset_of(header: Dataset) -> str:
     return offset if re.fullmatch(r"[+-](0\d|1[0-4])[0-5]\d", offset, re.ASCII) else ""
 
 
-def _set(dataset: Dataset, keyword: str, value: str) -> None:
-    """Set an attribute even if it is too long for its VR, or the PACS would file the object elsewhere."""
-    dataset.add(DataElement(keyword, dictionary_VR(keyword), value, validation_mode=config.IGNORE))
-
-
 def _study_time(spelling: str) -> str:
     if re.fullmatch(r"(([01]\d|2[0-3])([0-5]\d([0-5]\d(\.\d{1,6})?)?)?)?", spelling, re.ASCII):
         return spelling
     return f"{parse_time(spelling):%H%M%S}"
-
-
-def _character_set(attributes: Attributes, names: list[str]) -> list[str]:
-    """The source's character set, unless some text, such as a reader's name, cannot be written in it."""
-    characters = {character for value in texts_in(attributes) if not value.isascii() for character in value}
-    encodings = convert_encodings(names) if any(names) else []
-    spelt = all(each.isascii() or any(_encodes(each, encoding) for encoding in encodings) for each in characters)
-    # Where the first repertoire is ASCII, pydicom writes Latin-1's signs bare, with no escape sequence before them.
-    bare = default_encoding in encodings and any("\x80" <= each <= "\xff" for each in characters)
-    return names if spelt and not bare else [UTF_8]
-
-
-def _encodes(character: str, encoding: str) -> bool:
-    try:
-        if encoding in custom_encoders:
-            custom_encoders[encoding](character)
-        else:
-            # pydicom reads the default repertoire as Latin-1, but it is only ASCII.
-            character.encode("ascii" if encoding == default_encoding else encoding)
-    except UnicodeError:
-        return False
-    return True
 
 
 def with_details(header: Dataset, details: Details | None) -> Dataset:
@@ -105,5 +105,5 @@ def with_details(header: Dataset, details: Details | None) -> Dataset:
             ("AccessionNumber", details.accession_number),
         ):
             if text(header, keyword) != value:
-                _set(header, keyword, value)
+                header.update(unchecked(**{keyword: value}))
     return header

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from screening.dicom.writing import CodedConcept
 from screening.eye.assessment import Assessment
 from screening.eye.study import StudyVerdict
 from screening.eye.terms import Action, Grade
 from screening.reports import codes
+from screening.reports.codes import Concept
 from screening.reports.quantities import Quantity, quantities
 
 UNKNOWN_EYE = "U"
@@ -17,8 +17,8 @@ UNKNOWN_EYE = "U"
 class Observation:
     """One grade, choice or number. `eye` is R, L or U, or empty for the whole study."""
 
-    concept: CodedConcept
-    value: Grade | CodedConcept | Quantity
+    concept: Concept
+    value: Grade | Concept | Quantity
     eye: str = ""
 
     @property

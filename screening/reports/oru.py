@@ -9,9 +9,9 @@ from pydicom import Dataset
 from screening.dicom.files import text
 from screening.dicom.identity import MODEL_NAME
 from screening.dicom.instance import parse_date, parse_time, sex
-from screening.dicom.writing import CodedConcept
 from screening.eye.terms import Grade
 from screening.reports import codes, wording
+from screening.reports.codes import Concept
 from screening.reports.filing import offset_of
 from screening.reports.observations import Observation, outdated
 from screening.reports.quantities import Quantity, decimal
@@ -90,7 +90,7 @@ def _study(header: Dataset) -> Fields:
     return {2: "ST", 3: _coded(codes.STUDY), 5: text(header, "StudyInstanceUID")}
 
 
-def _coded(code: CodedConcept) -> tuple[str, ...]:
+def _coded(code: Concept) -> tuple[str, ...]:
     return code.value, code.meaning, code.scheme_designator
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from screening.dicom.writing import CodedConcept
 from screening.eye.assessment import Assessment, Interval
 from screening.reports import codes
+from screening.reports.codes import Concept
 from screening.reports.measures import MEASURES, MILLIMETRE, SQUARE_MILLIMETRE
 
 
@@ -13,11 +13,11 @@ from screening.reports.measures import MEASURES, MILLIMETRE, SQUARE_MILLIMETRE
 class Quantity:
     """A number with its concept and unit. `scale` says where millimetres came from."""
 
-    concept: CodedConcept
+    concept: Concept
     value: float
-    unit: CodedConcept = codes.RATIO
+    unit: Concept = codes.RATIO
     interval: Interval | None = None
-    scale: CodedConcept | None = None
+    scale: Concept | None = None
 
 
 def quantities(assessment: Assessment) -> Iterator[Quantity]:

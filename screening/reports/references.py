@@ -1,58 +1,70 @@
-"""Referring to photographs and to earlier results."""
+"""The photographs and earlier results that an object refers to, as the data sets that highdicom takes.
 
-from collections.abc import Iterable
-from typing import NamedTuple
+They name no patient. highdicom refuses some values that real cameras write, and quotes others in its warnings, so
+`filing` gives each object its patient afterwards.
+"""
 
 from pydicom import Dataset
 
-from screening.dicom.files import text
+from screening.dicom.files import number, text
 from screening.dicom.instance import count_frames
-from screening.dicom.writing import Attributes
+from screening.reports.filing import unchecked
 from screening.reports.result import PhotographResult, Reference, StudyResult
 from screening.reports.series import SERIES, derived_uid, series_uid
 from screening.settings import ResultKind
 
-
-class Cited(NamedTuple):
-    """An instance of the study that an object refers to."""
-
-    class_uid: str
-    series_uid: str
-    uid: str
-
-    @property
-    def reference(self) -> Attributes:
-        return {"ReferencedSOPClassUID": self.class_uid, "ReferencedSOPInstanceUID": self.uid}
+IMAGES = (ResultKind.PHOTOGRAPH, ResultKind.SEG, ResultKind.SUMMARY)
+# highdicom reads these type 2 attributes from every source.
+LEFT_EMPTY = (
+    *("PatientID", "PatientName", "PatientBirthDate", "PatientSex"),
+    *("AccessionNumber", "StudyID", "StudyDate", "StudyTime"),
+)
 
 
-def cite_source(photograph: PhotographResult) -> Cited:
-    series = text(photograph.header, "SeriesInstanceUID") or derived_uid(photograph.header, "source")
-    return Cited(photograph.class_uid, _first(series), _first(photograph.uid))
+def source_image(photograph: PhotographResult) -> Dataset:
+    header = photograph.header
+    series = text(header, "SeriesInstanceUID") or derived_uid(header, "source")
+    image = _instance(header, photograph.class_uid, series, photograph.uid)
+    image.Rows, image.Columns, image.Modality = number(header, "Rows"), number(header, "Columns"), "OP"
+    return image
 
 
-def cite_earlier(header: Dataset, earlier: Reference) -> Cited:
-    return Cited(SERIES[earlier.kind].class_uid, series_uid(header, earlier.kind, earlier.photograph_uid), earlier.uid)
+def graded_frames(photograph: PhotographResult) -> list[int] | None:
+    """The frame that was graded, if the photograph has several."""
+    return [photograph.assessment.frame] if count_frames(photograph.header) > 1 else None
 
 
-def graded_frame(photograph: PhotographResult) -> Attributes:
-    """A reference to a photograph and, if it has several, to the frame that was graded."""
-    frame = {"ReferencedFrameNumber": photograph.assessment.frame} if count_frames(photograph.header) > 1 else {}
-    return cite_source(photograph).reference | frame
+def earlier_object(header: Dataset, earlier: Reference) -> Dataset:
+    series = series_uid(header, earlier.kind, earlier.photograph_uid)
+    instance = _instance(header, SERIES[earlier.kind].class_uid, series, earlier.uid)
+    if earlier.kind in IMAGES:
+        # highdicom tells an image from a document by these two attributes.
+        instance.Rows = instance.Columns = None
+    return instance
 
 
-def predecessors(result: StudyResult, kind: ResultKind) -> Attributes:
-    """The attribute that lists the documents of this kind that a revision supersedes, if there are any."""
-    earlier = [cite_earlier(result.header, each) for each in result.supersedes if each.kind is kind]
-    return {"PredecessorDocumentsSequence": by_series(result.header, earlier)} if earlier else {}
+def predecessors(result: StudyResult, kind: ResultKind) -> list[Dataset]:
+    """The documents of this kind that a revision supersedes."""
+    return [earlier_object(result.header, each) for each in dict.fromkeys(result.supersedes) if each.kind is kind]
 
 
-def by_series(header: Dataset, instances: Iterable[Cited]) -> list[Attributes]:
-    """List each instance once, by the Hierarchical SOP Instance Reference Macro (PS3.3 C.17.2.1)."""
-    references: dict[str, list[Attributes]] = {}
-    for each in dict.fromkeys(instances):
-        references.setdefault(each.series_uid, []).append(each.reference)
-    series = [{"SeriesInstanceUID": uid, "ReferencedSOPSequence": items} for uid, items in references.items()]
-    return [{"StudyInstanceUID": _first(text(header, "StudyInstanceUID")), "ReferencedSeriesSequence": series}]
+def sop_reference(instance: Dataset) -> Dataset:
+    """An item of the SOP Instance Reference Macro (PS3.3 10.8)."""
+    return unchecked(ReferencedSOPClassUID=instance.SOPClassUID, ReferencedSOPInstanceUID=instance.SOPInstanceUID)
+
+
+def study_uid(header: Dataset) -> str:
+    return _first(text(header, "StudyInstanceUID"))
+
+
+def _instance(header: Dataset, class_uid: str, series: str, uid: str) -> Dataset:
+    return unchecked(
+        **dict.fromkeys(LEFT_EMPTY),
+        StudyInstanceUID=study_uid(header),
+        SeriesInstanceUID=_first(series),
+        SOPClassUID=class_uid,
+        SOPInstanceUID=_first(uid),
+    )
 
 
 def _first(values: str) -> str:

@@ -101,6 +101,7 @@ class StudyResult:
     patient_system: str | None = None  # of the patient's ID, in FHIR
     site_issuer: str = ""  # what a health record is told if the header names no issuer
     order: OrderReference | None = None
+    first_created_at: datetime | None = None  # of the study's first revision, which began each series
 
     @property
     def header(self) -> Dataset:

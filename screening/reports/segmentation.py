@@ -1,133 +1,96 @@
 """The SEG of one photograph: its disc, and the cup inside it."""
 
+import highdicom as hd
 import msgspec
 import numpy as np
-from pydicom import Dataset
-from pydicom.tag import Tag
+from numpy.typing import NDArray
 
-from screening.dicom.files import number, text
+from screening.dicom.files import text
 from screening.dicom.identity import MODEL_NAME
-from screening.dicom.writing import Attributes
 from screening.eye.assessment import Assessment
 from screening.eye.outline import CUP_LEVEL, NerveHead
 from screening.photographs.instances import usable_spacing
 from screening.reports import codes
-from screening.reports.references import cite_source, graded_frame
-from screening.reports.result import PhotographResult, StudyResult
-from screening.reports.series import derived_uid, placement, series_uid
+from screening.reports.filing import unchecked
+from screening.reports.pictures import CUP_COLOUR, DISC_COLOUR
+from screening.reports.references import graded_frames, source_image
+from screening.reports.result import PhotographResult
+from screening.reports.series import derived_uid, instance_uid, placement, series_uid
+from screening.reports.sr_items import coded
 from screening.settings import ResultKind
 
-# Each with its colour in the pictures, as DICOM's CIELab (PS3.3 C.10.7.1.1).
-SEGMENTS = {1: ("Optic disc", codes.DISC, (52876, 14782, 43584)), 2: ("Optic cup", codes.CUP, (26748, 47057, 8819))}
-
-BINARY_FRAMES = {
-    "ImageType": ("DERIVED", "PRIMARY"),
-    "SegmentationType": "BINARY",
-    "SegmentsOverlap": "YES",
-    "NumberOfFrames": len(SEGMENTS),
-    "PhotometricInterpretation": "MONOCHROME2",
-    "PresentationLUTShape": "IDENTITY",
-    "SamplesPerPixel": 1,
-    "BitsAllocated": 1,
-    "BitsStored": 1,
-    "HighBit": 0,
-    "PixelRepresentation": 0,
-}
+SEGMENTS = {1: ("Optic disc", codes.DISC, DISC_COLOUR), 2: ("Optic cup", codes.CUP, CUP_COLOUR)}
+# OHIF needs pixel measures, highdicom needs a spacing among them, and dciodvfy refuses one that is empty or zero.
+NO_SCALE = "The photograph has no scale. The pixel spacing of 1 stands for one pixel, not for one millimetre."
 
 
-def segmentation(result: StudyResult, photograph: PhotographResult, nerve_head: NerveHead) -> Attributes:
-    header, assessment, source = photograph.header, photograph.assessment, cite_source(photograph)
-    width, height = number(header, "Columns"), number(header, "Rows")
-    findings = msgspec.json.encode(
-        (photograph.uid, nerve_head, assessment.model_version, assessment.corrected, assessment.eye)
-    )
-    origin = f"Corrected in revision {result.revision}" if assessment.corrected else "Outlined by the networks"
-    placed = placement(header, ResultKind.SEG, findings.decode() + "+" * photograph.rejections, result.revision)
-    return {
+def segmentation_uid(photograph: PhotographResult) -> str:
+    """The UID of a photograph's SEG. It stays the same for as long as the outlines do."""
+    return instance_uid(photograph.header, ResultKind.SEG, _findings(photograph))
+
+
+def segmentation(photograph: PhotographResult, nerve_head: NerveHead, revision: int) -> hd.seg.Segmentation:
+    header, assessment, source = photograph.header, photograph.assessment, source_image(photograph)
+    spacing = usable_spacing(header, source.Columns)
+    measures = hd.PixelMeasuresSequence((spacing.y, spacing.x) if spacing else (1, 1), slice_thickness=1)
+    # highdicom takes an Ophthalmic Photography source only as a single frame with functional groups.
+    source.NumberOfFrames, source.SharedFunctionalGroupsSequence = 1, [unchecked(PixelMeasuresSequence=measures)]
+    # The Wide Field classes must have one. The SEG claims no place in it.
+    source.FrameOfReferenceUID = derived_uid(header, "frame of reference")
+    source.LossyImageCompression = "01" if text(header, "LossyImageCompression") == "01" else "00"
+    placed = placement(header, ResultKind.SEG, _findings(photograph), revision)
+    placed["series_instance_uid"] = series_uid(header, ResultKind.SEG, photograph.key)
+    placed["series_description"] += f", {assessment.eye.label} eye" if assessment.eye else ""
+    seg = hd.seg.Segmentation(
+        source_images=[source],
+        pixel_array=_masks(nerve_head, source.Columns, source.Rows),
+        segmentation_type=hd.seg.SegmentationTypeValues.BINARY,
+        segment_descriptions=[_segment(number, assessment) for number in SEGMENTS],
+        pixel_measures=measures,
+        omit_empty_frames=False,
+        device_serial_number="1",
+        content_label="DISC_AND_CUP",
+        content_description=f"Corrected in revision {revision}" if assessment.corrected else "Outlined by the networks",
+        coding_schemes=[hd.coding_schemes.CodingSchemeIdentificationItem(**codes.DECLARATION)],
         **placed,
-        **BINARY_FRAMES,
-        **_by_segment(derived_uid(header, "dimensions", placed["SOPInstanceUID"])),
-        "SeriesInstanceUID": series_uid(header, ResultKind.SEG, photograph.key),
-        "SeriesDescription": placed["SeriesDescription"] + (f", {assessment.eye.label} eye" if assessment.eye else ""),
-        "DeviceSerialNumber": "1",
-        "ContentLabel": "DISC_AND_CUP",
-        "ContentDescription": origin,
-        "CodingSchemeIdentificationSequence": [codes.DECLARATION],
-        "SegmentSequence": [_segment(index, assessment) for index in SEGMENTS],
-        "SourceImageSequence": [source.reference],
-        "ReferencedSeriesSequence": [
-            {"SeriesInstanceUID": source.series_uid, "ReferencedInstanceSequence": [source.reference]}
-        ],
-        "PatientOrientation": None,
-        "SharedFunctionalGroupsSequence": [_geometry(header, width)],
-        "PerFrameFunctionalGroupsSequence": [_frame(index, photograph) for index in SEGMENTS],
-        "LossyImageCompression": "01" if text(header, "LossyImageCompression") == "01" else "00",
-        "Rows": height,
-        "Columns": width,
-        "PixelData": _packed(nerve_head, width, height),
-    }
+    )
+    del seg.FrameOfReferenceUID, seg.PositionReferenceIndicator
+    # A photograph has no place in the patient, but dciodvfy needs the first and OHIF the second.
+    seg.PatientOrientation = None
+    orientation = hd.PlaneOrientationSequence(hd.CoordinateSystemNames.PATIENT, (1, 0, 0, 0, 1, 0))
+    seg.SharedFunctionalGroupsSequence[0].PlaneOrientationSequence = orientation
+    # highdicom makes this UID at random. An object that is built again must have the same bytes.
+    for item in (*seg.DimensionOrganizationSequence, *seg.DimensionIndexSequence):
+        item.DimensionOrganizationUID = derived_uid(header, "dimensions", seg.SOPInstanceUID)
+    if spacing is None:
+        seg.ImageComments = NO_SCALE
+    if frames := graded_frames(photograph):
+        for frame in seg.PerFrameFunctionalGroupsSequence:
+            frame.DerivationImageSequence[0].SourceImageSequence[0].ReferencedFrameNumber = frames
+    return seg
 
 
-def _by_segment(organisation_uid: str) -> Attributes:
-    """The frames' one dimension (PS3.3 C.7.6.17)."""
-    organisation = {"DimensionOrganizationUID": organisation_uid}
-    index = {
-        "DimensionIndexPointer": Tag("ReferencedSegmentNumber"),
-        "FunctionalGroupPointer": Tag("SegmentIdentificationSequence"),
-        "DimensionDescriptionLabel": "Referenced Segment Number",
-    }
-    return {"DimensionOrganizationSequence": [organisation], "DimensionIndexSequence": [organisation | index]}
+def _findings(photograph: PhotographResult) -> str:
+    found = photograph.assessment
+    outlined = photograph.uid, found.nerve_head, found.model_version, found.corrected, found.eye
+    return msgspec.json.encode(outlined).decode() + "+" * photograph.rejections
 
 
-def _segment(index: int, assessment: Assessment) -> Attributes:
-    label, structure, colour = SEGMENTS[index]
-    algorithm = {
-        "AlgorithmFamilyCodeSequence": codes.ARTIFICIAL_INTELLIGENCE,
-        "AlgorithmName": MODEL_NAME,
-        "AlgorithmVersion": assessment.model_version,
-    }
-    return {
-        "SegmentNumber": index,
-        "SegmentLabel": label,
-        "SegmentedPropertyCategoryCodeSequence": codes.ANATOMICAL_STRUCTURE,
-        "SegmentedPropertyTypeCodeSequence": structure,
-        "SegmentAlgorithmType": "SEMIAUTOMATIC" if assessment.corrected else "AUTOMATIC",
-        "SegmentAlgorithmName": MODEL_NAME,
-        "SegmentationAlgorithmIdentificationSequence": [algorithm],
-        "RecommendedDisplayCIELabValue": colour,
-    }
+def _segment(number: int, assessment: Assessment) -> hd.seg.SegmentDescription:
+    label, structure, colour = SEGMENTS[number]
+    family = coded(codes.ARTIFICIAL_INTELLIGENCE)
+    return hd.seg.SegmentDescription(
+        segment_number=number,
+        segment_label=label,
+        segmented_property_category=coded(codes.ANATOMICAL_STRUCTURE),
+        segmented_property_type=coded(structure),
+        algorithm_type="SEMIAUTOMATIC" if assessment.corrected else "AUTOMATIC",
+        algorithm_identification=hd.AlgorithmIdentificationSequence(MODEL_NAME, family, assessment.model_version),
+        display_color=hd.color.CIELabColor.from_rgb(*colour),
+    )
 
 
-def _geometry(header: Dataset, width: int) -> Attributes:
-    """A photograph has no place in the patient, but OHIF opens a SEG only with an orientation and pixel measures."""
-    measures: Attributes = {"SliceThickness": 1}
-    if spacing := usable_spacing(header, width):
-        measures["PixelSpacing"] = f"{spacing.y:.8g}", f"{spacing.x:.8g}"
-    return {
-        "PlaneOrientationSequence": [{"ImageOrientationPatient": (1, 0, 0, 0, 1, 0)}],
-        "PixelMeasuresSequence": [measures],
-    }
-
-
-def _frame(segment: int, photograph: PhotographResult) -> Attributes:
-    use = {"SpatialLocationsPreserved": "YES", "PurposeOfReferenceCodeSequence": codes.SOURCE_IMAGE}
-    return {
-        "DerivationImageSequence": [
-            {"SourceImageSequence": [graded_frame(photograph) | use], "DerivationCodeSequence": codes.SEGMENTATION}
-        ],
-        "FrameContentSequence": [{"DimensionIndexValues": segment}],
-        "SegmentIdentificationSequence": [{"ReferencedSegmentNumber": segment}],
-    }
-
-
-def _packed(nerve_head: NerveHead, width: int, height: int) -> bytes:
-    """Two frames of one bit a pixel, with no padding between them (PS3.5 8.1.1). Only the disc's rows are worked on."""
-    bounds = nerve_head.disc.bounds
-    top, bottom = np.clip([int(bounds.top), int(bounds.bottom) + 1], 0, height).tolist()
-    rows = nerve_head.mask(width, height)[top:bottom]
-    packed = np.zeros((2 * height * width + 7) // 8, np.uint8)
-    for frame, bits in enumerate((rows > 0, rows == CUP_LEVEL)):
-        start, spare = divmod((frame * height + top) * width, 8)
-        band = np.packbits(np.concatenate([np.zeros(spare, np.bool_), bits.ravel()]), bitorder="little")
-        packed[start : start + len(band)] |= band
-    return packed.tobytes()
+def _masks(nerve_head: NerveHead, width: int, height: int) -> NDArray[np.uint8]:
+    """One frame, by rows, columns and segments. highdicom is fastest when each segment is contiguous in memory."""
+    levels = nerve_head.mask(width, height)
+    return np.moveaxis(np.stack([levels > 0, levels == CUP_LEVEL]), 0, -1)[np.newaxis].view(np.uint8)

@@ -2,14 +2,13 @@
 
 import uuid
 from importlib.metadata import version
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pydicom import Dataset, uid
 
 from screening.dicom.files import text
 from screening.dicom.identity import IMPLEMENTATION_UID, MANUFACTURER, MODEL_NAME
 from screening.dicom.ophthalmic import series_of
-from screening.dicom.writing import Attributes
 from screening.settings import ResultKind
 
 SOFTWARE_VERSION = version("glaucoma-screening")
@@ -52,17 +51,15 @@ def series_uid(header: Dataset, kind: ResultKind, photograph_uid: str | None = N
     return derived_uid(header, kind, photograph_uid or "")
 
 
-def placement(header: Dataset, kind: ResultKind, findings: str, revision: int) -> Attributes:
-    """An object's class, series, UID and maker."""
+def placement(header: Dataset, kind: ResultKind, findings: str, revision: int) -> dict[str, Any]:
+    """An object's series, UID and maker, as the arguments that each of highdicom's classes takes."""
     return {
-        "SOPClassUID": SERIES[kind].class_uid,
-        "SOPInstanceUID": instance_uid(header, kind, findings),
-        "InstanceNumber": revision,
-        "Modality": SERIES[kind].modality,
-        "SeriesInstanceUID": series_uid(header, kind),
-        "SeriesNumber": SERIES[kind].number,
-        "SeriesDescription": SERIES[kind].description,
-        "Manufacturer": MANUFACTURER,
-        "ManufacturerModelName": MODEL_NAME,
-        "SoftwareVersions": SOFTWARE_VERSION,
+        "sop_instance_uid": instance_uid(header, kind, findings),
+        "instance_number": revision,
+        "series_instance_uid": series_uid(header, kind),
+        "series_number": SERIES[kind].number,
+        "series_description": SERIES[kind].description,
+        "manufacturer": MANUFACTURER,
+        "manufacturer_model_name": MODEL_NAME,
+        "software_versions": SOFTWARE_VERSION,
     }

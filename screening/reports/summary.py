@@ -1,18 +1,18 @@
 """The summary picture: a Secondary Capture for viewers that show neither SEG nor SR. It names no one."""
 
-import io
 import textwrap
 from functools import cache, lru_cache
 
+import highdicom as hd
+import numpy as np
 from PIL import Image, ImageDraw, ImageFont
-from pydicom.encaps import encapsulate
+from pydicom import uid
 
-from screening.dicom.writing import Attributes, Encapsulated
 from screening.eye.study import EyeVerdict
 from screening.eye.terms import NOT_A_DEVICE, Grade
 from screening.reports import fonts, measures, wording
 from screening.reports.pictures import CLOSE_UP_PIXELS, CUP_COLOUR, DISC_COLOUR, Colour, outlined
-from screening.reports.references import cite_source
+from screening.reports.references import sop_reference, source_image, study_uid
 from screening.reports.result import StudyResult
 from screening.reports.series import placement
 from screening.settings import ResultKind
@@ -30,37 +30,26 @@ CHARACTERS_A_COLUMN = 56
 BACKGROUND, PANEL, INK, MUTED = (16, 18, 22), (34, 38, 45), (240, 242, 245), (165, 172, 184)
 GRADE_COLOURS = {Grade.HIGH: (255, 110, 100), Grade.SUSPECT: (255, 193, 70), Grade.LOW: (110, 215, 150)}
 
-JPEG_PICTURE = {
-    "PhotometricInterpretation": "YBR_FULL_422",
-    "SamplesPerPixel": 3,
-    "PlanarConfiguration": 0,
-    "BitsAllocated": 8,
-    "BitsStored": 8,
-    "HighBit": 7,
-    "PixelRepresentation": 0,
-    "LossyImageCompression": "01",
-    "LossyImageCompressionMethod": "ISO_10918_1",
-}
 
-
-def summary(result: StudyResult) -> Attributes:
-    picture, jpeg = draw_summary(result), io.BytesIO()
-    picture.save(jpeg, "JPEG", quality=92, subsampling="4:2:2")
-    return {
+def summary(result: StudyResult) -> hd.sc.SCImage:
+    picture = hd.sc.SCImage(
+        np.asarray(draw_summary(result)),
+        hd.PhotometricInterpretationValues.YBR_FULL_422,
+        bits_allocated=8,
+        coordinate_system=hd.CoordinateSystemNames.PATIENT,
+        patient_orientation=("L", "F"),
+        transfer_syntax_uid=uid.JPEGBaseline8Bit,
+        study_instance_uid=study_uid(result.header),
         **placement(result.header, ResultKind.SUMMARY, result.fingerprint, result.revision),
-        **JPEG_PICTURE,
-        "ImageType": ("DERIVED", "SECONDARY", "OTHER"),
-        "ConversionType": "DI",
-        "BodyPartExamined": "EYE",
-        "ImageLaterality": "B",
-        "PatientOrientation": ("L", "F"),
-        "BurnedInAnnotation": "NO",
-        "ImageComments": f"{wording.revision(result)}. {NOT_A_DEVICE}",
-        "SourceImageSequence": [cite_source(photograph).reference for photograph in result.sources],
-        "Columns": picture.width,
-        "Rows": picture.height,
-        "PixelData": Encapsulated(encapsulate([jpeg.getvalue()])),
-    }
+    )
+    picture.BodyPartExamined, picture.ImageLaterality = "EYE", "B"
+    picture.BurnedInAnnotation = "NO"
+    picture.LossyImageCompression, picture.LossyImageCompressionMethod = "01", "ISO_10918_1"
+    picture.ImageComments = f"{wording.revision(result)}. {NOT_A_DEVICE}"
+    picture.SourceImageSequence = [sop_reference(source_image(each)) for each in result.sources]
+    # These hold the present time, and Content Date and Time say when it was made.
+    del picture.DateOfSecondaryCapture, picture.TimeOfSecondaryCapture
+    return picture
 
 
 def draw_summary(result: StudyResult) -> Image.Image:

@@ -55,7 +55,9 @@ def handler_of(step: Step, settings: Settings, assessor: Assessor = load_network
         return StepHandler((step,), threads, partial(analyse.analyse, assess=assessor(settings)), analyse.set_aside)
     if step is Step.REPORT:
         from screening.pipeline import report
+        from screening.reports.build import warm_up
 
+        warm_up()
         return StepHandler((step,), threads, report.report, report.set_aside)
 
     from screening.pipeline import deliver

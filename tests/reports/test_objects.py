@@ -1,6 +1,7 @@
 """What holds for every DICOM object: it conforms, it is filed under its source, and its UIDs are stable."""
 
 import logging
+import subprocess
 from dataclasses import replace
 from datetime import timedelta
 from io import BytesIO
@@ -20,6 +21,7 @@ from screening.reports.result import PhotographResult, Reference, Signature, Wit
 from screening.settings import ResultKind
 from tests.support.assessments import assessment
 from tests.support.dicom import as_jpeg, encode, photograph, sample_pixels
+from tests.support.programs import require_program
 from tests.support.reports import NOW, conformance_errors, photograph_result, result_of, study_result
 
 OBJECTS = (ResultKind.SEG, ResultKind.SR, ResultKind.SUMMARY, ResultKind.PDF)
@@ -163,6 +165,47 @@ def test_a_reader_whom_the_character_set_cannot_spell_moves_the_report_to_utf_8(
     assert document.VerifyingObserverSequence[0].VerifyingObserverName == "見本 花"
 
 
+def with_name_as_sent(character_set, name):
+    """A study whose patient's name is these very bytes, which pydicom could not have written."""
+    source = dcmread(BytesIO(encode(as_jpeg(sample_pixels(240), SpecificCharacterSet=character_set))))
+    source._dict[Tag("PatientName")] = RawDataElement(Tag("PatientName"), "PN", len(name), name, 0, False, True)
+    source.save_as(written := BytesIO())
+    return result_of([replace(one_eye().photographs[0], header=read_dataset(written.getvalue()))])
+
+
+def as_dcmtk_reads(report, keyword):
+    command = [require_program("dcmdump", "dcmtk"), "+U8", "+L", "+P", keyword, "-"]
+    return subprocess.run(command, input=report.content, capture_output=True, check=True).stdout.decode()
+
+
+@pytest.mark.parametrize(
+    ("character_set", "sent", "name"),
+    [
+        ("ISO_IR 13", "ﾐﾎﾝ ﾊﾅ".encode("shift_jis") + b" ", "ﾐﾎﾝ ﾊﾅ"),
+        (["", "ISO 2022 IR 58"], b"Yang^Ben=\x1b$)A\xd1\xf9^\x1b$)A\xb1\xbe", "Yang^Ben=样^本"),
+    ],
+)
+def test_a_name_that_pydicom_cannot_write_in_its_character_set_moves_to_utf_8(character_set, sent, name):
+    for dataset in map(read, every_object(with_name_as_sent(character_set, sent))):
+        assert (dataset.SpecificCharacterSet, dataset.PatientName) == ("ISO_IR 192", name)
+
+
+@pytest.mark.parametrize(
+    ("character_set", "note"),
+    [
+        (["", "ISO 2022 IR 149"], "견본\n둘째"),
+        (["", "ISO 2022 IR 144"], "Образец\nвторая"),
+        (["ISO 2022 IR 100", "ISO 2022 IR 144"], "Образец\nвторая"),
+        ("ISO_IR 144", "Образец\nвторая"),
+    ],
+)
+def test_both_lines_of_a_note_are_read_back(character_set, note):
+    result = replace(one_eye(SpecificCharacterSet=character_set), signature=Signature("A", NOW, note=note))
+    (report,) = build_reports(result, [ResultKind.SR])
+    assert note.replace("\n", "\r\n") in [each.value for each in read(report).iterall()]
+    assert note.replace("\n", "\r\n") in as_dcmtk_reads(report, "TextValue")
+
+
 @pytest.mark.parametrize("extension", ["ISO 2022 IR 87", "ISO 2022 IR 149", "ISO 2022 IR 100"])
 def test_a_latin_1_sign_is_never_written_bare_where_the_first_repertoire_is_ascii(extension):
     result = one_eye(SpecificCharacterSet=["", extension])
@@ -190,6 +233,12 @@ def test_the_same_findings_have_the_same_uids_and_any_others_have_new_ones():
         one_eye(PatientName="Sample^Corrected"),
     ):
         assert not uids(other) & first
+
+
+def test_an_object_that_is_built_again_has_the_same_bytes():
+    result = one_eye()
+    first, again = (build_reports(result, OBJECTS) for _ in range(2))
+    assert first == again
 
 
 def test_each_kind_and_each_photographs_seg_has_a_series_of_its_own():

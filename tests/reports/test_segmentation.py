@@ -1,4 +1,5 @@
 from dataclasses import replace
+from datetime import timedelta
 from io import BytesIO
 
 import highdicom as hd
@@ -10,7 +11,7 @@ from screening.reports.build import build_reports
 from screening.reports.pictures import CUP_COLOUR, DISC_COLOUR
 from screening.settings import ResultKind
 from tests.support.dicom import photograph, sample_pixels
-from tests.support.reports import conformance_errors, photograph_result, result_of, study_result
+from tests.support.reports import NOW, conformance_errors, photograph_result, result_of, study_result
 
 
 def segmentations(result, **options):
@@ -50,11 +51,29 @@ def test_each_refers_to_its_own_photograph():
         assert {each.value for each in seg.iterall() if each.keyword == "ReferencedSOPClassUID"} == {source.class_uid}
 
 
-@pytest.mark.parametrize(("given", "written"), [([0.04, 0.05], [0.04, 0.05]), ([0, 0], None), (None, None)])
-def test_a_scale_is_never_invented(given, written):
-    (report,) = segmentations(result_of([photograph_result(photograph(sample_pixels(240), PixelSpacing=given))]))
-    spacings = [each.value for each in dcmread(BytesIO(report.content)).iterall() if each.keyword == "PixelSpacing"]
-    assert spacings == ([written] if written else [])
+@pytest.mark.parametrize(("given", "written"), [([0.04, 0.05], [0.04, 0.05]), ([0, 0], [1, 1]), (None, [1, 1])])
+def test_without_a_scale_it_counts_in_pixels_and_says_so(given, written):
+    source = photograph_result(photograph(sample_pixels(240), PixelSpacing=given))
+    (report,) = segmentations(result_of([source]))
+    seg = hd.seg.segread(BytesIO(report.content))
+    assert [each.value for each in seg.iterall() if each.keyword == "PixelSpacing"] == [written]
+    assert ("no scale" in seg.get("ImageComments", "")) == (written != given)
+    disc = seg.get_pixels_by_source_instance([source.uid])[0, ..., 0]
+    assert np.array_equal(disc, source.assessment.nerve_head.mask(240, 240) > 0)
+    assert conformance_errors(report.content) == []
+
+
+def test_its_series_is_dated_by_the_studys_first_revision():
+    later = replace(study_result(["low"], TimezoneOffsetFromUTC="+0000"), first_created_at=NOW - timedelta(days=1))
+    seg = dcmread(BytesIO(segmentations(later)[0].content))
+    assert (seg.SeriesDate, seg.SeriesTime, seg.ContentDate) == ("20260309", "094500", "20260310")
+
+
+def test_one_that_is_stored_is_not_built_again():
+    result = study_result()
+    right, left = segmentations(result)
+    again = segmentations(result, stored={right.uid: b"as stored"}.get)
+    assert [(each.uid, each.content) for each in again] == [(right.uid, b"as stored"), (left.uid, left.content)]
 
 
 def test_a_corrected_outline_makes_a_new_seg_that_says_so():
