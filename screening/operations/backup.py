@@ -4,7 +4,7 @@ A backup is a folder with one SQLite file and a copy of the files, whichever dat
 also move a site from one database to the other.
 """
 
-import shutil
+import sqlite3
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -18,16 +18,18 @@ from screening.operations.integrity import Track, file_names
 from screening.operations.resuming import hold_what_is_owed
 from screening.settings import Settings
 from screening.store import counts, schema
-from screening.store.database import Store, open_engine, open_files
+from screening.store.database import Store, open_files
 from screening.store.files import DamagedFileError, Files, Folder, checksum_in, sync
 from screening.store.overview import read_processes
+from screening.store.scratch import remove_old_copies, scratch_database
 from screening.store.tables import Study
 from screening.store.work_tables import Installation
 
 DATABASE = "backup.db"
+UNFINISHED = "backup.db.part"
 FILES = "backup-files"
 # Tables that are not copied. The target's own triggers count what is.
-PASSING = ("counts", "heartbeats", "outages")
+PASSING = ("counts", "heartbeats", "outages", "pending_removals")
 BATCH = 1000
 # Retention, a re-run or an erasure may replace a file before it is copied. The rows are then copied again.
 MOST_SNAPSHOTS = 5
@@ -41,24 +43,25 @@ def back_up(store: Store, folder: Path, track: Track = iter) -> list[str]:
     """
     if folder.exists() and any(folder.iterdir()) and not (folder / FILES).is_dir():
         raise ScreeningError(f"{folder} is neither empty nor an earlier backup. Name another folder.")
-    copies = Folder(folder / FILES / store.files.installation)
+    copies = Folder(folder / FILES / store.files.installation, f"backup folder {folder}")
     if any(other != copies.folder for other in (folder / FILES).glob("*")):
         raise ScreeningError(f"{folder} is a backup of another installation. Name another folder.")
     copies.create()
-    with tempfile.TemporaryDirectory(dir=folder) as scratch:
-        snapshot, copied = Path(scratch) / DATABASE, set[str]()
-        for _ in range(MOST_SNAPSHOTS):
-            snapshot.unlink(missing_ok=True)
-            with _sqlite(snapshot) as target, _snapshot(store) as source:
+    (folder / UNFINISHED).unlink(missing_ok=True)
+    remove_old_copies(folder)
+    copied = set[str]()
+    for attempt in range(1, MOST_SNAPSHOTS + 1):
+        with scratch_database(folder) as target:
+            with _migrated(target), _snapshot(store) as source:
                 _copy_rows(source, target)
                 names = file_names(target)
             lost = _copy_files(track([name for name in names if name not in copied]), store.files, copies)
             copied.update(set(names).difference(lost))
             with store.read() as session:
-                if not lost or set(lost).issubset(file_names(session.connection())):
-                    break
-        snapshot.replace(folder / DATABASE)
-        sync(folder)
+                replaced = lost and not set(lost).issubset(file_names(session.connection()))
+            if not replaced or attempt == MOST_SNAPSHOTS:
+                _save(target, folder)
+                break
     # What retention has removed goes from the backup too.
     copies.remove({name for day in copies.days() for name, _ in copies.written_on(day)}.difference(names))
     return lost
@@ -87,27 +90,39 @@ def opened(folder: Path, settings: Settings) -> Iterator[tuple[Connection, Files
     """A backup's database and files. The database is a copy, since an older one has to be migrated."""
     if not (folder / DATABASE).is_file():
         raise ScreeningError(f"{folder} is not a finished backup: it has no {DATABASE}.")
-    with tempfile.TemporaryDirectory(dir=settings.data_dir if settings.data_dir.is_dir() else None) as scratch:
-        try:
-            with _sqlite(shutil.copyfile(folder / DATABASE, Path(scratch) / DATABASE)) as rows:
-                installation = rows.scalar(select(Installation.id))
-                if not installation or rows.exec_driver_sql("PRAGMA integrity_check").scalar() != "ok":
-                    raise ScreeningError(f"{folder / DATABASE} is damaged.")
-                yield rows, Folder(folder / FILES / installation)
-        except exc.DatabaseError as error:
-            raise ScreeningError(f"{folder / DATABASE} is damaged: {error.orig}.") from error
+    # A backup can be verified on a host that has no data folder.
+    room = settings.data_dir if settings.data_dir.is_dir() else Path(tempfile.gettempdir())
+    remove_old_copies(room)
+    try:
+        with scratch_database(room, copy_of=folder / DATABASE) as rows, _migrated(rows):
+            installation = rows.scalar(select(Installation.id))
+            if not installation or rows.exec_driver_sql("PRAGMA integrity_check").scalar() != "ok":
+                raise ScreeningError(f"{folder / DATABASE} is damaged.")
+            yield rows, Folder(folder / FILES / installation, f"backup folder {folder}")
+    except (exc.DatabaseError, sqlite3.DatabaseError) as error:
+        raise ScreeningError(f"{folder / DATABASE} is damaged: {getattr(error, 'orig', error)}.") from error
 
 
 @contextmanager
-def _sqlite(path: Path) -> Iterator[Connection]:
-    engine = open_engine(Settings(database_url=f"sqlite:///{path}"))
+def _migrated(connection: Connection) -> Iterator[None]:
+    """Begin a transaction on a scratch database, and bring its schema up to date."""
+    with connection.begin():
+        connection.exec_driver_sql("BEGIN")
+        schema.upgrade(connection)
+        yield
+
+
+def _save(snapshot: Connection, folder: Path) -> None:
+    """Replace the backup's database in one step."""
+    unfinished = folder / UNFINISHED
     try:
-        with engine.begin() as connection:
-            connection.exec_driver_sql("BEGIN")
-            schema.upgrade(connection)
-            yield connection
+        unfinished.touch(mode=0o600)
+        snapshot.exec_driver_sql("VACUUM INTO ?", (str(unfinished),))
+        sync(unfinished)
+        unfinished.replace(folder / DATABASE)
     finally:
-        engine.dispose()
+        unfinished.unlink(missing_ok=True)
+    sync(folder)
 
 
 @contextmanager

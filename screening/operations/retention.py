@@ -17,18 +17,20 @@ from screening.pipeline.building import header_of
 from screening.programme.counting import count_visits
 from screening.reading.second_reading import after_first_reading
 from screening.settings import ResultKind
+from screening.store import removals
 from screening.store.database import Store, lock_study
 from screening.store.deliveries import OWED
 from screening.store.history import record
 from screening.store.programme_tables import ReadingState, SecondReading, StudyCount
+from screening.store.scratch import remove_old_copies
 from screening.store.tables import FILE_COLUMNS, Delivery, Photograph, Review, Study
 from screening.store.terms import PhotographState, StudyState, now
 from screening.store.work_tables import Heartbeat, Job
 
 # Far longer than any step takes between writing a file and committing its row.
 ORPHAN_GRACE = timedelta(hours=6)
-# A crash or a lost claim leaves its orphan in a recent day's folder, and these are swept at every pass. An erasure that
-# was cut short may leave one in any, so the others take turns by the hour.
+# A crash leaves its orphan in a recent day's folder, so those are swept at every pass. Older folders take turns by the
+# hour, for what an earlier release left.
 RECENT_DAYS, TURNS = 7, 7 * 24
 BATCH = 500
 PICTURE_KINDS = (ResultKind.PHOTOGRAPH, ResultKind.SUMMARY, ResultKind.PDF, ResultKind.FHIR)
@@ -39,6 +41,10 @@ log = logging.getLogger(__name__)
 def tidy(store: Store, stopping: threading.Event | None = None) -> None:
     """Close, strip and sweep whatever is due. Several workers may run this at once."""
     settings, stopping = store.settings, stopping or threading.Event()
+    # What an erasure, a backup or a restore left when it was stopped.
+    removals.remove_files(store)
+    removals.empty_journal(store)
+    remove_old_copies(settings.data_dir)
     closed = stripped = 0
     if settings.close_low_after_days is not None:
         closable = _closable(now() - timedelta(days=settings.close_low_after_days))
@@ -133,7 +139,8 @@ def _remove_pixels(store: Store, study_id: int, expired: ColumnElement[bool]) ->
                     unwanted.append(result.file)
                     result.file = None
             record(session, study.id, "Pixels removed at the end of the retention period.")
-    store.files.remove(unwanted)
+        removals.schedule(session, unwanted)
+    removals.remove_files(store)
     return study is not None
 
 

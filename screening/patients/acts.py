@@ -13,7 +13,7 @@ from screening.pathway.follow_ups import describe
 from screening.pathway.reconciling import reconcile
 from screening.reports.wording import person
 from screening.settings import Settings
-from screening.store import history
+from screening.store import history, removals
 from screening.store.audit import Actor
 from screening.store.database import Store
 from screening.store.files import DamagedFileError, Files
@@ -89,9 +89,14 @@ def acting(store: Store, actor: Actor, *, rehearse: bool = False, expected: str 
                 raise StaleError("The record has changed since you were shown what this would do. Look at it again.")
             if act.unwanted_files:
                 store.files.check()
-        store.files.remove(act.unwanted_files)
-        if act.erases:
-            store.empty_journal()
+            removals.schedule(session, act.unwanted_files, journal=act.erases)
+        if act.unwanted_files or act.erases:
+            removals.remove_files(store)
+        if act.erases and not removals.empty_journal(store):
+            act.effects.append(
+                "Still to do: a backup or another long read is using the database's journal, which holds the erased "
+                "rows. The service empties it within an hour of that ending."
+            )
 
 
 def name(details: Details) -> str:

@@ -14,6 +14,7 @@ from screening.patients.collisions import studies_sharing
 from screening.patients.identity import doubts
 from screening.reading.circumstances import misfiled_as
 from screening.reading.revisions import grade_again
+from screening.store import audit
 from screening.store.access_tables import AuditEntry
 from screening.store.database import lock_names, lock_patients, lock_study
 from screening.store.patient_tables import Patient
@@ -26,6 +27,9 @@ from screening.store.terms import DeliveryState, FollowUpState, PhotographState,
 def erase(act: Act, person_id: int) -> None:
     """Remove everything of a patient's from this service. The effects list what other systems still hold."""
     act.erases = True
+    if not act.session.get(Patient, person_id) and audit.erasure_of(act.session, person_id):
+        act.effects.append(f"Record {person_id} was erased before. If that was stopped part way, this finishes it.")
+        return
     still_held: list[str] = []
     for misfiled in _erase_record(act, person_id, still_held):
         _erase_record(act, misfiled, still_held)
@@ -49,7 +53,8 @@ def _erase_record(act: Act, person_id: int, still_held: list[str]) -> list[int]:
         still_held += _still_held(study)
         _pass_on_grades(session, study)
         sharing.update(session.scalars(studies_sharing(study.uid, *(each.uid for each in study.photographs))))
-        act.audit("erased a patient", study.id, f"Record {patient.id}")
+    for study_id in [study.id for study in studies] or [None]:
+        act.audit(audit.ERASED, study_id, audit.name_records(*(record for record, _, _ in records)))
     known_as = {details for _, _, details in records} | {study.details for study in studies}
     strays = traces.erase_pictures(act, patient.id, studies)
     traces.erase_details(act, patient.id, known_as)

@@ -91,11 +91,12 @@ class Store:
             return f"The disk is nearly full: {free:,.0f} MB are free, and min_free_megabytes asks for more."
         return None
 
-    def empty_journal(self) -> None:
-        """Overwrite what SQLite's journal still holds of deleted rows. PostgreSQL leaves that to its vacuum."""
-        if self.is_sqlite:
-            with self._writer, self.read() as session:
-                session.connection().exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+    def empty_journal(self) -> bool:
+        """Empty SQLite's journal of deleted rows, unless a reader holds it. PostgreSQL leaves that to its vacuum."""
+        if not self.is_sqlite:
+            return True
+        with self._writer, self.read() as session:
+            return not session.connection().exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one().busy
 
     def close(self) -> None:
         self.engine.dispose()

@@ -98,9 +98,9 @@ class Files(ABC):
 class Folder(Files):
     """Files in a folder that only the service's user can read. It is named for the installation."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, called: str = "data folder") -> None:
         super().__init__(folder.name)
-        self.folder = folder
+        self.folder, self._called = folder, called
 
     def __str__(self) -> str:
         return f"folder {self.folder}"
@@ -109,7 +109,7 @@ class Folder(Files):
         return self.folder / name
 
     def exists(self) -> bool:
-        with _as_outage("read"):
+        with self._as_outage("read"):
             return self.folder.is_dir()
 
     def create(self) -> None:
@@ -118,7 +118,7 @@ class Folder(Files):
     def put(self, name: str, content: bytes) -> None:
         """Write and sync the file and its folder. A write that fails leaves nothing."""
         path = self.path(name)
-        with _as_outage("written"):
+        with self._as_outage("written"):
             if not path.parent.exists():
                 # Never its parents, which would then stand on the bare mount point of a disk that is away.
                 path.parent.mkdir(mode=0o700, exist_ok=True)
@@ -135,7 +135,7 @@ class Folder(Files):
                 raise
 
     def remove(self, names: Iterable[str | None]) -> None:
-        with _as_outage("written"):
+        with self._as_outage("written"):
             for name in filter(None, names):
                 try:
                     self.path(name).unlink()
@@ -151,17 +151,24 @@ class Folder(Files):
                 yield f"{day}/{path.name}", datetime.fromtimestamp(path.stat().st_mtime, UTC)
 
     def free_megabytes(self) -> float:
-        with _as_outage("read"):
+        with self._as_outage("read"):
             return shutil.disk_usage(self.folder).free / 1e6
 
     def _get(self, name: str) -> bytes | None:
-        with _as_outage("read"):
+        with self._as_outage("read"):
             try:
                 return self.path(name).read_bytes()
             except OSError as error:
                 if error.errno not in LOST:
                     raise
         return None
+
+    @contextmanager
+    def _as_outage(self, verb: str) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise UnavailableError(f"The {self._called} cannot be {verb}: {error.strerror}.") from error
 
 
 def checksum_in(name: str) -> str:
@@ -186,11 +193,3 @@ def sync(path: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
-
-
-@contextmanager
-def _as_outage(verb: str) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise UnavailableError(f"The data folder cannot be {verb}: {error.strerror}.") from error

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from alembic.config import Config
 
 # The newest script's revision. Comparing with it spares most starts the import of Alembic.
-VERSION = "0011"
+VERSION = "0012"
 
 metadata = Table.metadata
 

@@ -32,6 +32,16 @@ class Job(Table):
     error: Mapped[Words]
 
 
+class PendingRemoval(Table):
+    """A file that no row names any longer. A row with no file asks for the database's journal to be emptied."""
+
+    __tablename__ = "pending_removals"
+    __table_args__ = ({"sqlite_autoincrement": True},)
+
+    id: Mapped[Key]
+    file: Mapped[str | None]
+
+
 class Outage(Table):
     """A lane that rests until `retry_at`, because what it needs is away."""
 

@@ -1,4 +1,7 @@
+import resource
 import stat
+import subprocess
+import sys
 
 import pytest
 from sqlalchemy import select
@@ -12,7 +15,7 @@ from screening.settings import Settings
 from screening.store import schema
 from screening.store.files import Folder
 from tests.support.dicom import two_eyes
-from tests.support.service import Clinic
+from tests.support.service import IDENTIFIERS, Clinic, environment_of
 
 SIDE = 320
 
@@ -116,3 +119,64 @@ def test_a_file_that_is_replaced_while_the_backup_runs_is_not_lost(clinic, tmp_p
     clinic.configure(retention_days=0)
     assert back_up(clinic.store, tmp_path / "backup", lambda names: tidy(clinic.store) or names) == []
     assert restore(tmp_path / "backup", Settings(data_dir=tmp_path / "restored")) == []
+
+
+KILLED_WHILE_COPYING = """
+import os, signal, sys
+from pathlib import Path
+from screening.operations import backup
+from screening.settings import load_settings
+from screening.store.database import Store
+
+def die(names):
+    os.kill(os.getpid(), signal.SIGKILL)
+
+folder, settings = Path(sys.argv[2]), load_settings()
+backup.back_up(Store(settings), folder, die) if sys.argv[1] == "backup" else backup.restore(folder, settings, die)
+"""
+
+
+@pytest.mark.parametrize("command", ["backup", "restore"])
+def test_a_backup_or_restore_that_is_killed_leaves_no_copy_of_the_database(clinic, tmp_path, command):
+    clinic.screen(*two_eyes(SIDE, **IDENTIFIERS))
+    back_up(clinic.store, tmp_path / "backup")
+    (target := tmp_path / "target").mkdir()
+    data_dir, folder = (clinic.settings.data_dir, target) if command == "backup" else (target, "backup")
+    killed = subprocess.run(
+        [sys.executable, "-c", KILLED_WHILE_COPYING, command, folder],
+        env=environment_of(data_dir=data_dir) | {"TMPDIR": str(target)},
+        cwd=tmp_path,
+        check=False,
+    )
+    assert killed.returncode == -9
+    assert [path for path in target.rglob("*") if path.is_file() and b"Zzyzx" in path.read_bytes()] == []
+
+
+def test_the_copies_that_an_earlier_release_left_are_removed(clinic, tmp_path):
+    back_up(clinic.store, tmp_path / "backup")
+    left = [folder / "tmpab12cd_3/backup.db" for folder in (tmp_path / "backup", clinic.settings.data_dir)]
+    for path in left:
+        path.parent.mkdir()
+        path.touch()
+    back_up(clinic.store, tmp_path / "backup")
+    tidy(clinic.store)
+    assert not any(path.parent.exists() for path in left)
+
+
+@pytest.mark.parametrize("full_at", ["a photograph", "the database"])
+def test_a_full_disk_is_blamed_on_the_backups_folder_and_spoils_no_earlier_backup(clinic, tmp_path, full_at):
+    clinic.screen(*two_eyes(SIDE))
+    back_up(clinic.store, folder := tmp_path / "backup")
+    earlier = (folder / "backup.db").read_bytes()
+    if full_at == "a photograph":
+        clinic.screen(*two_eyes(SIDE))
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (8192, limits[1]))
+    try:
+        with pytest.raises(ScreeningError, match="cannot be written") as raised:
+            back_up(clinic.store, folder)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (str(folder) in str(raised.value), "data folder" in str(raised.value)) == (True, False)
+    assert sorted(path.name for path in folder.iterdir()) == ["backup-files", "backup.db"]
+    assert (folder / "backup.db").read_bytes() == earlier
