@@ -341,3 +341,10 @@ def test_an_upload_from_an_earlier_page_leads_to_its_own_advice(clinic, site, pa
     page.get_by_role("button", name="Upload", exact=True).click()
     expect(page.locator("#answer")).to_have_text("Sample, 0. Right eye: received.", timeout=60_000)
     expect(page.locator(".visit h2").first).to_have_text("Sample, 0")
+
+
+def test_an_upload_can_say_that_its_view_is_inverted(clinic, camera):
+    upload(camera, ANN | {"inverted": True}, left=jpeg())
+    upload(camera, right=jpeg("R"))
+    pictures = [read_photograph(clinic.store.files.read(each.file)) for each in clinic.study(1).photographs]
+    assert [each.inverted for each in pictures] == [True, False]

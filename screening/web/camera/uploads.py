@@ -39,6 +39,7 @@ class UploadDetails(PatientDetails):
     site: Line = Field("", description="Needed only by someone who belongs to several.")
     another_person: bool = Field(False, description="The ID is known under other details, and this is someone else.")
     renamed: bool = Field(False, description="The ID is this patient's, whose surname or its spelling has changed.")
+    inverted: bool = Field(False, description="The view is upside down, as it is through a hand-held lens.")
 
     @property
     def assurance(self) -> Assurance | None:
@@ -103,7 +104,9 @@ def _take_all(visitor: Visitor, typed: UploadDetails, pictures: list[tuple[Eye, 
     details = replace(typed.details, accession_number=typed.accession_number)
     visit = visit_of(visitor.store, site, details, visitor.sites, typed.assurance)
     receipts: list[Receipt] = []
-    answers = [_take(visitor, site, visit, eye, content, receipts) for eye, content in pictures]
+    answers = [
+        _take(visitor, site, visit, eye, content, receipts, inverted=typed.inverted) for eye, content in pictures
+    ]
     if not receipts:
         raise HTTPException(422, " ".join(f"{each.eye.label.capitalize()} eye: {each.detail}" for each in answers))
     release(visitor.store, receipts)
@@ -111,9 +114,11 @@ def _take_all(visitor: Visitor, typed: UploadDetails, pictures: list[tuple[Eye, 
     return answers
 
 
-def _take(visitor: Visitor, site: str, visit: Visit, eye: Eye, content: bytes, receipts: list[Receipt]) -> Uploaded:
+def _take(
+    visitor: Visitor, site: str, visit: Visit, eye: Eye, content: bytes, receipts: list[Receipt], *, inverted: bool
+) -> Uploaded:
     try:
-        frame = decoder_of(visitor.request).run(as_frame, content)
+        frame = replace(decoder_of(visitor.request).run(as_frame, content), inverted=inverted)
         receipt = upload(visitor.store, site, visit, frame, eye, visitor.user.name)
     except UnavailableError:
         raise

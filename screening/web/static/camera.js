@@ -56,7 +56,9 @@ async function findHolders() {
 
 /** Starts the form again, for a patient who was picked from a list if there is one. */
 function startAfresh(siteName, patient) {
+  const inverted = form.elements.inverted.checked;
   form.reset();
+  form.elements.inverted.checked = inverted;
   if (site) site.value = siteName;
   patient_id.value = patient?.patient_id ?? "";
   setHolders(patient ? [patient] : null);
