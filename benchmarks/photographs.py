@@ -1,5 +1,6 @@
 """The photographs that are timed: the sample or the user's own, brought to a camera's size."""
 
+import copy
 import secrets
 from functools import cached_property
 from itertools import cycle, islice
@@ -13,7 +14,7 @@ from screening.batch.folders import find_photographs
 from screening.errors import ScreeningError
 from screening.photographs import read_photograph
 from screening.samples import LEFT_EYE
-from tests.support.dicom import as_jpeg, encode
+from tests.support.dicom import as_jpeg, encode, expose_again
 
 MOST_PHOTOGRAPHS = 8
 NOISE_LEVELS = 2
@@ -44,8 +45,8 @@ class Photographs:
             study = {"StudyInstanceUID": uid.generate_uid(), "SeriesInstanceUID": uid.generate_uid()}
             study["PatientID"] = secrets.token_hex(6)
             for dataset in pair:
-                dataset.update(study | {"SOPInstanceUID": uid.generate_uid()})
-            studies.append([encode(dataset) for dataset in pair])
+                dataset.update(study)
+            studies.append([encode(expose_again(copy.deepcopy(dataset))) for dataset in pair])
         return studies
 
 

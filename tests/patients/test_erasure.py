@@ -17,7 +17,7 @@ from screening.reading.withdrawal import accept, withdraw
 from screening.store import audit
 from screening.store.patient_tables import Patient
 from screening.store.schema import metadata
-from tests.support.care import BEN, decide, newest_report, refiled
+from tests.support.care import BEN, decide, newest_report, refiled, under_new_uids
 from tests.support.dicom import sample_pixels, two_eyes
 from tests.support.encodings import ENCODINGS, in_encoding
 from tests.support.service import IDENTIFIERS
@@ -153,8 +153,8 @@ def test_what_a_reader_saw_outlasts_the_erasure_of_the_record_that_it_was_misfil
 def test_erasing_names_a_copy_that_is_held_under_another_patient(clinic):
     misfiled = two_eyes(SIDE, **BEN)
     clinic.screen(*misfiled)
-    clinic.screen(*two_eyes(SIDE, **IDENTIFIERS))
     clinic.act(withdraw, 1)
+    clinic.screen(*under_new_uids(misfiled[:1], **IDENTIFIERS))
     clinic.drain()
     (held,) = clinic.send(misfiled[0])
     assert f"Kept, as it is held: photograph {held.photograph_id} in study 1" in clinic.act(erase, 2)

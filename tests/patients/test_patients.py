@@ -12,7 +12,7 @@ from screening.patients.correcting import correct, keep_apart, merge, unmerge
 from screening.reading.withdrawal import accept, withdraw
 from screening.settings import Destination, Site
 from tests.support.assessments import assess_as
-from tests.support.care import ANN, BEN, arrange, decide, follow_ups, newest_report, refiled, standing
+from tests.support.care import ANN, BEN, arrange, decide, follow_ups, newest_report, refiled, standing, under_new_uids
 from tests.support.dicom import two_eyes
 from tests.support.service import screening
 
@@ -257,7 +257,7 @@ def test_what_a_reader_saw_under_the_wrong_patient_keeps_the_right_one_from_bein
     if resent == "under its UIDs":
         clinic.act(accept, clinic.send(*refiled(datasets, **ben))[0].photograph_id)
     else:
-        steps = [lambda: clinic.act(withdraw, 1), lambda: clinic.screen(*two_eyes(SIDE, **ben))]
+        steps = [lambda: clinic.act(withdraw, 1), lambda: clinic.screen(*under_new_uids(datasets, **ben))]
         for step in steps[:: 1 if resent.startswith("after") else -1]:
             step()
     clinic.drain()

@@ -80,3 +80,13 @@ def pages_of(pdf):
     from tests.support.reports import pdf_text
 
     return [" ".join(page.split()) for page in pdf_text(pdf).split("\f")[:-1]]
+
+
+def under_new_uids(datasets, **attributes):
+    """The same pixels as a new study, as a camera sends them after its operator has moved them to another patient."""
+    from pydicom import uid
+
+    copies = refiled(datasets, StudyInstanceUID=uid.generate_uid(), **attributes)
+    for dataset in copies:
+        dataset.SOPInstanceUID = uid.generate_uid()
+    return copies

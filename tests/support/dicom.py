@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from pydicom import Dataset, FileMetaDataset, uid
-from pydicom.encaps import encapsulate
+from pydicom.encaps import encapsulate, generate_frames
 
 from screening.samples import LEFT_EYE
 
@@ -94,18 +94,38 @@ def encapsulated(pixels, stream, syntax, **attributes):
     return photograph(pixels, syntax, **{"PixelData": encapsulate([stream])} | attributes)
 
 
+def distinct(jpeg, instance_uid=None):
+    """The same picture with a comment of its own. No two real exposures have the same bytes, and a copy is held."""
+    comment, after_first_segment = (
+        (instance_uid or uid.generate_uid()).encode().ljust(64),
+        4 + int.from_bytes(jpeg[4:6]),
+    )
+    segment = b"\xff\xfe" + (len(comment) + 2).to_bytes(2) + comment
+    return jpeg[:after_first_segment] + segment + jpeg[after_first_segment:]
+
+
+def expose_again(dataset):
+    """Make a JPEG instance a new photograph of the same scene."""
+    (jpeg,) = generate_frames(dataset.PixelData, number_of_frames=1)
+    dataset.PixelData, dataset.SOPInstanceUID = encapsulate([distinct(jpeg)]), uid.generate_uid()
+    return dataset
+
+
 def as_jpeg(pixels=None, **attributes):
-    """As `photograph`, but baseline JPEG, which is what most cameras send."""
+    """As `photograph`, but baseline JPEG, which is what most cameras send. A named patient's is `distinct`."""
     if pixels is None:
         pixels = sample_pixels(eye=attributes.get("ImageLaterality"))
     stream = picture_bytes(pixels, quality=95, subsampling="4:2:2")
+    if any(keyword.startswith("Patient") for keyword in attributes):
+        stream = distinct(stream, attributes.get("SOPInstanceUID"))
     defaults = {"PhotometricInterpretation": "YBR_FULL_422", "LossyImageCompression": "01"}
     return encapsulated(pixels, stream, uid.JPEGBaseline8Bit, **defaults | attributes)
 
 
 def two_eyes(side=1411, **attributes):
-    """A right and a left eye in one new study."""
-    shared = {"StudyInstanceUID": uid.generate_uid(), "SeriesInstanceUID": uid.generate_uid()} | attributes
+    """A right and a left eye in one new study. Their bytes are those of no other photograph."""
+    shared = {"StudyInstanceUID": uid.generate_uid(), "SeriesInstanceUID": uid.generate_uid(), "PatientID": "SAMPLE-1"}
+    shared |= attributes
     return [as_jpeg(sample_pixels(side, eye), ImageLaterality=eye, **shared) for eye in "RL"]
 
 

@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from screening.reading import withdrawal
 from screening.store.terms import today
-from tests.support.care import ANN, BEN, api, decide, follow_ups, refiled, visit
+from tests.support.care import ANN, BEN, api, decide, follow_ups, refiled, under_new_uids, visit
 from tests.support.dicom import two_eyes
 from tests.support.web import accessibility_faults, audited, link_for, signed_in
 
@@ -73,10 +73,11 @@ def test_a_picture_under_two_patients_with_new_uids_is_named_until_one_copy_is_w
         pages = (signed_in(site).get(f"/studies/{study}").text for study in (1, 2))
         return [re.findall(r'is also in <a href="/studies/(\d+)"', page) for page in pages]
 
-    visit(clinic, "low", **ANN)
-    visit(clinic, "low", **ANN)
+    datasets = two_eyes(128, **ANN)
+    clinic.screen(*datasets)
+    clinic.screen(*under_new_uids(datasets))
     assert named() == [[], []]
-    wrong = visit(clinic, "low", **BEN)
+    wrong = clinic.screen(*under_new_uids(datasets, **BEN))
     assert named() == [["3"], ["3"]]
     assert 'is also in <a href="/studies/2"' in signed_in(site).get(f"/studies/{wrong}").text
     for photograph in clinic.study(wrong).photographs:
