@@ -33,3 +33,13 @@ def drag_top_of(page, outline, down):
     page.mouse.down()
     page.mouse.move(x, y + down * box["height"], steps=4)
     page.mouse.up()
+
+
+def drag_across(page, side, share):
+    """Drag down through the middle of an eye's view, over this share of its height."""
+    box = page.get_by_role("group", name=f"{side} eye: photograph").bounding_box()
+    x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+    page.mouse.move(x, y - share * box["height"] / 2)
+    page.mouse.down()
+    page.mouse.move(x, y + share * box["height"] / 2, steps=2)
+    page.mouse.up()

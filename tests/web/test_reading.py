@@ -13,7 +13,7 @@ from screening.store.terms import now
 from tests.support.assessments import assess_as
 from tests.support.dicom import as_jpeg, sample_pixels
 from tests.support.programs import wait_until
-from tests.support.reading import drag_top_of, open_study, ready, screen
+from tests.support.reading import drag_across, drag_top_of, open_study, ready, screen
 from tests.support.web import PASSWORD, link_for, signed_in, stranger, token_for, with_password
 
 expect.set_options(timeout=30_000)
@@ -51,27 +51,6 @@ def expect_draft(page, note, cdr):
 def drafts(site):
     with site.store.read() as session:
         return session.scalars(select(SavedDraft.study_id)).all()
-
-
-def test_the_second_reader_keeps_their_draft_beside_what_the_first_signed(clinic, site, page, note):
-    screen(clinic, "suspect")
-    open_study(page, site)
-    cdr = draft_something(page)
-    clinic.sign(1, reader="Sample Other", note="The colleague's words")
-    page.keyboard.press("Enter")
-    expect(page.get_by_role("alert")).to_contain_text("Sample Other signed the study")
-    page.get_by_role("link", name="Reload").click()
-    expect(page.get_by_role("complementary")).to_contain_text(re.compile("Signed by Sample Other.*colleague", re.S))
-    expect_draft(page, note, cdr)
-    page.get_by_role("button", name="Amend as high risk").click()
-    page.wait_for_url(f"{site.url}/")
-
-    assert (f"{clinic.study(1).right_cdr:.2f}", drafts(site)) == (cdr, [])
-    page.goto("/studies/1")
-    signatures = page.get_by_role("list", name="Signatures").get_by_role("listitem")
-    expected = ["High risk Retake My own words.*Sample Reader", "Suspect Refer Replaced The colleague's words.*Other"]
-    expect(signatures).to_have_text([re.compile(each.replace(" ", r"\s*"), re.S) for each in expected])
-    expect(page.locator("#signing")).not_to_have_attribute("open", "")
 
 
 def test_an_amendment_never_starts_with_a_colleagues_note(clinic, site, page, note):
@@ -220,25 +199,13 @@ def test_only_a_page_in_use_keeps_a_study_from_colleagues(either_clinic, either_
     assert third.get("/next").headers["Location"] == "/studies/1"
 
 
-def test_a_draft_that_arrives_after_its_signature_is_dropped(either_clinic, either_site):
-    screen(either_clinic, "low")
-    reader = signed_in(either_site)
-    reader.headers["X-CSRF-Token"] = reader.csrf
-    draft = {"revision": 1, "changed_at": 1, "values": {"note": ["\u0000"]}, "touched": ["note"], "corrections": []}
-    reader.put("/studies/1/draft", json=draft).raise_for_status()
-    assert drafts(either_site) == [1]
-    reader.post("/api/studies/1/review", json={"revision": 1}).raise_for_status()
-    reader.put("/studies/1/draft", json=draft).raise_for_status()
-    assert drafts(either_site) == []
-    reader.put("/studies/1/draft", json=draft | {"revision": 2}).raise_for_status()
-    assert drafts(either_site) == [1]
-
-
 def test_a_reader_rejects_one_photograph_and_outlines_another_that_was_refused(clinic, site, page):
     screen(clinic, {"R": "high", "L": "ungradable"})
     open_study(page, site)
     page.get_by_role("button", name="Outline it").click()
-    expect(page.locator("[data-outline=cup]")).to_have_count(2)
+    drag_across(page, "Left", 0.4)
+    drag_across(page, "Left", 0.15)
+    expect(page.locator("[data-cdr]")).to_have_count(2)
     page.get_by_role("button", name="Reject").first.click()
     page.get_by_role("button", name="Use it after all").click()
     expect(page.get_by_role("radio", name="High risk")).to_be_checked()
@@ -311,7 +278,7 @@ def test_a_rejection_by_mistake_loses_no_outline_and_every_correction_can_be_und
     expect(figures).to_have_text(["0.38"])
     page.get_by_role("button", name="Use it after all").click()
     expect(figures).to_have_text([corrected, "0.38"])
-    page.get_by_label("Shows the").last.select_option("R")
+    page.get_by_role("button", name="Right", exact=True).last.click()
     expect(page.get_by_role("region", name="Left eye")).to_contain_text("No photograph")
     page.keyboard.press("Escape")
     for _ in range(4):

@@ -18,7 +18,6 @@ from screening.web.auth.visitor import Reader
 from screening.web.decoding import decoder_of
 from screening.web.fields import Id
 from screening.web.rows import find
-from screening.web.study import drafts
 from screening.web.workbook import Workbook
 from screening.web.worklist import queries as worklist
 from screening.web.worklist.queries import Selection
@@ -97,6 +96,5 @@ def sign_a_study(visitor: Reader, study_id: Id, decision: signing.Decision) -> r
         find(session, Study, study_id)
         signer = signing.Signer(visitor.user.full_name, visitor.user.id)
         revision = signing.sign(session, visitor.store.settings, study_id, decision, signer)
-        drafts.discard(session, visitor.user, study_id)
         visitor.did(session, "signed", study_id, f"Revision {revision.number}: {revision.grade}")
     return records.Signed(revision=revision.number, grade=revision.grade)

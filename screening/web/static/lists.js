@@ -1,8 +1,8 @@
 // Keeps a list up to date, and lets the keyboard move through it.
 
-import { sendLeftovers } from "./keeping.js";
 import { keepFresh } from "./live.js";
 import { all, bindKeys, showSigned } from "./page.js";
+import { sendUnsavedDrafts } from "./saving.js";
 
 const REFRESH_MILLISECONDS = 3000;
 
@@ -24,6 +24,6 @@ if (filters) {
 }
 sessionStorage.removeItem("skipped");
 bindKeys({ j: () => step(1), k: () => step(-1) }, ["j", "k"]);
-sendLeftovers();
+sendUnsavedDrafts();
 showSigned();
 keepFresh(REFRESH_MILLISECONDS);

@@ -8,6 +8,11 @@ export const all = (selector, within = document) => [...within.querySelectorAll(
 export const parse = (html) => new DOMParser().parseFromString(html, "text/html");
 const isTyping = (event) => event.target.matches("textarea, select, input:not([type=radio], [type=checkbox])");
 
+/** Ignores the second click of a double click, which would press whatever has taken the button's place. */
+export function onSingleClick(button, act) {
+  button.addEventListener("click", ({ detail }) => detail < 2 && act());
+}
+
 /** Asks our own server. Throws an error whose message is for the user, with the `status` if the server gave one. */
 export async function ask(path, { headers, ...options } = {}) {
   const csrf = document.querySelector(".top [name=csrf]").value;

@@ -1,34 +1,57 @@
-// The form that signs a study: it follows the measures, keeps the reader's draft, and signs only what is on the screen.
+// The form that signs a study. It follows the measures, saves the reader's draft, and signs only what is on the screen.
 
-import { Draft } from "./draft.js";
-import { Keeper } from "./keeping.js";
+import { Corrections } from "./corrections.js";
+import { OtherDrafts, setControl, wordsOf } from "./differences.js";
 import { all, noteSigned, send } from "./page.js";
+import { DraftSaver } from "./saving.js";
 
-// A second press of Enter must not sign a study, or measures, that the reader has not seen.
+// A second press of Enter must not sign a study, or measures, that the reader has not had time to see.
 const LEAST_LOOK_MILLISECONDS = 400;
-const DRAFT_STATES = { kept: "Your draft is kept.", held: "Only this tab has your draft, until the service answers." };
+const WAYS_OUT = { 401: "Sign in again", 403: "Reload", 409: "Reload" };
 
 const element = (id) => document.getElementById(id);
-const isTick = (control) => ["radio", "checkbox"].includes(control.type);
 
 export class Review {
   /** `showPictures` resolves to whether each could be shown. `onSigned` leaves the page. */
   constructor(form, { showPictures, onSigned }) {
-    Object.assign(this, { form, onSigned, touched: new Set(), looked: false, busy: false });
-    this.keeper = new Keeper(form.dataset.study, (state) => (element("draft-state").textContent = DRAFT_STATES[state]));
-    this.draft = new Draft(form, {
-      onShown: () => showPictures(),
+    Object.assign(this, { form, onSigned, hasLooked: false, isBusy: false });
+    // The names of the controls that the reader has set. The others follow the measures.
+    this.touched = new Set();
+    // A page that the reader has only looked at saves nothing.
+    this.hasChanged = false;
+    this.saver = new DraftSaver(form.dataset.study, (isSaved) => {
+      element("draft-state").textContent = isSaved ? "Your draft is kept." : "Only this tab has your draft, until the service answers.";
+    });
+    this.corrections = new Corrections(form, {
+      onNewViewers: showPictures,
       onChange: () => this.changed(),
       onMeasured: (error) => this.measured(error),
+      onPlacing: () => {
+        if (!this.hasOldFigures) this.showProblem();
+        this.refresh();
+      },
+    });
+    this.otherDrafts = new OtherDrafts(form, this.corrections, (draft) => {
+      this.saver.replace(draft);
+      this.hasChanged = true;
+      this.save();
     });
     // A grade that a reader gave stands until another is chosen. The machine's follows the measures.
     this.gradeStands = form.elements.grade.value !== this.proposed;
+    this.listen();
+  }
 
-    form.addEventListener("input", ({ target }) => this.touch(target));
-    form.addEventListener("submit", (event) => (event.preventDefault(), this.sign()));
+  listen() {
+    this.form.addEventListener("input", ({ target }) => this.touch(target));
+    this.form.addEventListener("submit", (event) => {
+      event.preventDefault();
+      this.sign();
+    });
     // Pressing Amend again puts the form away, but never with a draft in it.
-    element("signing").querySelector("summary").onclick = () => !element("signing").open || element("draft").hidden;
-    element("discard").onclick = () => this.discard();
+    element("signing").querySelector("summary").addEventListener("click", (event) => {
+      if (element("signing").open && !this.isEmpty) event.preventDefault();
+    });
+    element("discard").addEventListener("click", () => this.discard());
     document.addEventListener("keydown", (event) => {
       const hasOwnUse = event.target.closest("a, summary, select, button, .confirm") || event.shiftKey || event.isComposing;
       if (event.key !== "Enter" || hasOwnUse || document.querySelector(":popover-open")) return;
@@ -37,22 +60,49 @@ export class Review {
     });
   }
 
-  /** Brings back any draft, and allows signing once `pictures` are on the screen. */
+  /** Brings back the reader's drafts, and allows signing once `pictures` are on the screen. */
   async start(pictures) {
-    const kept = this.keeper.newest(JSON.parse(this.form.dataset.draft || "null"));
-    if (kept && kept.revision >= Number(this.form.dataset.lastSigned)) this.restore(kept);
-    else this.keeper.flush();
-    this.follow();
-    if ((await pictures).includes(false)) this.complain(new Error("A photograph could not be shown. Look at it in the PACS before you sign."));
-    this.allowIn(LEAST_LOOK_MILLISECONDS - performance.now());
+    const drafts = this.saver.withUnsaved(JSON.parse(this.form.dataset.drafts));
+    // A draft from before a signature or a new examination is only compared, or it would undo them unseen.
+    const resumed = drafts.find(({ based_on }) => based_on === this.form.dataset.basedOn);
+    this.otherDrafts.drafts = drafts.filter((draft) => draft !== resumed);
+    if (resumed) this.resume(resumed);
+    this.refresh();
+    for (const draft of resumed ? [] : drafts) if (!this.otherDrafts.differencesFrom(draft).length) this.otherDrafts.discard(draft);
+    this.saver.sendNow();
+    if ((await pictures).includes(false)) this.showProblem(new Error("A photograph could not be shown. Look at it in the PACS before you sign."));
+    this.allowSigningIn(LEAST_LOOK_MILLISECONDS - performance.now());
+  }
+
+  /** Puts a draft back in the form. After a new result, the grade and the action must be chosen again. */
+  resume(draft) {
+    const hasNewResult = draft.revision < Number(this.form.dataset.lastResult);
+    this.touched = new Set(draft.touched.filter((name) => !(hasNewResult && ["grade", "action"].includes(name))));
+    const controls = all("[name]", this.form).filter(({ name }) => this.touched.has(name));
+    for (const control of controls) setControl(control, draft.values[control.name]);
+    if (controls.some((control) => control.closest("#examination"))) element("examination").open = true;
+    element("restored").hidden = false;
+    element("restored").textContent = hasNewResult
+      ? `The result has changed since your draft, which was ${this.wordsFor("grade", draft.values.grade[0])}. Choose the grade again.`
+      : "Your unsigned draft is restored.";
+    this.saver.replace(draft);
+    // Bringing a draft back is no change to it, so it is not saved again.
+    this.isBusy = true;
+    this.corrections.restore(draft.corrections);
+    this.isBusy = this.hasChanged = false;
+  }
+
+  get isEmpty() {
+    return !this.corrections.list.length && !this.touched.size;
   }
 
   get proposed() {
     return document.querySelector("[data-proposed]").dataset.proposed;
   }
 
-  get gradeName() {
-    return this.form.querySelector("[name=grade]:checked").nextSibling.data.toLowerCase();
+  /** Gives the words of a radio button's label: by default, the chosen one's. */
+  wordsFor(name, value = this.form.elements[name].value) {
+    return wordsOf(this.form.querySelector(`[name=${name}][value="${value}"]`).labels[0]).toLowerCase();
   }
 
   get changesSignedGrade() {
@@ -69,29 +119,31 @@ export class Review {
   touch(control) {
     if (control.name === "grade" && this.changesSignedGrade) this.touched.delete("action");
     this.touched.add(control.name);
-    this.complain();
-    if (control.name === "eyes" || control.closest("#examination")) this.draft.change();
+    this.showProblem();
+    if (control.closest("#examination")) element("examination").open = true;
+    if (control.name === "eyes" || control.closest("#examination")) this.corrections.changed();
     else this.changed();
   }
 
   changed() {
     element("signing").open = true;
-    this.follow();
-    this.keep();
+    this.hasChanged = true;
+    this.refresh();
+    this.save();
   }
 
   measured(error) {
-    if (this.wasCutOff && !error) this.allowIn(LEAST_LOOK_MILLISECONDS);
-    this.wasCutOff = Boolean(error);
-    document.querySelector("main").classList.toggle("unmeasured", this.wasCutOff);
+    if (this.hasOldFigures && !error) this.allowSigningIn(LEAST_LOOK_MILLISECONDS);
+    this.hasOldFigures = Boolean(error);
+    document.querySelector("main").classList.toggle("unmeasured", this.hasOldFigures);
     if (error && !error.status) error.message = "The service is not answering, so the figures are out of date.";
-    this.complain(error);
-    this.follow();
-    if (!error) this.keep();
+    this.showProblem(error);
+    this.refresh();
+    if (!error) this.save();
   }
 
-  /** Sets what the reader has not, and the button. */
-  follow() {
+  /** Sets the controls that the reader has not set, and makes the button say what it will sign. */
+  refresh() {
     const { grade, action, note } = this.form.elements;
     if (!this.touched.has("grade") && !this.gradeStands) grade.value = this.proposed;
     const usual = JSON.parse(document.querySelector("[data-actions]").dataset.actions)[grade.value];
@@ -101,81 +153,78 @@ export class Review {
     note.placeholder = this.noteAsks || "Optional";
     const verb = "amends" in this.form.dataset ? "Amend" : "Sign";
     const agrees = verb === "Sign" && grade.value === this.proposed && action.value === usual;
-    element("sign").firstChild.textContent = agrees ? "Agree and sign" : `${verb} as ${this.gradeName}, ${action.value}`;
-    element("sign").disabled = !this.looked || this.busy || !this.draft.isMeasured;
+    element("sign").firstChild.textContent = agrees ? "Agree and sign" : `${verb} as ${this.wordsFor("grade")}, ${this.wordsFor("action")}`;
+    element("sign").disabled = !this.hasLooked || this.isBusy || !this.corrections.areMeasured || this.corrections.isPlacing;
+    element("draft").hidden = this.isEmpty;
+    this.otherDrafts.show();
   }
 
-  allowIn(milliseconds) {
-    this.looked = false;
-    setTimeout(() => ((this.looked = true), this.follow()), milliseconds);
+  allowSigningIn(milliseconds) {
+    this.hasLooked = false;
+    setTimeout(() => {
+      this.hasLooked = true;
+      this.refresh();
+    }, milliseconds);
   }
 
-  complain(error) {
+  /** Shows an error above the button or, given none, clears it. */
+  showProblem(error) {
     const problem = element("problem");
     problem.hidden = !error;
     problem.textContent = error?.status === 401 ? "Your sign-in has ended. Your draft is kept." : (error?.message ?? "");
-    const link = Object.assign(document.createElement("a"), { href: location.href.split("#")[0] });
-    link.textContent = { 401: "Sign in again", 403: "Reload", 409: "Reload" }[error?.status] ?? "";
+    const link = Object.assign(document.createElement("a"), { href: location.href.split("#")[0], textContent: WAYS_OUT[error?.status] });
     if (link.textContent) problem.append(" ", link);
     if (error) problem.scrollIntoView({ block: "nearest" });
   }
 
-  keep() {
-    if (this.busy) return;
-    const isEmpty = !this.draft.list.length && !this.touched.size;
-    const [data, { revision, corrections }] = [new FormData(this.form), this.draft.toJSON()];
-    const values = Object.fromEntries(all("[name]", this.form).map(({ name }) => [name, data.getAll(name)]));
-    this.keeper.keep(isEmpty ? null : { revision, changed_at: Date.now(), values, touched: [...this.touched], corrections });
-    element("draft").hidden = isEmpty;
+  save() {
+    if (!this.hasChanged || this.isBusy) return;
+    const data = new FormData(this.form);
+    this.saver.save({
+      revision: Number(this.form.dataset.revision),
+      based_on: this.form.dataset.basedOn,
+      values: Object.fromEntries(all("[name]", this.form).map(({ name }) => [name, data.getAll(name)])),
+      touched: [...this.touched],
+      corrections: this.corrections.list,
+      shown: this.corrections.areMeasured ? this.corrections.shown : {},
+    });
   }
 
-  /** A draft comes back whole beside a colleague's signature. After a new result, the grade must be chosen again. */
-  restore({ revision, values, touched, corrections }) {
-    const isOld = revision < Number(this.form.dataset.revision);
-    const hasNewResult = revision < Number(this.form.dataset.lastResult);
-    this.touched = new Set(touched);
-    for (const name of isOld ? ["grade", "action"] : []) this.touched[hasNewResult ? "delete" : "add"](name);
-    for (const control of all("[name]", this.form).filter(({ name }) => this.touched.has(name))) {
-      if (isTick(control)) control.checked = values[control.name].includes(control.value);
-      else control.value = values[control.name][0];
-    }
-    const had = this.form.querySelector(`[name=grade][value="${values.grade[0]}"]`).nextSibling.data.toLowerCase();
-    element("restored").hidden = false;
-    element("restored").textContent = hasNewResult
-      ? `The result has changed since your draft, which was ${had}. Choose the grade again.`
-      : isOld ? "Below is your draft, from before that signature." : "Your unsigned draft is restored.";
-    if (all("#examination [name]").some(({ name }) => this.touched.has(name))) element("examination").open = true;
-    this.draft.restore(corrections);
+  /** Deletes this page's draft, and those that it replaces. */
+  deleteDraft() {
+    this.saver.save({ revision: Number(this.form.dataset.revision), values: {}, touched: [], corrections: [] });
+    return this.saver.sendNow();
   }
 
   async discard() {
-    this.busy = true;
-    this.keeper.keep(null);
-    await this.keeper.flush();
+    this.isBusy = true;
+    await this.deleteDraft();
     location.reload();
   }
 
   async sign() {
     const { grade, action, note } = this.form.elements;
-    if (!this.draft.isMeasured) this.draft.measure();
+    if (this.corrections.isPlacing) return this.showProblem(new Error("Place the outlines, or cancel, before you sign."));
+    this.corrections.measure();
     if (element("sign").disabled || !element("signing").open) return;
-    // A pressure that is no number would otherwise be signed as none.
+    // A pressure that is not a number would otherwise be signed as no pressure.
     if (!this.form.checkValidity()) element("examination").open = true;
     if (!this.form.reportValidity()) return;
     if (this.noteAsks && !note.value.trim()) note.focus();
-    this.busy = true;
-    this.follow();
+    this.isBusy = true;
+    this.refresh();
     try {
-      const decision = { ...this.draft.toJSON(), grade: grade.value, action: action.value, note: note.value };
+      const decision = { ...this.corrections.toJSON(), grade: grade.value, action: action.value, note: note.value };
       await send("POST", `/api/studies/${this.form.dataset.study}/review`, decision);
-      this.keeper.forget();
-      noteSigned(this.form.dataset.study, this.gradeName);
-      this.onSigned();
     } catch (error) {
-      this.busy = false;
-      this.complain(error);
-      this.follow();
-      this.keep();
+      this.isBusy = false;
+      this.showProblem(error);
+      this.refresh();
+      return this.save();
     }
+    for (const draft of this.otherDrafts.drafts) this.saver.replace(draft);
+    if (this.hasChanged || Object.keys(this.saver.replaces).length) await this.deleteDraft();
+    noteSigned(this.form.dataset.study, this.wordsFor("grade"));
+    this.onSigned();
   }
 }

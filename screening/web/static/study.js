@@ -1,8 +1,8 @@
 // The study page: the view's switches, and the way to the next study.
 
-import { sendLeftovers } from "./keeping.js";
 import { all, bindKeys, send, showSigned } from "./page.js";
 import { Review } from "./review.js";
+import { sendUnsavedDrafts } from "./saving.js";
 
 const LASTING_VIEWS = ["outlines", "red-free"];
 const PRESENCE_MILLISECONDS = 15000;
@@ -40,10 +40,10 @@ function releaseFocusAfterPointer() {
   document.addEventListener("change", ({ target }) => pointing && target.matches("select") && target.blur());
 }
 
-function setUpView(draft) {
+function setUpView(corrections) {
   const pictures = document.querySelector(".pictures");
-  const visible = () => [...draft.viewers.values()].filter(({ svg }) => !svg.closest("[hidden]"));
-  const frame = () => draft.viewers.forEach((viewer) => viewer.frame(pictures.classList.contains("whole")));
+  const visible = () => [...corrections.viewers.values()].filter(({ svg }) => !svg.closest("[hidden]"));
+  const frame = () => corrections.viewers.forEach((viewer) => viewer.frame(pictures.classList.contains("whole")));
   const setView = (button, on) => {
     button.ariaPressed = pictures.classList.toggle(button.dataset.view, on);
     if (button.dataset.view === "whole") frame();
@@ -77,8 +77,8 @@ function setUpView(draft) {
 
 async function setUpReview() {
   const review = new Review(form, { showPictures: () => showPictures(), onSigned: () => location.assign(nextAddress()) });
-  const showPictures = setUpView(review.draft);
-  keys.z = () => review.draft.undo();
+  const showPictures = setUpView(review.corrections);
+  keys.z = () => review.corrections.undo();
   await review.start(showPictures());
   send("POST", nextAddress(next.dataset.study)).catch(() => {});
 }
@@ -93,4 +93,4 @@ releaseFocusAfterPointer();
 bindKeys(keys, ["+", "=", "-", "x"]);
 showSigned();
 keepPresence();
-sendLeftovers(next.dataset.study);
+sendUnsavedDrafts(next.dataset.study);

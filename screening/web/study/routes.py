@@ -3,7 +3,7 @@
 from typing import Annotated
 from urllib.parse import quote
 
-from fastapi import APIRouter, Body, Query, Response
+from fastapi import APIRouter, Query, Response
 
 from screening.eye.study import StudyVerdict
 from screening.eye.terms import Action, Grade
@@ -59,8 +59,8 @@ def study_page(visitor: Reader, study_id: Id, selection: Annotated[Selection, Qu
             unread=sum(worklist.unread_counts(session, study.backfill).values()),
             sent=worklist.sent_to_pacs(session, settings, [study])[study.id],
             also_reading=presence.open_elsewhere(session, visitor.user).get(study.id),
-            draft=drafts.saved(session, visitor.user, study_id),
-            last_signed=drafts.last_signed(session, visitor.user, study_id),
+            drafts=drafts.as_json(drafts.saved(session, visitor.user, study_id)),
+            based_on=drafts.basis_of(study),
             signatures=reading.signatures(study),
             viewer=_viewer_link(settings, study),
         )
@@ -87,14 +87,11 @@ def preview(visitor: Reader, study_id: Id, draft: signing.Draft) -> Response:
 
 
 @router.put("/studies/{study_id}/draft", status_code=204)
-def keep_draft(visitor: Reader, study_id: Id, draft: Annotated[drafts.Unsigned | None, Body()] = None) -> None:
-    """Store the reader's draft or, given null, discard it."""
+def save_draft(visitor: Reader, study_id: Id, draft: drafts.PageDraft) -> None:
+    """Store the page's draft. An empty one only deletes those that it replaces."""
     with visitor.store.write() as session:
         find(session, Study, study_id)
-        if draft:
-            drafts.keep(session, visitor.user, study_id, draft)
-        else:
-            drafts.discard(session, visitor.user, study_id)
+        drafts.save(session, visitor.user, study_id, draft)
 
 
 @router.put("/studies/{study_id}/presence", status_code=204)
