@@ -55,6 +55,15 @@ def series_of(instance_uid: str) -> str:
     return f"{instance_uid}.1"
 
 
+def laterality(eye: Eye | None) -> dict[str, Any]:
+    """Give the attributes that say which eye a wrapped picture shows."""
+    return {
+        "ImageLaterality": eye,
+        "SeriesNumber": 2 if eye is Eye.LEFT else 1,
+        "SeriesDescription": f"Fundus photograph, {eye.label} eye" if eye else "Fundus photograph",
+    }
+
+
 def ophthalmic_photograph(frame: Frame, visit: Visit, instance_uid: str, eye: Eye | None, taken_at: datetime) -> bytes:
     details, instance = visit.details, Dataset()
     attributes: dict[Any, Any] = dict.fromkeys(UNKNOWN) | _pixels(frame)
@@ -70,15 +79,13 @@ def ophthalmic_photograph(frame: Frame, visit: Visit, instance_uid: str, eye: Ey
         "StudyDate": f"{visit.began_at:%Y%m%d}",
         "StudyTime": f"{visit.began_at:%H%M%S}",
         "SeriesInstanceUID": series_of(instance_uid),
-        "SeriesNumber": 2 if eye is Eye.LEFT else 1,
-        "SeriesDescription": f"Fundus photograph, {eye.label} eye" if eye else "Fundus photograph",
         "SOPClassUID": uid.OphthalmicPhotography8BitImageStorage,
         "SOPInstanceUID": instance_uid,
         "InstanceNumber": 1,
         "Modality": "OP",
         "Manufacturer": frame.camera,
         "ImageType": ["ORIGINAL", "PRIMARY", "", "COLOR"],
-        "ImageLaterality": eye,
+        **laterality(eye),
         "PatientOrientation": INVERTED if frame.inverted else None,
         "AnatomicRegionSequence": _coded("5665001", "SCT", "Retina"),
         # The standard's code for a fundus camera calls for a pixel spacing (C.8.17.2), and no scale is ever invented.

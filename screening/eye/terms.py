@@ -76,6 +76,7 @@ class WithdrawalCause(StrEnum):
     WRONG_PATIENT = "wrong patient"
     CORRECTED = "corrected"  # the patient's details were
     REJECTED = "rejected"  # a reader rejected the photograph that they were measured from
+    WRONG_EYE = "wrong eye"  # a photograph turned out to show the other eye
 
 
 @dataclass(frozen=True)

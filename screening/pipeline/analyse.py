@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -40,12 +39,14 @@ def analyse(store: Store, claim: Claim, assess: Assess) -> str:
     if photograph.state is not PhotographState.WAITING or photograph.file is None:
         return _compare_copy(store, claim, photograph)
 
+    def prepare(picture: DecodedPhotograph) -> DecodedPhotograph:
+        # The photographer may have swapped the eyes since the file was made.
+        return calibrated(store.settings, photograph.camera, replace(picture, eye=photograph.eye))
+
     facts: dict[str, object] = {}
     try:
         source = store.files.read(photograph.file)
-        assessment, picture = assess_file(
-            source, _for_camera(assess, camera, store.settings), partial(calibrated, store.settings, photograph.camera)
-        )
+        assessment, picture = assess_file(source, _for_camera(assess, camera, store.settings), prepare)
     except DamagedFileError:
         _fail(store, claim, "Its file is missing or damaged. Send it again.", photograph.file)
         return PhotographState.FAILED

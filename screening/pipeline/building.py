@@ -1,9 +1,10 @@
 """Building a revision's objects from the record. A lost file costs them some detail, and never holds them up."""
 
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from operator import call
 
 from pydicom import Dataset, uid
@@ -14,10 +15,12 @@ from screening.dicom.files import read_dataset
 from screening.dicom.order_reference import reference_in
 from screening.eye.terms import WithdrawalCause
 from screening.pipeline.routing import Routing, to_take_back
+from screening.pipeline.upload_copies import as_sent, first_in_series
 from screening.reports.build import build_reports, build_withdrawal
 from screening.reports.filing import with_details
 from screening.reports.observations import Observation, observations
 from screening.reports.pictures import close_up_of_file
+from screening.reports.references import study_uid
 from screening.reports.result import PhotographResult, Reference, Report, Signature, StudyResult, Withdrawal
 from screening.settings import ResultKind
 from screening.settings.peers import MESSAGES
@@ -47,7 +50,7 @@ def build_for(store: Store, revision_id: int, routing: Routing) -> dict[str, lis
         revision = session.get_one(Revision, revision_id)
         if revision.is_withdrawal:
             withdrawal = _withdrawal(store, revision)
-            return {name: _notices(withdrawal, revision, name, kinds) for name, kinds in routing.items()}
+            return {name: _notices(store, withdrawal, revision, name, kinds) for name, kinds in routing.items()}
         result = study_result(store, revision)
         files = {each.uid: each.file for each in standing_results(revision.study)}
     kinds = frozenset().union(*routing.values())
@@ -68,18 +71,33 @@ def standing_results(study: Study) -> list[Result]:
     return [result for revision in study.revisions for result in revision.results if result.rejected_by is None]
 
 
-def _notices(withdrawal: Withdrawal, revision: Revision, name: str, kinds: Collection[ResultKind]) -> list[Report]:
+def _notices(
+    store: Store, withdrawal: Withdrawal, revision: Revision, name: str, kinds: Collection[ResultKind]
+) -> list[Report]:
     """Tell one destination of a withdrawal. dcm4chee refuses a whole note that lists anything which it lacks."""
     if ResultKind.REJECTION not in kinds:
         return build_withdrawal(withdrawal, kinds)
-    uid_of: dict[int | None, str] = {each.id: each.uid for each in revision.study.photographs}
+    photographs: dict[int | None, Photograph] = {each.id: each for each in revision.study.photographs}
+    header_for = cache(lambda source: with_details(header_of(store, source), revision.filed_as or source.study.details))
 
-    def note(*results: Result) -> list[Report]:
-        objects = tuple(Reference(each.kind, each.uid, uid_of.get(each.photograph_id)) for each in results)
-        return build_withdrawal(replace(withdrawal, objects=objects), kinds)
+    def notes(*results: Result) -> Iterator[Report]:
+        """Make a note in each DICOM study that has some of them. A retake may have come as a study of its own."""
+        studies: dict[str, tuple[Dataset, list[Reference]]] = {}
+        for result in results:
+            photograph = photographs.get(result.photograph_id)
+            header = header_for(photograph or result.revision.findings[0].photograph)
+            studies.setdefault(study_uid(header), (header, []))[1].append(_reference_to(result, photograph))
+        for header, objects in studies.values():
+            yield from build_withdrawal(replace(withdrawal, header=header, objects=tuple(objects)), kinds)
 
     taken, unanswered = to_take_back(revision, name)
-    return note(*taken) + [replace(made, optional=True) for each in unanswered for made in note(each)]
+    return [*notes(*taken), *(replace(made, optional=True) for each in unanswered for made in notes(each))]
+
+
+def _reference_to(result: Result, photograph: Photograph | None) -> Reference:
+    if photograph and result.kind is ResultKind.PHOTOGRAPH:
+        return Reference(result.kind, result.uid, first_in_series(photograph.uid, result.uid))
+    return Reference(result.kind, result.uid, photograph.uid if photograph else None)
 
 
 def study_result(store: Store, revision: Revision, run: RunDecoder = call) -> StudyResult:
@@ -132,13 +150,12 @@ def _photograph_result(store: Store, revision: Revision, finding: Finding, run: 
         picture = run(close_up_of_file, source, assessment.frame - 1, assessment.nerve_head)
     # A PACS does not take again an object that it was told to reject.
     copies = [each.id for each in revision.study.photographs if each.uid == photograph.uid]
-    results = [result for earlier in revision.study.revisions for result in earlier.results]
-    rejected = Counter(
-        each.kind for each in results if each.photograph_id in copies and 0 < (each.rejected_by or 0) < revision.number
-    )
+    made = [each for earlier in revision.study.revisions for each in earlier.results if each.photograph_id in copies]
+    rejected = Counter(each.kind for each in made if 0 < (each.rejected_by or 0) < revision.number)
     header = with_details(_header(photograph, source), revision.filed_as)
-    if again := rejected[ResultKind.PHOTOGRAPH]:
-        header.SOPInstanceUID = f"{photograph.uid}.{again + 1}"
+    if photograph.uploaded:
+        sent = [each for each in made if each.kind is ResultKind.PHOTOGRAPH]
+        as_sent(header, photograph.uid, assessment.eye if source else None, sent, revision.number)
     uploaded = source if photograph.uploaded and photograph.has_pixels else None
     rejections = rejected[ResultKind.SEG] + _reported_elsewhere(revision, photograph)
     return PhotographResult(header, assessment, picture, rejections, uploaded, photograph.uid)

@@ -19,6 +19,10 @@ WITHDRAWN = {
         (WithdrawalCause.WRONG_PATIENT, "a photograph was filed under the wrong patient. Do not act on it."),
         (WithdrawalCause.CORRECTED, "the patient's details were corrected. It is sent again under the new ones."),
         (WithdrawalCause.REJECTED, "a reader rejected a photograph. Do not use its figures."),
+        (
+            WithdrawalCause.WRONG_EYE,
+            "a photograph was labelled as the wrong eye. It is sent again with that corrected.",
+        ),
     )
 }
 
