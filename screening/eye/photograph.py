@@ -10,6 +10,15 @@ from screening.eye.terms import Eye, Spacing
 Pixels = NDArray[np.uint8]
 
 
+@dataclass(frozen=True)
+class Appearance:
+    """How the retina looks as a whole: its mean level, its fine detail over that level, and its blue over its red."""
+
+    brightness: float
+    contrast: float
+    pallor: float
+
+
 @dataclass(frozen=True, eq=False)
 class DecodedPhotograph:
     """RGB pixels, rows by columns by 3, each the mean of `reduction` by `reduction` pixels of the source.
