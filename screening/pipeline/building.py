@@ -14,6 +14,7 @@ from sqlalchemy.orm import object_session
 from screening.dicom.files import read_dataset
 from screening.dicom.order_reference import reference_in
 from screening.eye.terms import WithdrawalCause
+from screening.pipeline.addressing import patient_system
 from screening.pipeline.routing import Routing, to_take_back
 from screening.pipeline.upload_copies import as_sent, first_in_series
 from screening.reports.build import build_reports, build_withdrawal
@@ -24,7 +25,6 @@ from screening.reports.references import study_uid
 from screening.reports.result import PhotographResult, Reference, Report, Signature, StudyResult, Withdrawal
 from screening.settings import ResultKind
 from screening.settings.peers import MESSAGES
-from screening.settings.sites import MAIN_SITE
 from screening.store.database import Store
 from screening.store.files import DamagedFileError
 from screening.store.tables import Finding, Photograph, Result, Revision, Study
@@ -206,6 +206,4 @@ def _observations_in(results: list[Result]) -> tuple[Observation, ...]:
 
 def _patient_system(store: Store, revision: Revision) -> str | None:
     study = revision.study
-    issuer = (revision.filed_as or study.details).issuer or store.settings.site(study.site).issuer
-    # IDs with no issuer are each site's own, so a system for them cannot hold at more than one.
-    return store.settings.fhir_patient_system(issuer) if issuer or study.site == MAIN_SITE else None
+    return patient_system(store.settings, study.site, (revision.filed_as or study.details).issuer)

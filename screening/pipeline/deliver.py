@@ -9,6 +9,7 @@ from screening.errors import UnavailableError
 from screening.network.peer import Peer
 from screening.network.sending import Outcome, State, send
 from screening.network.statuses import LONGEST_WAIT_SECONDS
+from screening.pipeline.addressing import to_surviving_patient
 from screening.pipeline.mending import content_of
 from screening.settings import ResultKind
 from screening.settings.peers import MESSAGES
@@ -109,6 +110,8 @@ def _send(store: Store, study_id: int, name: str, results: list[Result]) -> dict
     for result in results:
         try:
             payloads[result.id] = content_of(store, result, study_id, name)
+            if result.kind is ResultKind.FHIR:
+                payloads[result.id] = to_surviving_patient(store, result.revision_id, payloads[result.id])
         except DamagedFileError as error:
             outcomes[result.id] = Outcome(State.REFUSED, str(error))
     if payloads:

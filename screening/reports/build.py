@@ -1,7 +1,6 @@
 """From a study's result to the bytes that go to a PACS or a health record."""
 
 import io
-import json
 from collections.abc import Callable, Collection, Iterator
 
 import highdicom
@@ -10,7 +9,7 @@ from pydicom import Dataset, dcmread, uid
 
 from screening.dicom.identity import MANUFACTURER, MODEL_NAME
 from screening.reports.encapsulated import encapsulated_pdf
-from screening.reports.fhir_bundle import Json, result_bundle, withdrawal_bundle
+from screening.reports.fhir_bundle import Json, as_bytes, result_bundle, withdrawal_bundle
 from screening.reports.filing import as_file, file_under
 from screening.reports.oru import result_message, withdrawal_message
 from screening.reports.rejection import rejection_note
@@ -115,4 +114,4 @@ def _text(message: hl7.Message) -> Report:
 
 
 def _json(bundle: Json) -> Report:
-    return Report(ResultKind.FHIR, bundle["id"], json.dumps(bundle, ensure_ascii=False).encode())
+    return Report(ResultKind.FHIR, bundle["id"], as_bytes(bundle))

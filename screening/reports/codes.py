@@ -27,8 +27,12 @@ def _private(value: str, meaning: str) -> Concept:
 
 
 EYE = Concept("81745001", "SCT", "Eye")
-RIGHT_EYE = Concept("18944008", "SCT", "Right eye structure")
-LEFT_EYE = Concept("8966001", "SCT", "Left eye structure")
+# SNOMED CT has retired the second code of each pair. It stays for servers that have an older edition.
+RIGHT_EYE = (
+    Concept("1290032005", "SCT", "Structure of right eye proper"),
+    Concept("18944008", "SCT", "Right eye structure"),
+)
+LEFT_EYE = Concept("1290031003", "SCT", "Structure of left eye proper"), Concept("8966001", "SCT", "Left eye structure")
 SIDE = Concept("272741003", "SCT", "Laterality")
 LATERALITY = {Eye.RIGHT: Concept("24028007", "SCT", "Right"), Eye.LEFT: Concept("7771000", "SCT", "Left")}
 ANATOMICAL_STRUCTURE = Concept("91723000", "SCT", "Anatomical Structure")

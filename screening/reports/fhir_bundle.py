@@ -4,6 +4,7 @@ Each resource is put under an id that every revision of the study shares, so a r
 """
 
 import base64
+import json
 import uuid
 from collections.abc import Iterable
 from typing import Any
@@ -14,7 +15,8 @@ from pydicom import Dataset
 from screening.dicom.files import text
 from screening.dicom.identity import IMPLEMENTATION_UID, MODEL_NAME
 from screening.dicom.instance import parse_date
-from screening.eye.terms import Eye, Grade
+from screening.dicom.order_reference import OrderReference
+from screening.eye.terms import Eye, Grade, WithdrawalCause
 from screening.reports import codes, wording
 from screening.reports.codes import Concept
 from screening.reports.observations import UNKNOWN_EYE, Observation, outdated
@@ -33,21 +35,22 @@ SYSTEMS = {
     "UCUM": "http://unitsofmeasure.org",
     codes.SCHEME: f"urn:oid:{IMPLEMENTATION_UID}",
 }
-BODY_SITES = {Eye.RIGHT: codes.RIGHT_EYE, Eye.LEFT: codes.LEFT_EYE, UNKNOWN_EYE: codes.EYE}
+BODY_SITES = {Eye.RIGHT: codes.RIGHT_EYE, Eye.LEFT: codes.LEFT_EYE, UNKNOWN_EYE: (codes.EYE,)}
 TAKEN_BACK = "entered-in-error"
 
 
 def result_bundle(result: StudyResult, pdf: bytes) -> Json:
     header, signature = result.header, result.signature
     status = "preliminary" if not signature else "corrected" if result.signed_before else "final"
-    shared = _shared(result)
+    shared = _shared(result, result.patient_system)
     device = {"device": {"display": f"{MODEL_NAME}, model {result.model_version}"}}
     current = [
         _observation(header, each, status) | shared | device | _value(each, result) for each in result.observations
     ]
     report = _report(header, status, "\n".join(wording.report_lines(result))) | shared
     report |= {
-        "result": [{"reference": _full_url(each)} for each in current],
+        # Azure does not resolve a full URL to a resource that is put under its own id.
+        "result": [{"reference": _url(each)} for each in current],
         "conclusionCode": [_concept(codes.GRADES[result.verdict.grade])],
         "presentedForm": [{"contentType": "application/pdf", "data": base64.b64encode(pdf).decode()}],
     }
@@ -64,7 +67,8 @@ def withdrawal_bundle(withdrawal: Withdrawal) -> Json:
     header = withdrawal.header
     report = _report(header, TAKEN_BACK, wording.WITHDRAWN[withdrawal.cause])
     resources = [report, *(_observation(header, each, TAKEN_BACK) for each in outdated(withdrawal.earlier))]
-    shared = _shared(withdrawal)
+    # The server may no longer know an ID that was corrected, and would then never take this.
+    shared = _shared(withdrawal, None if withdrawal.cause is WithdrawalCause.CORRECTED else withdrawal.patient_system)
     return _bundle(header, withdrawal.fingerprint, [each | shared for each in resources])
 
 
@@ -73,7 +77,7 @@ def _bundle(header: Dataset, findings: str, resources: Iterable[Json]) -> Json:
         {
             "fullUrl": _full_url(each),
             "resource": each,
-            "request": {"method": "PUT", "url": f"{each['resourceType']}/{each['id']}"},
+            "request": {"method": "PUT", "url": _url(each)},
         }
         for each in resources
     ]
@@ -102,7 +106,7 @@ def _observation(header: Dataset, observation: Observation, status: str) -> Json
         "status": status,
         "category": [_term("observation-category", "imaging")],
         "code": _concept(observation.concept),
-    } | ({"bodySite": _concept(BODY_SITES[observation.eye])} if observation.eye else {})
+    } | ({"bodySite": _concept(*BODY_SITES[observation.eye])} if observation.eye else {})
 
 
 def _value(observation: Observation, result: StudyResult) -> Json:
@@ -118,26 +122,66 @@ def _value(observation: Observation, result: StudyResult) -> Json:
     return {"valueCodeableConcept": _concept(codes.GRADES[value]), **interpretation}
 
 
-def _shared(reported: StudyResult | Withdrawal) -> Json:
+def _shared(reported: StudyResult | Withdrawal, system: str | None) -> Json:
     """The elements that the report and its observations have in common."""
-    day = parse_date(text(reported.header, "StudyDate"))
-    effective = {"effectiveDateTime": day.isoformat()} if day else {}
-    return {"subject": _subject(reported), "issued": reported.created_at.astimezone().isoformat(), **effective}
+    header = reported.header
+    shared: Json = {
+        "subject": subject(text(header, "PatientName"), text(header, "PatientID"), issuer_of(reported), system),
+        "issued": reported.created_at.astimezone().isoformat(),
+    }
+    if day := parse_date(text(header, "StudyDate")):
+        shared["effectiveDateTime"] = day.isoformat()
+    if reported.order and (identifiers := _order_identifiers(reported.order)):
+        # A conditional reference would fail the transaction on a server that keeps no orders.
+        shared["basedOn"] = [{"type": "ServiceRequest", "identifier": identifiers[0]}]
+    return shared
 
 
-def _subject(reported: StudyResult | Withdrawal) -> Json:
-    """Refer to the patient. Only with a system is the server asked to find them, as a bare ID may be another's."""
-    header, system = reported.header, reported.patient_system
-    subject: Json = {"type": "Patient", "display": wording.person(text(header, "PatientName"))}
-    if not (patient_id := text(header, "PatientID")):
-        return subject
+def subject(name: str, patient_id: str, issuer: str, system: str | None) -> Json:
+    """Refer to a patient. Only with a system is the server asked to find them, as a bare ID may be another's."""
+    patient: Json = {"type": "Patient", "display": wording.person(name)}
+    if not patient_id:
+        return patient
     if system:
         # FHIR's search syntax has its own separators, under the URL's.
         value = quote(patient_id.translate({ord(each): f"\\{each}" for each in "\\|,$"}), safe="")
         found = {"reference": f"Patient?identifier={quote(system, safe=':/')}|{value}"}
-        return subject | found | {"identifier": {"system": system, "value": patient_id}}
-    assigner = {"assigner": {"display": issuer}} if (issuer := issuer_of(reported)) else {}
-    return subject | {"identifier": {"value": patient_id, **assigner}}
+        return patient | found | {"identifier": {"system": system, "value": patient_id}}
+    return patient | {"identifier": {"value": patient_id, **_assigned_by(issuer)}}
+
+
+def readdressed(bundle: bytes, patient: Json) -> bytes:
+    """Give every resource of a bundle another subject."""
+    transaction = json.loads(bundle)
+    for entry in transaction["entry"]:
+        entry["resource"]["subject"] = patient
+    return as_bytes(transaction)
+
+
+def as_bytes(bundle: Json) -> bytes:
+    return json.dumps(bundle, ensure_ascii=False).encode()
+
+
+def _order_identifiers(order: OrderReference) -> list[Json]:
+    """The order's numbers, with the one that its placer knows best first."""
+    numbers = (
+        ("PLAC", order.placer_number, order.placer_issuer),
+        ("FILL", order.filler_number, order.filler_issuer),
+        ("ACSN", order.accession_number, ""),
+    )
+    return [
+        {"type": _term("v2-0203", kind), "value": number, **_assigned_by(issuer)}
+        for kind, number, issuer in numbers
+        if number
+    ]
+
+
+def _assigned_by(issuer: str) -> Json:
+    return {"assigner": {"display": issuer}} if issuer else {}
+
+
+def _url(resource: Json) -> str:
+    return f"{resource['resourceType']}/{resource['id']}"
 
 
 def _full_url(resource: Json) -> str:

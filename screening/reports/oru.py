@@ -9,6 +9,7 @@ from pydicom import Dataset
 from screening.dicom.files import text
 from screening.dicom.identity import MODEL_NAME
 from screening.dicom.instance import parse_date, parse_time, sex
+from screening.dicom.order_reference import OrderReference
 from screening.eye.terms import Grade
 from screening.reports import codes, wording
 from screening.reports.codes import Concept
@@ -99,9 +100,11 @@ def _message(envelope: Envelope, observations: list[Fields]) -> hl7.Message:
     control_id = instance_uid(reported.header, ResultKind.HL7, reported.fingerprint)[-CONTROL_ID_LENGTH:]
     message = hl7.parse(f"MSH|^~\\&|||||{sent}||ORU^R01^ORU_R01|{control_id}|P|2.5.1||||||UNICODE UTF-8")
     message["MSH.F3"], message["MSH.F4"] = MODEL_NAME, _escape(message, envelope.institution)
+    request = _request(envelope)
     segments: list[tuple[str, Fields]] = [
         ("PID", _patient(reported.header, issuer_of(reported))),
-        ("OBR", _order(envelope) | {22: sent}),
+        *([("ORC", {1: "RE", 2: request[2], 3: request[3]})] if reported.order else []),
+        ("OBR", request | {22: sent}),
         ("TQ1", {1: "1", 9: (envelope.priority, "ASAP" if envelope.priority == "A" else "Routine", "HL70485")}),
         *(("OBX", fields | {1: str(index)}) for index, fields in enumerate(observations, 1)),
     ]
@@ -125,16 +128,22 @@ def _patient(header: Dataset, issuer: str) -> Fields:
     }
 
 
-def _order(envelope: Envelope) -> Fields:
+def _request(envelope: Envelope) -> Fields:
     """The fields of the OBR. Every revision has the same filler's number, so each replaces the one before."""
-    header = envelope.reported.header
+    header, order = envelope.reported.header, envelope.reported.order or OrderReference()
     day, hour = parse_date(text(header, "StudyDate")), text(header, "StudyTime")
+    own_number = derived_uid(header, ResultKind.HL7)[-CONTROL_ID_LENGTH:], MODEL_NAME
+    # The ordered procedure leads, and ours follows as the alternate code.
+    ordered = (order.procedure.code, order.procedure.meaning, order.procedure.scheme) if order.procedure.code else ()
     return {
         1: "1",
-        3: (derived_uid(header, ResultKind.HL7)[-CONTROL_ID_LENGTH:], MODEL_NAME),
-        4: _coded(codes.PROCEDURE),
+        2: (order.placer_number, order.placer_issuer) if order.placer_number else "",
+        3: (order.filler_number, order.filler_issuer) if order.filler_number else own_number,
+        4: (*ordered, *_coded(codes.PROCEDURE)),
         7: f"{day:%Y%m%d}" + (f"{parse_time(hour):%H%M%S}{offset_of(header)}" if hour else "") if day else "",
-        18: text(header, "AccessionNumber"),
+        18: text(header, "AccessionNumber") or order.accession_number,
+        19: order.requested_procedure_id,
+        20: order.step_id,
         25: envelope.status,
         27: ("", "", "", "", "", envelope.priority),
         # The name is not split, and the reader has no ID to put before it.

@@ -11,6 +11,7 @@ from screening.operations.doctor import examine
 from screening.settings import Destination, Settings
 from screening.workers.service import listening
 from tests.support.dicom import two_eyes
+from tests.support.fhir import capability_statement
 from tests.support.peers import http_server
 from tests.support.programs import free_port, wait_until
 
@@ -118,11 +119,18 @@ def test_the_exit_code_says_whether_there_is_a_problem(pacs):
     assert f"problem  To pacs      Nothing is listening at 127.0.0.1:{pacs.port}" in result.stdout
 
 
-@pytest.mark.parametrize(("version", "says"), [("4.0.1", "ok: "), ("3.0.2", "does not say that it speaks FHIR R4")])
-def test_a_fhir_server_is_asked_for_its_version(diagnose, version, says):
-    with http_server(
-        lambda request: (200, "application/fhir+json", b'{"fhirVersion": "%s"}' % version.encode())
-    ) as web:
+@pytest.mark.parametrize(
+    ("changes", "says"),
+    [
+        ({}, "ok: "),
+        ({"version": "3.0.2"}, "does not say that it speaks FHIR R4"),
+        ({"interaction": "batch"}, "does not offer transactions."),
+        ({"update_create": False}, "does not offer creating DiagnosticReport resources by PUT"),
+        ({"mode": "client"}, "does not say what it can do"),
+    ],
+)
+def test_a_fhir_server_is_asked_whether_it_takes_our_transactions(diagnose, changes, says):
+    with http_server(lambda request: (200, "application/fhir+json", capability_statement(**changes))) as web:
         assert says in diagnose(destinations=(Destination(name="record", url=f"fhir+{web.url}"),))["To record"]
 
 

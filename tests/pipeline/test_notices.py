@@ -117,25 +117,6 @@ def test_an_observation_that_a_later_revision_lacks_is_deleted(clinic, health_re
     assert (statuses.pop(("ACTION", "")), set(statuses.values())) == ("D", {"C"})
 
 
-def test_a_fhir_server_that_does_not_know_the_patient_yet_is_tried_again(clinic):
-    answers = [
-        (404, FHIR_JSON, b'{"resourceType": "OperationOutcome"}'),
-        (200, FHIR_JSON, b'{"resourceType": "Bundle"}'),
-    ]
-    bodies = []
-    with http_server(lambda request: bodies.append(request.body) or answers.pop(0)) as server:
-        clinic.configure(
-            pacs=None,
-            destinations=(Destination(name="fhir", url=f"fhir+{server.url}"),),
-            fhir_patient_systems=("OTHER=urn:oid:2.999", "https://hospital.example/mrn"),
-        )
-        study_id = clinic.screen(*two_eyes(SIDE))
-        assert "may not know the patient" in clinic.study(study_id).deliveries[0].reason
-        clinic.drain()
-    assert (clinic.study(study_id).deliveries[0].state, bodies[1]) == ("sent", bodies[0])
-    assert b"Patient?identifier=https://hospital.example/mrn|SAMPLE-1" in bodies[0]
-
-
 def test_a_health_record_is_told_the_issuer_that_a_site_supplies(clinic, health_record):
     bodies, taken = [], (200, FHIR_JSON, b'{"resourceType": "Bundle"}')
     with http_server(lambda request: bodies.append(json.loads(request.body)) or taken) as server:

@@ -21,7 +21,7 @@ def resources(report):
     assert len({entry.fullUrl for entry in bundle.entry}) == len(bundle.entry)
     assert all(entry.request.url.endswith(f"/{entry.resource.id}") for entry in bundle.entry)
     first, *others = (entry.resource for entry in bundle.entry)
-    assert {each.reference for each in first.result or ()} <= {entry.fullUrl for entry in bundle.entry}
+    assert {each.reference for each in first.result or ()} <= {entry.request.url for entry in bundle.entry}
     return first, others
 
 
@@ -37,8 +37,8 @@ def test_a_signed_result_has_its_measures_reader_and_pdf():
     assert "Thin rim." in report.conclusion
     assert len(report.result) == len(observations)
     vertical = [each for each in observations if each.code.coding[0].code == "131257"]
-    ratios = {each.bodySite.coding[0].display: float(each.valueQuantity.value) for each in vertical}
-    assert ratios == {"Right eye structure": 0.82, "Left eye structure": 0.38}
+    ratios = {tuple(site.code for site in each.bodySite.coding): float(each.valueQuantity.value) for each in vertical}
+    assert ratios == {("1290032005", "18944008"): 0.82, ("1290031003", "8966001"): 0.38}
 
 
 @pytest.mark.parametrize(
