@@ -10,7 +10,7 @@ BROWSER_TOOLS := $(if $(shell command -v npm),.tools/ohif .tools/axe .tools/open
 # Whole files go to each process, in the order that tests/conftest.py gives. ARGS='-n 0' runs them in one.
 SIDE_BY_SIDE := -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test lint benchmark sbom
 .DELETE_ON_ERROR:
 
 demo: $(VENV)/.installed
@@ -27,6 +27,16 @@ lint: $(VENV)/.installed-dev
 
 benchmark: $(VENV)/.installed-dev $(TRITON)
 	$(BIN)/python -m benchmarks $(ARGS)
+
+# OF names another environment to describe. The tool has its own, so that it is not listed.
+sbom: $(if $(OF),,$(VENV)/.installed) .tools/sbom/bin/cyclonedx-py
+	mkdir -p build
+	.tools/sbom/bin/cyclonedx-py environment --pyproject pyproject.toml --output-reproducible \
+		--output-file build/sbom.cdx.json $(or $(OF),$(VENV))
+
+.tools/sbom/bin/cyclonedx-py:
+	$(PYTHON) -m venv .tools/sbom
+	.tools/sbom/bin/python -m pip install --disable-pip-version-check 'cyclonedx-bom>=7,<8'
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "This needs Python 3.11 or later: make PYTHON=python3.11")'

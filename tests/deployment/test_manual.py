@@ -20,7 +20,7 @@ from tests.support.programs import require_program, wait_until
 from tests.support.service import Role, environment_of, screening
 
 ROOT = Path(__file__).parents[2]
-PAGES = {path.name: path for path in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")))}
+PAGES = {path.name: path for path in (ROOT / "README.md", ROOT / "SECURITY.md", *sorted((ROOT / "docs").glob("*.md")))}
 # These never end, take minutes or need an archive. Each has tests of its own.
 NOT_RUN = {"serve", "listen", "worker", "web", "demo", "backfill", "train", "label", "calibrate", "evaluate", "export"}
 

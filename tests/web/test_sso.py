@@ -142,7 +142,7 @@ def test_the_next_person_cannot_take_the_question_out_of_the_address(site, provi
     browser.cookies.delete("screening")
     wait_until(lambda: time.time() > signed_in_at + 2)
     there = httpx2.URL(browser.get("/single-sign-on", follow_redirects=False).headers["Location"])
-    back = browser.get(there.copy_remove_param("prompt").copy_set_param("max_age", "3600"))
+    back = browser.get(there.copy_remove_param("prompt"))
     assert (back.status_code, browser.get("/api/studies").status_code) == (401, 401)
 
 

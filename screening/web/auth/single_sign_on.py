@@ -66,7 +66,8 @@ async def go_to_provider(request: Request, then: str = "/") -> Response:
     provider, back = _provider(request), await run_in_threadpool(_return_address, request)
     request.session.update(then=then[:1000], left_at=now().timestamp())
     try:
-        return await provider.authorize_redirect(request, back, prompt="login", max_age="0")
+        # `max_age` obliges the provider to say when the user signed in. It allows time for a second factor.
+        return await provider.authorize_redirect(request, back, prompt="login", max_age=SECONDS_AT_THE_PROVIDER)
     except (OAuthError, httpx2.HTTPError, ValueError) as error:
         return _failed(request, error, then)
 
