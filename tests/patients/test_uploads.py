@@ -22,14 +22,10 @@ from tests.support.assessments import assess_as, assessment
 from tests.support.care import api, decide, standing, visit
 from tests.support.dicom import as_jpeg, encode, picture_bytes, sample_pixels
 from tests.support.reports import conformance_errors
+from tests.support.uploading import ANN, jpeg, upload
 from tests.support.web import belongs_to, link_for, signed_in
 
-ANN = {"patient_id": "0012", "patient_name": "Àbárá^Ann", "birth_date": "1960-03-01", "sex": "F"}
 PIXELS = sample_pixels(200)[:180]
-
-
-def jpeg(eye="L", side=200):
-    return picture_bytes(sample_pixels(side, eye), quality=92)
 
 
 def heic(pixels):
@@ -42,12 +38,6 @@ def on_its_side():
     exif = Image.Exif()
     exif[0x0112] = 6
     return picture_bytes(np.rot90(PIXELS), quality=95, exif=exif)
-
-
-def upload(client, details=ANN, **eyes):
-    return client.post(
-        "/api/uploads", data=details, files=[(eye, ("picture", content)) for eye, content in eyes.items()]
-    )
 
 
 @pytest.fixture
