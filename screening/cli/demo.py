@@ -27,7 +27,7 @@ Pictures are taken two at a time as one sample patient's eyes. DICOM files are s
 )
 @click.option("--wait/--no-wait", default=None, help="Keep the worklist open until Ctrl-C. Default: in a terminal.")
 def demo(paths: tuple[Path, ...], out: Path, wait: bool | None) -> None:
-    """Send a sample study through the service to a stand-in PACS, and show what came back.
+    """Send two sample studies through the service to a stand-in PACS, and show what came back.
 
     It uses free ports and a data folder of its own, so it leaves a running service alone.
     """
@@ -44,24 +44,22 @@ def demo(paths: tuple[Path, ...], out: Path, wait: bool | None) -> None:
 
     settings, photographs = load_settings(), find_photographs(paths).photographs
     if paths and not photographs:
-        raise ScreeningError("No DICOM, JPEG, PNG, TIFF or HEIC file was found.")
+        raise ScreeningError("No DICOM, JPEG, PNG, TIFF, HEIC, WebP or BMP file was found.")
     out.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix="screening-demo-") as name:
-        files = (
-            camera.as_instances(photographs, Path(name))
-            if paths
-            else camera.sample_study(Path(name), camera.sample_visit(1))
-        )
+        files = camera.as_instances(photographs, Path(name)) if paths else camera.first_patients(Path(name))
         stopping = stop_on_signals()
         with open_clinic(Path(name, "data"), settings) as clinic, WebServer(clinic.store) as site:
             click.echo(f"Sending {counted(len(files), 'photograph')} to the service at {clinic.listener}.")
+            if not paths:
+                click.echo(camera.ABOUT_THE_PICTURES)
             clinic.screen(files, stopping)
             click.echo("\n".join(["", *(list(showing.grades(clinic)) or ["No fundus photograph was among them."])]))
             _list(f"The PACS at {clinic.pacs.url} got:", showing.save_objects(clinic, out))
             _list("Pictures:", showing.save_overlays(clinic, out))
             click.echo(f"\n{NOT_A_DEVICE}\n")
             if (wait := sys.stdin.isatty() if wait is None else wait) and not paths:
-                click.echo("Adding sample patients, with made-up readings, so that every page has something to show.")
+                click.echo("Adding sample patients, with altered pictures and made-up readings, to fill every page.")
                 programme.fill(clinic, Path(name), stopping)
             click.echo(f"This link signs in to the worklist: {site.demo_link()}")
             if wait:

@@ -6,30 +6,39 @@ from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
-from PIL import Image, ImageOps
 from pydicom import uid
 
 from screening.batch.folders import holds_dicom
 from screening.dicom.header import Details
-from screening.dicom.ophthalmic import Visit, ophthalmic_photograph
+from screening.dicom.ophthalmic import Frame, Visit, ophthalmic_photograph
 from screening.eye.terms import Eye
 from screening.photographs import DeclinedError
-from screening.photographs.wrapping import as_frame
-from screening.samples import LEFT_EYE
+from screening.photographs.wrapping import LOSSY_METHODS, as_frame
+from screening.samples.altered import Look, sample_picture
+
+ABOUT_THE_PICTURES = (
+    "SAMPLE-1 has a photograph of a healthy eye and its mirror image.\n"
+    "SAMPLE-2 has the same pictures, altered: a large cup is painted on the right disc, and a notch on the left."
+)
 
 
-def sample_study(folder: Path, visit: Visit) -> list[Path]:
-    """Save the sample as a left eye, and its mirror image as a right one."""
-    with Image.open(LEFT_EYE) as sample:
-        eyes = {Eye.RIGHT: ImageOps.mirror(sample), Eye.LEFT: sample}
-        return [save(folder / f"{eye.label} eye.dcm", visit, _jpeg(each, visit), eye) for eye, each in eyes.items()]
+def first_patients(folder: Path) -> list[Path]:
+    """Save the two studies that the demo prints: a healthy patient's, and that of one who must be referred."""
+    healthy, referred = sample_visit(1), sample_visit(2, altered=True)
+    return [*sample_study(folder, healthy), *sample_study(folder, referred, Look.CUPPED, Look.NOTCHED)]
 
 
-def _jpeg(picture: Image.Image, visit: Visit) -> bytes:
-    """Encode it with a comment of the visit's own, or the service would see one picture under several patients."""
-    comment = f"{visit.details.patient_id} {visit.study_uid}"
-    picture.save(stream := io.BytesIO(), "JPEG", quality=95, subsampling="4:2:2", comment=comment)
-    return stream.getvalue()
+def sample_study(folder: Path, visit: Visit, right: Look = Look.NORMAL, left: Look = Look.NORMAL) -> list[Path]:
+    """Save a photograph of each eye, made from the sample."""
+    looks, stem = {Eye.RIGHT: right, Eye.LEFT: left}, f"{visit.details.patient_id} {visit.study_uid}"
+    return [_save(folder / f"{stem} {eye}.dcm", visit, _sample_frame(eye, looks[eye], stem), eye) for eye in Eye]
+
+
+def _sample_frame(eye: Eye, look: Look, comment: str) -> Frame:
+    """Each visit needs its own comment in the JPEG, or the service would see one picture under several patients."""
+    picture, jpeg = sample_picture(eye, look), io.BytesIO()
+    picture.save(jpeg, "JPEG", quality=95, subsampling="4:2:2", comment=comment)
+    return Frame(jpeg.getvalue(), *picture.size, is_jpeg=True, lossy_method=LOSSY_METHODS["JPEG"])
 
 
 def as_instances(paths: Sequence[Path], folder: Path) -> list[Path]:
@@ -39,18 +48,20 @@ def as_instances(paths: Sequence[Path], folder: Path) -> list[Path]:
     wrapped = {}
     for index, path in enumerate(pictures):
         try:
-            wrapped[path] = save(folder / f"{index}.dcm", visits[index // 2], path.read_bytes(), None)
+            wrapped[path] = _save(folder / f"{index}.dcm", visits[index // 2], as_frame(path.read_bytes()), None)
         except DeclinedError as error:
             raise DeclinedError(f"{path}: {error}") from error
     return [wrapped.get(path, path) for path in paths]
 
 
-def sample_visit(number: int) -> Visit:
-    details = Details(f"SAMPLE-{number}", patient_name=f"Sample^Patient {number}", accession_number=f"DEMO-{number}")
+def sample_visit(number: int, *, altered: bool = False) -> Visit:
+    """Make up a visit. A patient whose pictures are `altered` is named so, since a close-up hides their label."""
+    name = f"{'Altered sample' if altered else 'Sample'}^Patient {number}"
+    details = Details(f"SAMPLE-{number}", patient_name=name, accession_number=f"DEMO-{number}")
     return Visit(details, uid.generate_uid(), datetime.now().astimezone())
 
 
-def save(path: Path, visit: Visit, picture: bytes, eye: Eye | None) -> Path:
-    frame = replace(as_frame(picture), camera="Sample camera")
+def _save(path: Path, visit: Visit, frame: Frame, eye: Eye | None) -> Path:
+    frame = replace(frame, camera="Sample camera")
     path.write_bytes(ophthalmic_photograph(frame, visit, uid.generate_uid(None), eye, visit.began_at))
     return path

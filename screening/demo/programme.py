@@ -1,36 +1,33 @@
-"""Filling every page of the demo with sample patients, who all have the sample's normal eye."""
+"""Filling every page of the demo with sample patients, whose pictures are the sample or are altered from it."""
 
-import io
 import threading
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 
-from PIL import Image, ImageFilter
 from sqlalchemy import select
 
 from screening.demo import camera
 from screening.demo.clinic import Clinic
 from screening.dicom.ophthalmic import Visit
 from screening.eye.clinical import Examination, EyeExamination, OtherFinding, Tonometry
-from screening.eye.outline import NerveHead, Outline
-from screening.eye.terms import Action, Eye, Grade
+from screening.eye.terms import Action, Grade
 from screening.pathway.follow_ups import record_progress
 from screening.pathway.reconciling import reconcile
 from screening.reading.examining import record_examination
 from screening.reading.second_reading import read_again
-from screening.reading.signing import Correction, Decision, Signer, sign
-from screening.samples import LEFT_EYE
+from screening.reading.signing import Decision, Signer, sign
+from screening.samples.altered import Look
 from screening.store.database import Store
 from screening.store.programme_tables import SecondReading
 from screening.store.tables import Backfill, Study
 from screening.store.terms import FollowUpOutcome, Role, today
 from screening.web.auth.accounts import add_user
 
-MADE_UP = "Made up for the demo: the photograph is of a normal eye."
+MADE_UP = "Made up for the demo."
 # Each visit's patient number, and how many days ago it was.
 VISITS = {
-    "from the archive": (2, 2000),
+    "from the archive": (12, 2000),
     "due a rescreen": (3, 740),
     "smaller cup": (4, 300),
     "seen at the hospital": (5, 90),
@@ -43,6 +40,13 @@ VISITS = {
     "raised pressure": (10, 0),
     "blurred": (11, 0),
 }
+# How the right and the left eye look, where either is altered.
+LOOKS = {
+    "booked": (Look.NOTCHED, Look.NORMAL),
+    "referred": (Look.CUPPED, Look.CUPPED),
+    "grown cup": (Look.NORMAL, Look.NOTCHED),
+    "blurred": (Look.NORMAL, Look.BLURRED),
+}
 
 
 def fill(clinic: Clinic, folder: Path, stopping: threading.Event) -> None:
@@ -53,7 +57,8 @@ def fill(clinic: Clinic, folder: Path, stopping: threading.Event) -> None:
         users = [add_user(session, f"reader{n}", f"Sample Reader {n}", Role.READER) for n in (1, 2)]
         session.flush()
         first, second = (Signer(user.full_name, user.id) for user in users)
-    clinic.screen([file for name, visit in visits.items() for file in _photograph(folder, name, visit)], stopping)
+    studies = [camera.sample_study(folder, visit, *LOOKS.get(name, ())) for name, visit in visits.items()]
+    clinic.screen([file for study in studies for file in study], stopping)
     with store.read() as session:
         named = select(Study.id).order_by(Study.id)
         ids = {
@@ -85,9 +90,9 @@ def fill(clinic: Clinic, folder: Path, stopping: threading.Event) -> None:
 
 
 def _visits() -> dict[str, Visit]:
-    visits = {}
+    visits, altered = {}, {VISITS[name][0] for name in LOOKS}
     for name, (number, days) in VISITS.items():
-        visit = camera.sample_visit(number)
+        visit = camera.sample_visit(number, altered=number in altered)
         born = today().replace(year=today().year - 45 - 3 * number, day=1)
         details = replace(visit.details, birth_date=born, sex="FM"[(number + (name == "in doubt")) % 2])
         visits[name] = replace(visit, details=details, began_at=visit.began_at - timedelta(days))
@@ -95,22 +100,11 @@ def _visits() -> dict[str, Visit]:
     return visits
 
 
-def _photograph(folder: Path, name: str, visit: Visit) -> list[Path]:
-    (folder := folder / name).mkdir()
-    files = camera.sample_study(folder, visit)
-    if name == "blurred":
-        blurred = io.BytesIO()
-        with Image.open(LEFT_EYE) as sample:
-            sample.filter(ImageFilter.GaussianBlur(14)).save(blurred, "JPEG")
-        camera.save(files[1], visit, blurred.getvalue(), Eye.LEFT)
-    return files
-
-
 def _read(store: Store, ids: dict[str, int], reader: Signer) -> None:
     macula = Examination(left=EyeExamination(other_findings=(OtherFinding.MACULAR_DISEASE,)))
     decisions = {
         "due a rescreen": Decision(0),
-        "smaller cup": Decision(0, note=MADE_UP),
+        "smaller cup": Decision(0),
         "seen at the hospital": Decision(0, examination=macula, action=Action.REFER, note=MADE_UP),
         "booked": Decision(0, grade=Grade.SUSPECT, note=MADE_UP),
         "referred": Decision(0, grade=Grade.HIGH, note=MADE_UP),
@@ -120,22 +114,4 @@ def _read(store: Store, ids: dict[str, int], reader: Signer) -> None:
     for name, decision in decisions.items():
         with store.write() as session:
             study = session.get_one(Study, ids[name])
-            corrections = _with_smaller_cups(study) if name == "smaller cup" else ()
-            sign(
-                session,
-                store.settings,
-                study.id,
-                replace(decision, revision=study.revision, corrections=corrections),
-                reader,
-            )
-
-
-def _with_smaller_cups(study: Study) -> tuple[Correction, ...]:
-    heads = {finding.photograph_id: finding.assessment.nerve_head for finding in study.revisions[-1].findings}
-    return tuple(
-        Correction(
-            photograph, nerve_head=NerveHead(head.disc, Outline.from_array((head.cup.array + head.cup.centroid) / 2))
-        )
-        for photograph, head in heads.items()
-        if head and head.cup
-    )
+            sign(session, store.settings, study.id, replace(decision, revision=study.revision), reader)

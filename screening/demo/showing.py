@@ -48,25 +48,32 @@ def _eyes(revision: Revision) -> Iterator[str]:
 def save_objects(clinic: Clinic, folder: Path) -> Iterator[tuple[Path, str]]:
     """Write what the PACS holds. Gives each file with what it is."""
     seen = Counter[ResultKind]()
-    for content in clinic.pacs.files:
-        dataset = dcmread(BytesIO(content))
+    objects = [(dcmread(BytesIO(content)), content) for content in clinic.pacs.files]
+    for dataset, content in sorted(objects, key=lambda each: str(each[0].PatientID)):
+        patient = printable(str(dataset.PatientID))
         kind = KIND_OF_CLASS[dataset.SOPClassUID]
         seen[kind] += 1
-        yield _write(folder / f"{kind}-{seen[kind]}.dcm", content), DESCRIPTIONS[kind]
+        yield _write(folder / f"{kind}-{seen[kind]}.dcm", content), f"{patient}  {DESCRIPTIONS[kind]}"
         if kind is ResultKind.PDF:
-            yield _write(folder / f"report-{seen[kind]}.pdf", dataset.EncapsulatedDocument), "That report, unwrapped"
+            report = _write(folder / f"report-{seen[kind]}.pdf", dataset.EncapsulatedDocument)
+            yield report, f"{patient}  That report, unwrapped"
 
 
 def save_overlays(clinic: Clinic, folder: Path) -> Iterator[tuple[Path, str]]:
     store = clinic.store
     with store.read() as session:
         photographs = [each for study in session.scalars(select(Study)) for each in study.photographs]
-        found = [(each.id, str(each.file), each.finding.assessment) for each in photographs if each.finding]
-    for number, file, assessment in found:
+        found = [(each, each.study.patient_id, each.finding.assessment) for each in photographs if each.finding]
+    for photograph, patient, assessment in found:
         if assessment.nerve_head:
-            picture = overlay(read_photograph(store.files.read(file), reduce=False), assessment.nerve_head)
+            picture = overlay(
+                read_photograph(store.files.read(str(photograph.file)), reduce=False), assessment.nerve_head
+            )
             subject = f"the {assessment.eye.label} eye" if assessment.eye else "the photograph"
-            yield _write(folder / f"overlay-{number}.jpg", picture), f"The outlines on {subject}"
+            yield (
+                _write(folder / f"overlay-{photograph.id}.jpg", picture),
+                f"{printable(patient)}  The outlines on {subject}",
+            )
 
 
 def _write(path: Path, content: bytes) -> Path:

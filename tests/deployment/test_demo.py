@@ -18,7 +18,7 @@ from tests.support.service import environment_of, screening
 
 FULL_PAGES = {
     "/?grade=suspect": "SAMPLE-4",
-    "/?old=true": "SAMPLE-2",
+    "/?old=true": "SAMPLE-12",
     "/second-reading": "Two readers disagree",
     "/camera": "Left: retake",
     "/actions": "Urgent referral",
@@ -47,10 +47,13 @@ def test_the_demo_shows_what_came_back_and_its_link_signs_in(tmp_path, pacs):
     assert "SAMPLE-1" in worklist.text
     assert [path for path, words in FULL_PAGES.items() if words not in pages[path]] == []
     assert "Patient SAMPLE-1. Low risk" in log.read_text()
+    assert "Patient SAMPLE-2. High risk" in log.read_text()
     assert all((tmp_path / name).is_file() for name in re.findall(r"demo/\S+", log.read_text()))
     right, left = vertical_cdrs(dcmread(tmp_path / "demo/sr-1.dcm"))
     assert abs(right - left) <= 0.02
-    assert len(list(tmp_path.glob("demo/seg-*.dcm"))) == len(list(tmp_path.glob("demo/overlay-*.jpg"))) == 2
+    cupped, notched = vertical_cdrs(dcmread(tmp_path / "demo/sr-2.dcm"))
+    assert cupped > notched > left + 0.2
+    assert len(list(tmp_path.glob("demo/seg-*.dcm"))) == len(list(tmp_path.glob("demo/overlay-*.jpg"))) == 4
     assert not pacs.files, "the user's own PACS is left alone"
     assert not (tmp_path / "data").exists()
 
