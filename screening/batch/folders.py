@@ -8,7 +8,7 @@ from pathlib import Path
 
 from screening.dicom.files import PREFIX_LENGTH, is_dicom
 
-PICTURE_SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".heic", ".heif")
+PICTURE_SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".heic", ".heif", ".webp", ".bmp")
 DICOM_SUFFIXES = (".dcm", ".dicom", ".dic", ".ima")
 OWN_OUTPUT = re.compile(r".+\.(mask\.png|overlay\.jpg|(seg|sr|summary|pdf)\.dcm)")
 SYSTEM_NAMES = ("__macosx", "@eadir", "dicomdir")

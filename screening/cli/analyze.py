@@ -33,7 +33,7 @@ A file that cannot be read is listed as declined, and the rest go on. The exit c
 def analyze(
     paths: tuple[Path, ...], as_json: bool, out: Path | None, outlines: bool, network: str | None, jobs: int | None
 ) -> None:
-    """Grade DICOM, JPEG, PNG, TIFF or HEIC files and folders, with no service."""
+    """Grade DICOM, JPEG, PNG, TIFF, HEIC, WebP or BMP files and folders, with no service."""
     from msgspec.structs import replace
 
     from screening.batch import table
@@ -48,7 +48,7 @@ def analyze(
     found = find_photographs(paths)
     if not found.photographs:
         raise ScreeningError(
-            f"No DICOM, JPEG, PNG, TIFF or HEIC file was found. {table.left_alone(found.others)}".rstrip()
+            f"No DICOM, JPEG, PNG, TIFF, HEIC, WebP or BMP file was found. {table.left_alone(found.others)}".rstrip()
         )
 
     from screening.analysis.analyzer import Analyzer

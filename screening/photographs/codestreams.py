@@ -29,6 +29,11 @@ PROGRESSIVE = (0xC2, 0xCA)
 PLAIN_COMPONENTS = b"\x00\x03" + b"\x07\x01\x01" * 3
 # A decoder's time grows with the scans and its memory with the tiles, however few bytes they take.
 MAX_SEGMENTS, MAX_SCANS, MAX_TILES = 4096, 100, 4096
+# A marker that starts a segment or ends the picture. Stuffed zeros and restart markers are part of a scan (T.81 B.1.1).
+NEXT_MARKER = re.compile(rb"\xff[^\x00\x01\xd0-\xd8\xff]")
+METADATA_MARKERS = (*range(0xE0, 0xF0), 0xFE)
+# Encoders pad a restart interval only as far as a word or a block of memory. A longer run of zeros is lost data.
+MAX_RESTART_PADDING = 64
 
 # libjpeg's warnings about streams whose pixels are whole.
 HARMLESS = ("extraneous bytes", "Invalid SOS parameters", "JFIF", "Adobe", "subsampling")
@@ -61,6 +66,32 @@ def describe(data: bytes) -> Codestream:
         return _describe_jpeg(data) if data.startswith(START_OF_IMAGE) else _describe_jpeg_2000(data)
     except (IndexError, struct.error) as error:
         raise cut_short() from error
+
+
+def without_metadata(jpeg: bytes) -> bytes:
+    """Copy a JPEG without its application segments, its comments and whatever follows its end. Nothing is decoded."""
+    kept, position = [START_OF_IMAGE], len(START_OF_IMAGE)
+    for _ in range(MAX_SEGMENTS):
+        found = NEXT_MARKER.search(jpeg, position)
+        if not found:
+            raise cut_short()
+        if found[0] == END_OF_IMAGE:
+            return b"".join([*kept, END_OF_IMAGE])
+        position = found.end() + int.from_bytes(jpeg[found.end() : found.end() + 2])
+        if found[0] == START_OF_SCAN and (end_of_scan := NEXT_MARKER.search(jpeg, position)):
+            position = end_of_scan.start()
+        if found[0][1] not in METADATA_MARKERS:
+            kept.append(jpeg[found.start() : position])
+    raise damaged()
+
+
+def colour_profile(jpeg: bytes) -> object:
+    """Give the ICC profile in a JPEG's own segments, if it has one."""
+    try:
+        with Image.open(BytesIO(jpeg), formats=["JPEG"]) as picture:
+            return picture.info.get("icc_profile")
+    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError):
+        return None
 
 
 def decode_jpeg(stream: Codestream, reduction: int) -> Pixels:
@@ -126,8 +157,9 @@ def _has_its_end(stream: Codestream) -> bool:
 
 def _is_harmless(warning: str, stream: Codestream) -> bool:
     """Whether the pixels are whole. Bytes left after a scan mean that the decoder lost its place, unless padding."""
-    if left_over := re.search(r"(\d+) extraneous bytes before marker 0xd[0-79]", warning):
-        return bytes(int(left_over[1])) + END_OF_IMAGE in stream.data
+    if left_over := re.search(r"(\d+) extraneous bytes before marker 0x(d[0-79])", warning):
+        zeros, marker = bytes(int(left_over[1])), bytes.fromhex(f"ff{left_over[2]}")
+        return zeros + marker in stream.data and (marker == END_OF_IMAGE or len(zeros) <= MAX_RESTART_PADDING)
     return any(harmless in warning for harmless in HARMLESS)
 
 

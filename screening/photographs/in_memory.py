@@ -10,6 +10,7 @@ from screening.dicom.bounds import UnreadableError
 from screening.dicom.instance import check_size
 from screening.eye.photograph import DecodedPhotograph, Pixels
 from screening.photographs.declined import DeclinedError, damaged, grey
+from screening.photographs.profiles import in_srgb
 from screening.photographs.samples import choose_reduction, eight_bit, reduced
 
 InMemory = NDArray[Any] | Image.Image
@@ -29,9 +30,11 @@ def from_memory(picture: InMemory) -> DecodedPhotograph:
         raise DeclinedError(str(error)) from error
     reduction = choose_reduction(width, height, reduce=True)
     pixels = _as_bytes(samples[..., :3])
+    profile = picture.info.get("icc_profile") if isinstance(picture, Image.Image) else None
     if samples.shape[2] == 4 and samples[..., 3].any():
         pixels = pixels * (samples[..., 3:] > 0)
-    return DecodedPhotograph(reduced(np.ascontiguousarray(pixels), reduction), width, height, reduction)
+    pixels = in_srgb(reduced(np.ascontiguousarray(pixels), reduction), profile)
+    return DecodedPhotograph(pixels, width, height, reduction)
 
 
 def _upright(picture: Image.Image) -> NDArray[Any]:

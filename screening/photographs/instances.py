@@ -16,14 +16,15 @@ from screening.eye.photograph import DecodedPhotograph, Pixels
 from screening.eye.terms import Spacing
 from screening.photographs import codestreams, unpacking
 from screening.photographs.declined import DeclinedError, cut_short, damaged, grey, no_such_frame, wrong_size
+from screening.photographs.profiles import in_srgb
 from screening.photographs.samples import Samples, choose_reduction, eight_bit, is_ybr, reduced, ybr_to_rgb
 
 # From a close-up of the disc to an ultra-wide field. Outside it, the spacing is a screen's or a placeholder.
 FRAME_MILLIMETRES = (2, 60)
 
 
-def read_dicom(data: bytes, reduce: bool, frame: int) -> DecodedPhotograph:
-    """Decodes one frame of an instance, counting from 0."""
+def read_dicom(data: bytes, reduce: bool, frame: int, *, use_profile: bool = True) -> DecodedPhotograph:
+    """Decode one frame of an instance, counting from 0."""
     file = parse(data)
     kind, reason = classify(file)
     if kind is not Kind.PHOTOGRAPH:
@@ -39,6 +40,8 @@ def read_dicom(data: bytes, reduce: bool, frame: int) -> DecodedPhotograph:
         raise no_such_frame(frame)
     reduction = choose_reduction(width, height, reduce)
     pixels = _decode(file, width, height, reduction, frame)
+    if use_profile:
+        pixels = in_srgb(pixels, _colour_profile(file))
     eye, spacing = named_eye(dataset), usable_spacing(dataset, width)
     frames, inverted = count_frames(dataset), texts(dataset, "PatientOrientation") == INVERTED
     return DecodedPhotograph(pixels, width, height, reduction, eye, spacing, frames, _aspect(dataset), inverted)
@@ -60,6 +63,14 @@ def _decode(file: DicomFile, width: int, height: int, reduction: int, frame: int
     if samples.shape != (height, width, 3):
         raise damaged()
     return _as_rgb(reduced(eight_bit(samples, depth), reduction), ybr, full_range="PARTIAL" not in label)
+
+
+def _colour_profile(file: DicomFile) -> object:
+    """Give the ICC Profile attribute (PS3.3 C.11.15), or else the profile that a camera left in its JPEG."""
+    if element := file.dataset.get_item("ICCProfile"):
+        return element.value
+    first = next(fragments(file.pixel_data), b"") if file.encapsulated else b""
+    return codestreams.colour_profile(bytes(first)) if first[:2] == codestreams.START_OF_IMAGE else None
 
 
 def _labelled_ybr(label: str) -> bool:

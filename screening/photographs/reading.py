@@ -18,18 +18,22 @@ TRANSCODING_ERROR = 6
 
 
 def read_photograph(source: Path | str | bytes, *, reduce: bool = True, frame: int = 0) -> DecodedPhotograph:
-    """Decode a DICOM, JPEG, PNG, TIFF or HEIC file, known by its content and not by its name.
+    """Decode a DICOM or picture file to sRGB. The file is known by its content and not by its name.
 
     With `reduce`, the pixels are halved up to three times while the longer side stays at 1000 or more.
     `frame` counts from 0, and only DICOM has more than one.
     Raises DeclinedError for a fault in the content, and OSError if the file cannot be opened.
     """
+    return _read(Path(source) if isinstance(source, str) else source, reduce, frame, use_profile=True)
+
+
+def _read(source: Path | bytes, reduce: bool, frame: int, use_profile: bool) -> DecodedPhotograph:
     try:
-        data = read_bytes(Path(source) if isinstance(source, str) else source)
+        data = read_bytes(source)
         if not data:
             raise DeclinedError("The file is empty.")
         if is_dicom(data[:PREFIX_LENGTH]):
-            return read_dicom(data, reduce, frame)
+            return read_dicom(data, reduce, frame, use_profile=use_profile)
         if frame:
             raise no_such_frame(frame)
         return read_picture(data, reduce)
@@ -40,7 +44,8 @@ def read_photograph(source: Path | str | bytes, *, reduce: bool = True, frame: i
 def same_picture(first: Path | bytes, second: Path | bytes) -> bool:
     """Whether two files show one picture, as when a PACS has decompressed or recompressed a camera's."""
     try:
-        a, b = read_photograph(first), read_photograph(second)
+        # A PACS that decompresses a JPEG drops the colour profile inside it, and leaves the values as they were.
+        a, b = (_read(each, reduce=True, frame=0, use_profile=False) for each in (first, second))
     except DeclinedError:
         return False
     if (a.width, a.height) != (b.width, b.height):

@@ -13,12 +13,14 @@ Samples = NDArray[np.integer[Any]]
 
 LONGER_SIDE = 1000
 MAX_REDUCTION = 8
-MIN_SIDE = 16
+MIN_SIDE, MAX_SIDE = 16, 20_000
 
 
 def choose_reduction(width: int, height: int, reduce: bool) -> int:
     if min(width, height) < MIN_SIDE:
         raise DeclinedError(f"The picture is only {width} by {height} pixels. Send the photograph at full size.")
+    if max(width, height) > MAX_SIDE:
+        raise DeclinedError(f"The picture is {width} by {height} pixels, and the limit is {MAX_SIDE:,} pixels a side.")
     reduction = 1
     while reduce and reduction < MAX_REDUCTION and max(width, height) >= 2 * reduction * LONGER_SIDE:
         reduction *= 2
@@ -35,12 +37,12 @@ def reduced(pixels: Pixels, reduction: int) -> Pixels:
 
 
 def eight_bit(samples: Samples, depth: int) -> Pixels:
-    """Scale from `depth` bits, or from fewer if the top four go unused: sensors of 8 to 12 bits get labelled 16."""
+    """Scale to 8 bits from `depth`, or from fewer if the top bits are unused: files label 8 to 14 bits as 16."""
     if samples.dtype.itemsize == 1:
         return samples.view(np.uint8)
     wide = samples.astype(np.uint16) & ((1 << depth) - 1)
     used = int(wide.max()).bit_length()
-    if used <= depth - 4:
+    if used <= (14 if depth == 16 else depth - 4):
         depth = max(8, used + used % 2)
     return cast(Pixels, (wide >> max(depth - 8, 0)).astype(np.uint8))
 

@@ -207,13 +207,13 @@ def test_a_network_can_be_chosen_and_outlines_asked_for():
         (["good.jpg", "bad.jpg"], 0, "1 low, 1 declined"),
         (["bad.jpg"], 1, "1 declined"),
         (["absent.jpg"], 2, "does not exist"),
-        (["other"], 1, "No DICOM, JPEG, PNG, TIFF or HEIC file was found. 1 other file left alone (.bmp)"),
+        (["other"], 1, "WebP or BMP file was found. 1 other file left alone (.gif)"),
         (["away.jpg"], 1, "Triton is away"),
         (["good.jpg", "--out", "bad.jpg/out"], 1, "Not a directory"),
     ],
 )
 def test_the_exit_code_means_something(arguments, code, said):
-    write({"good.jpg": JPEG, "bad.jpg": b"text", "away.jpg": TRITON_AWAY, "other/a.bmp": b"BM"})
+    write({"good.jpg": JPEG, "bad.jpg": b"text", "away.jpg": TRITON_AWAY, "other/a.gif": b"GIF89a"})
     result = analyze(*arguments)
     assert result.exit_code == code
     assert said in result.stderr

@@ -51,6 +51,11 @@ FORMS = {
     "CMYK TIFF": picture_bytes(PICTURE.convert("CMYK"), "TIFF"),
     "16-bit TIFF": deep(".tif", 16),
     "12 bits in a TIFF": deep(".tif", 12),
+    "14 bits in a TIFF": deep(".tif", 14),
+    "14 bits in a PNG": deep(".png", 14),
+    "WebP": picture_bytes(PIXELS, "WEBP", quality=98, method=0),
+    "lossless WebP": picture_bytes(PIXELS, "WEBP", lossless=True, method=0),
+    "BMP": picture_bytes(PIXELS, "BMP"),
 }
 
 
@@ -96,8 +101,10 @@ def test_a_file_is_known_by_its_content_and_not_its_name(tmp_path):
     ("data", "reason"),
     [
         (b"", "empty"),
-        (b"name,eye\n", "not DICOM, JPEG, PNG, TIFF or HEIC"),
-        (picture_bytes(PIXELS, "BMP"), "not DICOM, JPEG, PNG, TIFF or HEIC"),
+        (b"name,eye\n", "not DICOM, JPEG, PNG, TIFF, HEIC, WebP or BMP"),
+        (b"BMI,name,eye,date,grade\n", "not DICOM"),
+        (picture_bytes(PIXELS, "GIF"), "not DICOM"),
+        (picture_bytes(PIXELS, "WEBP", method=0, save_all=True, append_images=[PICTURE.rotate(9)]), "animation"),
         (picture_bytes(PIXELS[..., 1]), "grey"),
         (picture_bytes(widened(PIXELS[..., 1], 16), "PNG"), "grey"),
     ],

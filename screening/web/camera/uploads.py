@@ -62,7 +62,7 @@ _form["properties"] |= {eye.label: {"type": "array", "items": {"type": "string",
 
 @api.post("/uploads", openapi_extra={"requestBody": {"content": {"multipart/form-data": {"schema": _form}}}})
 async def upload_pictures(visitor: Photographer, request: Request) -> list[Uploaded]:
-    """JPEG, PNG, TIFF or HEIC files, as the parts `right` and `left`: up to 12 and 200 MiB in all.
+    """JPEG, PNG, TIFF, HEIC, WebP or BMP files, as the parts `right` and `left`: up to 12 and 200 MiB in all.
 
     A known patient needs only `patient_id`. Each picture gets its own answer, and if all are refused the status is 422.
     """
