@@ -101,13 +101,15 @@ def conflicts_of(new: Filed, study_id: int | None, neighbours: Sequence[Filed]) 
 
 
 def why_held(new: Filed, placing: Placing) -> str:
-    """Say why a photograph is held, naming no one."""
+    """Say why a photograph is held. The reason names no one, and gives no number of another site's."""
     other = placing.contradicts
     assert other
     if placing.corrects:
         return correction_of(other.id, other.filed_as, new.sent_as)
     if other.state is PhotographState.WITHDRAWN:
         return f"Its instance UID was withdrawn from this study before, as photograph {other.id}."
+    if other.site != new.site:
+        return f"Its {'instance' if other.uid == new.uid else 'study'} UID was received before, at another site."
     if other.uid != new.uid:
         return f"Its study UID was received before under another patient, as study {other.study_id}."
     if other.study_id == placing.study_id:

@@ -53,8 +53,8 @@ def _erase_record(act: Act, person_id: int, still_held: list[str]) -> list[int]:
         still_held += _still_held(study)
         _pass_on_grades(session, study)
         sharing.update(session.scalars(studies_sharing(study.uid, *(each.uid for each in study.photographs))))
-    for study_id in [study.id for study in studies] or [None]:
-        act.audit(audit.ERASED, study_id, audit.name_records(*(record for record, _, _ in records)))
+    for each in studies or (None,):
+        act.audit(audit.ERASED, each.id if each else None, audit.name_records(*(number for number, _, _ in records)))
     known_as = {details for _, _, details in records} | {study.details for study in studies}
     strays = traces.erase_pictures(act, patient.id, studies)
     traces.erase_details(act, patient.id, known_as)

@@ -254,7 +254,8 @@ def _hold(
     sharing = {
         each: lock_study(session, each) for each in session.scalars(studies_sharing(new.study_uid, new.uid)).all()
     }
-    study, reason = sharing[study_id], why_held(new, placing)
+    study = sharing[study_id]
+    reason = why_held(replace(new, site=study.site), placing)
     photograph = Photograph(**arrival.columns, state=PhotographState.HELD, reason=reason)
     photograph.copy_of_id = other.id if placing.corrects else None
     study.photographs.append(photograph)
@@ -263,7 +264,9 @@ def _hold(
         study.state = StudyState.HELD
         matching.mark_doubts(session, settings, study.site, study.filed_under.details)
     record(session, study.id, f"Photograph {photograph.id} from {photograph.sender} held. {reason}")
-    if other.study_id != study.id:
+    if other.site != study.site:
+        record(session, other.study_id, "A photograph that is held at another site contradicts this one.")
+    elif other.study_id != study.id:
         record(session, other.study_id, f"Photograph {photograph.id}, held in study {study.id}, contradicts this one.")
     if other.stands and other.study_id == study.id and new.is_labelled_as(other) and not placing.corrects:
         # A PACS may have re-encoded it. Telling takes a decoder, and a decoder can crash, so a worker does it.

@@ -10,6 +10,7 @@ from screening.patients import correcting
 from screening.reading import withdrawal
 from screening.settings.sites import Site
 from screening.store.audit import THE_SERVICE
+from screening.store.tables import Study
 from screening.web.auth import accounts, tokens
 from screening.web.auth.visitor import NAMED_ROWS
 from tests.support.assessments import assess_as
@@ -167,3 +168,17 @@ def test_a_follow_up_stays_with_its_studys_site_through_a_merge(clinic, site):
     desk = signed_in(site, "local", "front-desk")
     for query in ("listing=refer", "search=pat"):
         assert [each["study_id"] for each in desk.get(f"/api/follow-ups?{query}").json()["follow_ups"]] == [2]
+
+
+def test_a_hold_tells_neither_site_the_numbers_of_the_others_study(clinic):
+    clinic.configure(sites=SITES)
+    south = visit(clinic, "south", "low", "south-1")
+    north = visit(clinic, "north", "low", "north-1", StudyInstanceUID=clinic.study(south).uid)
+    with clinic.store.read() as session:
+        studies = [session.get(Study, each) for each in (south, north)]
+        said = " ".join(event.text for study in studies for event in study.events)
+        assert {each.reason for each in studies[1].photographs} == {
+            "Its study UID was received before, at another site."
+        }
+    assert "held at another site contradicts" in said
+    assert not re.search(r"study \d", said)
