@@ -28,8 +28,8 @@ from screening.store.work_tables import Installation
 DATABASE = "backup.db"
 UNFINISHED = "backup.db.part"
 FILES = "backup-files"
-# Tables that are not copied. The target's own triggers count what is.
-PASSING = ("counts", "heartbeats", "outages", "pending_removals")
+# These tables describe the running service. The target's own triggers fill `counts` again.
+NOT_COPIED = ("counts", "heartbeats", "outages", "pending_removals")
 BATCH = 1000
 # Retention, a re-run or an erasure may replace a file before it is copied. The rows are then copied again.
 MOST_SNAPSHOTS = 5
@@ -68,7 +68,7 @@ def back_up(store: Store, folder: Path, track: Track = iter) -> list[str]:
 
 
 def restore(folder: Path, settings: Settings, track: Track = iter) -> list[str]:
-    """Fill a database that has no studies, and hold what it still owes. Returns the names of any lost files."""
+    """Fill a database that has no studies, and hold back its pending results. Returns the names of any lost files."""
     with Store(settings, upgrades=False) as store:
         with store.read() as session:
             if session.scalar(select(Study.id).limit(1)):
@@ -87,7 +87,7 @@ def restore(folder: Path, settings: Settings, track: Track = iter) -> list[str]:
 
 @contextmanager
 def opened(folder: Path, settings: Settings) -> Iterator[tuple[Connection, Files]]:
-    """A backup's database and files. The database is a copy, since an older one has to be migrated."""
+    """Open a backup's database and files. The database is a copy, since an older one has to be migrated."""
     if not (folder / DATABASE).is_file():
         raise ScreeningError(f"{folder} is not a finished backup: it has no {DATABASE}.")
     # A backup can be verified on a host that has no data folder.
@@ -138,7 +138,7 @@ def _copy_rows(source: Connection, target: Connection) -> None:
     for table in reversed(schema.metadata.sorted_tables):
         target.execute(delete(table))
     for table in schema.metadata.sorted_tables:
-        if table.name not in PASSING:
+        if table.name not in NOT_COPIED:
             for rows in source.execute(select(table).execution_options(yield_per=BATCH)).mappings().partitions():
                 target.execute(insert(table), [dict(row) for row in rows])
             _continue_numbering(source, target, table)

@@ -1,7 +1,7 @@
 """The files of photographs and results, and the folder that holds them by default.
 
-A name is a day, a random part and the content's checksum. So nothing that a sender wrote reaches a path, and whatever
-names a file can verify it.
+A file's name is made of a day, a random part and the content's checksum. So nothing that a sender wrote becomes part
+of a path, and the name alone is enough to verify the file.
 """
 
 import errno
@@ -19,7 +19,7 @@ import xxhash
 from screening.errors import ScreeningError, UnavailableError
 from screening.store.terms import now
 
-# What a disk says of one file that is lost, as against one that it cannot open just now.
+# These errors mean that one file is lost. Any other means that the disk is unavailable for now.
 LOST = (errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.EIO)
 
 
@@ -28,7 +28,7 @@ class DamagedFileError(ScreeningError):
 
 
 class Files(ABC):
-    """One installation's files, which never change. Each method raises UnavailableError while they are all away."""
+    """One installation's files, which never change. Each method raises UnavailableError if none can be reached."""
 
     def __init__(self, installation: str) -> None:
         self.installation = installation
@@ -40,10 +40,10 @@ class Files(ABC):
         return name
 
     def read(self, name: str) -> bytes:
-        """The file's content, verified. Raises DamagedFileError."""
+        """Return the file's content, after verifying it. Raises DamagedFileError."""
         if (content := self._get(name)) is None:
             self.check()
-            # They may all have been away at the first try, and be back by now.
+            # The whole store may have been unavailable at the first try, and be back by now.
             if (content := self._get(name)) is None:
                 self.check()
                 raise DamagedFileError(f"The file {name} is missing.")
@@ -92,7 +92,7 @@ class Files(ABC):
 
     @abstractmethod
     def _get(self, name: str) -> bytes | None:
-        """The file's content, or None if it is not to be had."""
+        """Return the file's content, or None if the file is lost."""
 
 
 class Folder(Files):
@@ -120,7 +120,7 @@ class Folder(Files):
         path = self.path(name)
         with self._as_outage("written"):
             if not path.parent.exists():
-                # Never its parents, which would then stand on the bare mount point of a disk that is away.
+                # Its parents are never made. If the disk is not mounted, they would be made on the mount point.
                 path.parent.mkdir(mode=0o700, exist_ok=True)
                 sync(self.folder)
             try:

@@ -1,4 +1,4 @@
-"""Adding and changing users. The pages and the commands both come here, and each change audits itself."""
+"""Adding and changing users, for both the pages and the commands. Each change writes its own audit entry."""
 
 import re
 from collections.abc import Sequence
@@ -91,7 +91,7 @@ def change_user(session: Session, name: str, by: Actor, **wanted: Any) -> str:
 
 
 def update_user(session: Session, user: User, by: Actor, **wanted: Any) -> str:
-    """Set columns with no checks, and audit and describe those that differ."""
+    """Set columns without checking them. Audit those that change, and return a description of the changes."""
     changes = []
     for column, value in wanted.items():
         if value != getattr(user, column):
@@ -112,7 +112,10 @@ def set_password(session: Session, user: User, password_hash: str | None) -> Non
 
 
 def reset_password(session: Session, user: User, password_hash: str | None, by: Actor) -> int:
-    """Replace or clear someone's password, and count the tokens that this ends: whoever knew it may have made them."""
+    """Replace or clear someone's password, and return how many of their tokens were ended.
+
+    The tokens end because whoever knew the old password may have made them.
+    """
     ended = credentials.end_all(session, user, *credentials.TOKENS) if user.password_hash else 0
     set_password(session, user, password_hash)
     action = "set a password" if password_hash else "cleared a password"
@@ -121,13 +124,13 @@ def reset_password(session: Session, user: User, password_hash: str | None, by: 
 
 
 def require_local(user: User) -> None:
-    """Refuse a password or token for a user whom the provider vouches for: it would outlast their leaving."""
+    """Refuse a password or token for a user of single sign-on, since it would still work after they had left."""
     if user.subject:
         raise ScreeningError(f"{user.name} uses single sign-on, and so has no password or token here.")
 
 
 def first_sign_in(store: Store) -> str | None:
-    """The path of a link for the first administrator, until one can sign in without."""
+    """Return the path of a link for the first administrator, or None once an administrator can sign in."""
     with store.write() as session:
         administrators = ensure_administrator(session)
         if not administrators or any(user.password_hash or user.subject for user in administrators):
@@ -136,7 +139,7 @@ def first_sign_in(store: Store) -> str | None:
 
 
 def ensure_administrator(session: Session) -> list[User]:
-    """The administrators, after making the first if there has never been one."""
+    """Return the administrators. If there has never been one, make the first."""
     lock_names(session, "users")
     if not session.scalar(
         select(User.id).where((User.role == Role.ADMINISTRATOR) | (User.name == FIRST_ADMINISTRATOR))
@@ -146,7 +149,7 @@ def ensure_administrator(session: Session) -> list[User]:
 
 
 def _administrators(session: Session) -> list[User]:
-    """The users who can manage users: the enabled administrators of every site."""
+    """Return the users who can manage users: the enabled administrators of every site."""
     return list(
         session.scalars(select(User).filter_by(role=Role.ADMINISTRATOR, disabled=False, sites=None).order_by(User.id))
     )

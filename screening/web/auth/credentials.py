@@ -12,14 +12,14 @@ from screening.store.access_tables import Credential, CredentialKind, User
 from screening.store.terms import now
 
 LINK_LIFE = timedelta(hours=24)
-# The expiry of what was ended early: so long ago that no machine's clock is behind it.
+# A credential that is ended early gets this expiry, which is in the past on even a badly set clock.
 ENDED = datetime(2000, 1, 1, tzinfo=UTC)
 IN_BROWSERS = CredentialKind.SIGN_IN, CredentialKind.LINK, CredentialKind.DEMO
 TOKENS = CredentialKind.TOKEN, CredentialKind.SENDER
 
 
 def digest(secret: str) -> str:
-    """A secret's hash. A quick one will do, since each secret is 256 random bits."""
+    """Return a secret's hash. A quick one will do, since each secret is 256 random bits."""
     return hashlib.sha256(secret.encode()).hexdigest()
 
 
@@ -36,12 +36,12 @@ def issue(session: Session, user: User, kind: CredentialKind, life: timedelta | 
 
 
 def issue_link(session: Session, user: User, kind: CredentialKind = CredentialKind.LINK) -> str:
-    """The path of a new link with which the user chooses a password."""
+    """Return the path of a new link with which the user chooses a password."""
     return f"/sign-in/{issue(session, user, kind, LINK_LIFE)}"
 
 
 def find(session: Session, secret: str, *kinds: CredentialKind) -> Credential | None:
-    """The credential with this secret, if it is of one of these kinds and still stands."""
+    """Return the credential with this secret, if it is current, of one of these kinds, and its user is enabled."""
     found = session.scalar(select(Credential).where(Credential.secret_hash == digest(secret), is_current()))
     return found if found and found.kind in kinds and not found.user.disabled else None
 
@@ -57,7 +57,7 @@ def is_current() -> ColumnElement[bool]:
 
 
 def end(session: Session, secret: str) -> bool:
-    """End a sign-in or a link, and say whether this call was the one that did."""
+    """End a sign-in or a link, and return False if it had been ended already."""
     ending = delete(Credential).where(Credential.secret_hash == digest(secret), Credential.kind.in_(IN_BROWSERS))
     return session.scalar(ending.returning(Credential.id)) is not None
 

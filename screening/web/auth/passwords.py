@@ -44,7 +44,10 @@ def hash_password(password: str) -> str:
 
 
 def check_password(store: Store, name: str, password: str, address: str) -> User:
-    """The user with this name and password. An unknown name takes as long, and gets the same answer, as a wrong one."""
+    """Return the user with this name and password.
+
+    An unknown name takes as long as a wrong password and gets the same answer, so that names cannot be discovered.
+    """
     name = name.strip().lower()
     with store.write() as session:
         user = session.scalar(select(User).filter_by(name=name, disabled=False))

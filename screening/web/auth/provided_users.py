@@ -1,4 +1,4 @@
-"""The users whom the OpenID provider vouches for: their names, and the role and sites that their groups give."""
+"""Users of single sign-on: their names, and the role and sites that their groups give them."""
 
 import re
 from collections.abc import Mapping
@@ -22,7 +22,7 @@ MOST_GROUPS_NAMED = 30
 
 
 def user_for(session: Session, settings: Settings, claims: Mapping[str, Any]) -> User | None:
-    """The user with these claims, added or brought up to date, or None if no group of theirs gives a role.
+    """Add or update the user with these claims. Return None if none of their groups gives a role.
 
     Only the issuer and subject identify them: a name or an e-mail address may be one that anybody can choose.
     """
@@ -45,7 +45,7 @@ def user_for(session: Session, settings: Settings, claims: Mapping[str, Any]) ->
 
 
 def name_in(claims: Mapping[str, Any]) -> str:
-    """The provider's name for the user, in the characters that a user name may have."""
+    """Return the provider's name for the user, in the characters that a user name may have."""
     name = str(claims.get("preferred_username") or claims.get("email") or claims["sub"]).lower()
     return re.sub(r"[^\w.@-]+", "-", name).lstrip(".@-")[:LONGEST_STEM] or "user"
 

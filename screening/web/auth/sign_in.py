@@ -18,7 +18,7 @@ from screening.web.fields import Line
 from screening.web.rendering import render
 
 router = APIRouter()
-Box = Annotated[Line, Form()]
+TextField = Annotated[Line, Form()]
 
 SPENT_LINK = "That link has been used or has expired. Your administrator can make a new one."
 
@@ -29,7 +29,9 @@ def sign_in_page(request: Request, then: str = "/") -> Response:
 
 
 @router.post("/sign-in")
-def sign_in(request: Request, name: Box = "", password: Box = "", then: Annotated[str, Form()] = "/") -> Response:
+def sign_in(
+    request: Request, name: TextField = "", password: TextField = "", then: Annotated[str, Form()] = "/"
+) -> Response:
     try:
         user = passwords.check_password(store_of(request), name, password, address_of(request))
     except (passwords.WrongPasswordError, passwords.TooManyAttemptsError) as error:
@@ -41,7 +43,7 @@ def sign_in(request: Request, name: Box = "", password: Box = "", then: Annotate
 
 @router.get("/sign-in/{secret}")
 def link_page(request: Request, secret: Line) -> Response:
-    """The form behind a link. Opening it spends nothing, since mail scanners open every link."""
+    """Show the form behind a link. Opening it does not use the link up, since mail scanners open every link."""
     with store_of(request).write() as session:
         link = credentials.find(session, secret, CredentialKind.LINK, CredentialKind.DEMO)
         if link and link.kind is CredentialKind.DEMO:
@@ -50,7 +52,7 @@ def link_page(request: Request, secret: Line) -> Response:
 
 
 @router.post("/sign-in/{secret}")
-def spend_link(request: Request, secret: Line, password: Box = "", again: Box = "") -> Response:
+def spend_link(request: Request, secret: Line, password: TextField = "", again: TextField = "") -> Response:
     with store_of(request).read() as session:
         link = credentials.find(session, secret, CredentialKind.LINK)
     if link is None:
@@ -90,7 +92,9 @@ def account_page(visitor: SignedIn, changed: bool = False) -> Response:
 
 
 @router.post("/account")
-def change_password(visitor: SignedIn, current: Box = "", password: Box = "", again: Box = "") -> Response:
+def change_password(
+    visitor: SignedIn, current: TextField = "", password: TextField = "", again: TextField = ""
+) -> Response:
     try:
         password_hash = _new_hash(password, again)
         if visitor.user.password_hash:

@@ -13,15 +13,15 @@ from screening.store.database import lock_names
 from screening.store.terms import Role
 from screening.web.address import public_url
 from screening.web.auth import accounts, credentials, tokens
-from screening.web.auth.sign_in import Box
+from screening.web.auth.sign_in import TextField
 from screening.web.auth.visitor import ServiceAdministrator, Visitor
 from screening.web.fields import Id, Line
 from screening.web.rendering import render
 from screening.web.versions import Version, require_version, version_of
 
 router = APIRouter()
-Tick = Annotated[bool, Form()]
-Ticks = Annotated[tuple[Line, ...], Form()]
+Checkbox = Annotated[bool, Form()]
+Checkboxes = Annotated[tuple[Line, ...], Form()]
 
 
 @router.get("/users")
@@ -33,10 +33,10 @@ def users_page(visitor: ServiceAdministrator) -> Response:
 def add_user(
     visitor: ServiceAdministrator,
     role: Annotated[Role, Form()],
-    name: Box = "",
-    full_name: Box = "",
-    sites: Ticks = (),
-    every_site: Tick = False,
+    name: TextField = "",
+    full_name: TextField = "",
+    sites: Checkboxes = (),
+    every_site: Checkbox = False,
 ) -> Response:
     try:
         chosen = accounts.chosen_sites(visitor.store.settings, sites, every_site)
@@ -59,11 +59,11 @@ def user_page(visitor: ServiceAdministrator, name: Line) -> Response:
 def change_user(
     visitor: ServiceAdministrator,
     name: Line,
-    full_name: Box = "",
+    full_name: TextField = "",
     role: Annotated[Role | None, Form()] = None,
-    sites: Ticks = (),
-    every_site: Tick = False,
-    disabled: Tick = False,
+    sites: Checkboxes = (),
+    every_site: Checkbox = False,
+    disabled: Checkbox = False,
     version: Version = "",
 ) -> Response:
     """Save a user's form, which has no name, role or sites if the provider gives those."""
@@ -106,11 +106,11 @@ def tokens_page(visitor: ServiceAdministrator) -> Response:
 @router.post("/tokens")
 def add_token(
     visitor: ServiceAdministrator,
-    user: Box,
-    label: Box = "",
+    user: TextField,
+    label: TextField = "",
     days: Annotated[Annotated[int, Field(ge=1, le=36500)] | None, Form()] = None,
-    send_only: Tick = False,
-    site: Box = "",
+    send_only: Checkbox = False,
+    site: TextField = "",
     version: Version = "",
 ) -> Response:
     sites = accounts.chosen_sites(visitor.store.settings, [site], every=False) if site else None
