@@ -92,7 +92,6 @@ def opened(folder: Path, settings: Settings) -> Iterator[tuple[Connection, Files
         raise ScreeningError(f"{folder} is not a finished backup: it has no {DATABASE}.")
     # A backup can be verified on a host that has no data folder.
     room = settings.data_dir if settings.data_dir.is_dir() else Path(tempfile.gettempdir())
-    remove_old_copies(room)
     try:
         with scratch_database(room, copy_of=folder / DATABASE) as rows, _migrated(rows):
             installation = rows.scalar(select(Installation.id))

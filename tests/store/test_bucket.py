@@ -10,6 +10,7 @@ from minio import Minio, S3Error
 from minio.versioningconfig import VersioningConfig
 
 from screening.errors import UnavailableError
+from screening.network.tls import server_context
 from screening.operations import retention
 from screening.settings import Settings
 from screening.store.bucket import Bucket
@@ -35,7 +36,7 @@ def versions_in(owner, bucket):
 
 
 @contextmanager
-def answering(status, headers=(), body=b""):
+def answering(status, headers=(), body=b"", tls=None):
     """A server on loopback that gives one answer to everything. Yields its address and the paths that it is asked."""
     asked = []
 
@@ -51,6 +52,8 @@ def answering(status, headers=(), body=b""):
         do_PUT = do_GET  # noqa: N815
 
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         try:
             yield f"127.0.0.1:{server.server_port}", asked
@@ -109,3 +112,12 @@ def test_a_bucket_in_another_region_is_named_so_and_its_redirect_is_not_followed
         with answering(301, headers, body) as (host, _), pytest.raises(UnavailableError, match="region eu-west-2"):
             Bucket(Settings(bucket_url=f"http://key:secret@{host}/photographs"), "one").exists()
     assert asked == []
+
+
+def test_a_bucket_over_tls_must_have_a_certificate_that_is_trusted(authority, own_certificate):
+    with answering(200, body=b"one", tls=server_context(Settings(**own_certificate))) as (host, asked):
+        url = f"https://key:secret@{host}/photographs"
+        with pytest.raises(UnavailableError, match="tls_ca"):
+            Bucket(Settings(bucket_url=url), "one").exists()
+        assert asked == []
+        assert Bucket(Settings(bucket_url=url, tls_ca=authority.certificate), "one").exists()
