@@ -36,7 +36,7 @@ def _explain(peer: Peer, error: BaseException) -> str:
         case ssl.SSLCertVerificationError():
             return (
                 f"The certificate of {peer} is not trusted: {error.verify_message.rstrip('.')}. "
-                "It must be in date, name that host, and come from an authority in tls_ca."
+                "It must be in date, name that host, and come from an authority in tls_ca or the system's store."
             )
         case ssl.SSLError() if "ALERT" in str(error) and ("CERT" in str(error) or "_CA" in str(error)):
             return f"{peer} wants a client certificate that it trusts. Check tls_certificate and tls_key."

@@ -1,15 +1,17 @@
 """HTTP requests to a peer, for DICOMweb and FHIR: credentials, and what an answer means."""
 
 import threading
-import time
 from collections.abc import Generator, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from http import HTTPStatus
-from urllib.parse import quote_plus
+from typing import Any
 
 import httpx2
+from authlib.common.errors import AuthlibBaseError
+from authlib.integrations.httpx_client import OAuth2Client
+from authlib.oauth2.rfc6749 import OAuth2Token
 
 from screening.errors import UnavailableError
 from screening.network import tls
@@ -27,11 +29,9 @@ ABOUT_THE_OBJECT = (
 )
 BUSY = (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE)
 FROM_A_GATEWAY = (HTTPStatus.BAD_GATEWAY, HTTPStatus.GATEWAY_TIMEOUT)
-# A token is renewed when this share of its life is over.
-TOKEN_USE = 0.9
 
-# Each endpoint's token, and when to renew it by the monotonic clock. A client lasts for only one delivery.
-_tokens: dict[TokenEndpoint, tuple[str, float]] = {}
+# Each endpoint's token is kept here, because a client lasts for only one delivery.
+_tokens: dict[TokenEndpoint, OAuth2Token] = {}
 _renewing = threading.Lock()
 
 
@@ -40,16 +40,24 @@ def connect(peer: Peer, settings: Settings, accept: str) -> Iterator[httpx2.Clie
     """Open a client that follows no redirect and uses no proxy, so patients' data goes only where the settings say."""
     headers = {"Accept": accept} | ({"Authorization": f"Bearer {peer.token}"} if peer.token else {})
     password = (peer.user, peer.password) if peer.user and not peer.token else None
+    auth = ClientCredentials(peer.token_endpoint, settings) if peer.token_endpoint else password
+    url = str(peer).removeprefix("fhir+")
+    with (
+        _as_outage(peer),
+        httpx2.Client(base_url=url, auth=auth, headers=headers, **_options(peer, settings)) as client,
+    ):
+        yield client
+
+
+def _options(peer: Peer, settings: Settings) -> dict[str, Any]:
+    verify = tls.client_context(settings) if peer.uses_tls else False
+    return {"verify": verify, "timeout": settings.send_timeout_seconds, "trust_env": False}
+
+
+@contextmanager
+def _as_outage(peer: Peer) -> Iterator[None]:
     try:
-        with httpx2.Client(
-            base_url=str(peer).removeprefix("fhir+"),
-            auth=ClientCredentials(peer.token_endpoint, settings) if peer.token_endpoint else password,
-            headers=headers,
-            verify=tls.client_context(settings) if peer.uses_tls else False,
-            timeout=settings.send_timeout_seconds,
-            trust_env=False,
-        ) as client:
-            yield client
+        yield
     except (httpx2.LocalProtocolError, httpx2.InvalidURL, UnicodeError):
         raise UnavailableError(f"The URL or token of {peer} has a character that HTTP does not allow.") from None
     except httpx2.HTTPError as error:
@@ -57,7 +65,10 @@ def connect(peer: Peer, settings: Settings, accept: str) -> Iterator[httpx2.Clie
 
 
 class ClientCredentials(httpx2.Auth):
-    """OAuth 2.0's client credentials grant (RFC 6749 4.4). A token that is turned down is renewed, once."""
+    """OAuth 2.0's client credentials grant (RFC 6749 4.4). Authlib fetches the token.
+
+    Authlib's own client would not renew a token that is turned down before it expires. This does so, once.
+    """
 
     def __init__(self, endpoint: TokenEndpoint, settings: Settings) -> None:
         self._endpoint, self._settings = endpoint, settings
@@ -70,24 +81,21 @@ class ClientCredentials(httpx2.Auth):
 
     def _token(self, instead_of: str = "") -> str:
         with _renewing:
-            token, until = _tokens.get(self._endpoint, ("", 0))
-            if token == instead_of or time.monotonic() >= until:
-                token, _ = _tokens[self._endpoint] = self._ask()
-        return token
+            token = _tokens.get(self._endpoint)
+            if not token or token.is_expired() or token["access_token"] == instead_of:
+                token = _tokens[self._endpoint] = self._fetch()
+        return str(token["access_token"])
 
-    def _ask(self) -> tuple[str, float]:
+    def _fetch(self) -> OAuth2Token:
         server, scope = Peer.parse(self._endpoint.url), self._endpoint.scope
-        grant = {"grant_type": "client_credentials"} | ({"scope": scope} if scope else {})
-        with connect(server, self._settings, "application/json") as client:
-            auth = quote_plus(server.user), quote_plus(server.password)
-            response = client.post(self._endpoint.url, data=grant, auth=auth)
-        try:
-            answer = response.json()
-            return str(answer["access_token"]), time.monotonic() + TOKEN_USE * float(answer.get("expires_in") or "inf")
-        except (LookupError, TypeError, ValueError):
-            raise UnavailableError(
-                f"{server} gave no token (HTTP {response.status_code}). Check the client's ID, secret and scope."
-            ) from None
+        client = OAuth2Client(server.user, server.password, scope=scope, **_options(server, self._settings))
+        with _as_outage(server), client, suppress(AuthlibBaseError, httpx2.HTTPStatusError, TypeError, ValueError):
+            url = httpx2.URL(self._endpoint.url).copy_with(userinfo=b"")
+            if "access_token" in (token := client.fetch_token(str(url), grant_type="client_credentials")):
+                return token
+        raise UnavailableError(
+            f"{server} gave no token. Check that it is running, and the client's ID, secret and scope."
+        )
 
 
 def explain(response: httpx2.Response, peer: Peer) -> str | None:

@@ -3,7 +3,7 @@
 import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Literal
+from typing import Any, Literal
 
 from screening.errors import ScreeningError
 from screening.settings import Settings
@@ -21,10 +21,21 @@ def server_context(
 
 
 def client_context(settings: Settings) -> ssl.SSLContext:
-    """A sender's context. It checks the peer's certificate and name, and shows ours to a peer that asks."""
-    with _loading("tls_ca"):
-        context = ssl.create_default_context(cafile=settings.tls_ca)
+    """A sender's context. It trusts the system's authorities and `tls_ca`, and shows our certificate if asked."""
+    context = ssl.create_default_context()
+    if settings.tls_ca:
+        with _loading("tls_ca"):
+            context.load_verify_locations(settings.tls_ca)
     return _with_own_certificate(context, settings)
+
+
+def redis_options(settings: Settings) -> dict[str, Any]:
+    """Return the options that make redis-py do as `client_context` does. Without them, Celery checks nothing."""
+    if not str(settings.broker_url).lower().startswith("rediss:"):
+        return {}
+    files = {"ssl_ca_certs": settings.tls_ca, "ssl_certfile": settings.tls_certificate, "ssl_keyfile": settings.tls_key}
+    checks = {"ssl_cert_reqs": ssl.CERT_REQUIRED, "ssl_check_hostname": True, "ssl_min_version": ssl.TLSVersion.TLSv1_2}
+    return checks | {option: str(path) for option, path in files.items() if path}
 
 
 def _with_own_certificate(context: ssl.SSLContext, settings: Settings) -> ssl.SSLContext:

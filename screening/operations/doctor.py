@@ -33,7 +33,8 @@ from screening.settings import Destination, Settings
 from screening.settings.access import require_private_web
 from screening.store.database import open_engine, open_files
 from screening.store.location import sqlite_path
-from screening.store.overview import NoDatabaseError, OutdatedError, read_overview, read_processes
+from screening.store.overview import NoDatabaseError, read_overview, read_processes
+from screening.store.schema import OutdatedError
 from screening.store.terms import Step
 
 PATIENCE_SECONDS = 10
@@ -142,8 +143,9 @@ def _redis(settings: Settings) -> str:
     import redis
 
     wait = settings.send_timeout_seconds
+    options = {"socket_timeout": wait, "socket_connect_timeout": wait, **tls.redis_options(settings)}
     try:
-        with redis.Redis.from_url(str(settings.broker_url), socket_timeout=wait, socket_connect_timeout=wait) as client:
+        with redis.Redis.from_url(str(settings.broker_url), **options) as client:
             client.ping()
     except (redis.RedisError, ValueError) as error:
         raise ScreeningError(f"{str(error).rstrip('.')}. Check that it is running, and broker_url.") from error

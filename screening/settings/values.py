@@ -22,7 +22,6 @@ class CalibratedCamera(Struct, frozen=True, kw_only=True):
 
 class Settings(AccessSettings, frozen=True, kw_only=True):
     data_dir: Path = field(default_factory=lambda: platformdirs.user_data_path("glaucoma-screening"))
-    cache_dir: Path = field(default_factory=lambda: platformdirs.user_cache_path("glaucoma-screening"))
     database_url: str | None = None
     broker_url: str | None = None
     triton_url: str | None = None

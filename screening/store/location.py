@@ -1,4 +1,4 @@
-"""Where the database is. It imports no driver, so `screening status` can use it."""
+"""Where the database is."""
 
 from pathlib import Path
 from typing import Any

@@ -1,40 +1,41 @@
 """The service at a glance, for `screening status`, the metrics and the operations page.
 
-It is plain SQL on the bare driver, because importing SQLAlchemy would take twice as long as all the rest of `status`.
+It opens no Store, since that would create or upgrade the database.
 """
 
-import sqlite3
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
-from datetime import UTC, datetime
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from datetime import datetime
 from pathlib import Path
-from typing import Any
+
+from sqlalchemy import BigInteger, Connection, cast, exc, func, inspect, select
 
 from screening.errors import ScreeningError, UnavailableError
 from screening.settings import Settings
 from screening.store.clock import CLOCK
-from screening.store.location import POSTGRESQL_OPTIONS, postgresql_url, sqlite_path
+from screening.store.database import open_engine
+from screening.store.location import sqlite_path
+from screening.store.schema import OUTDATED, OutdatedError
 from screening.store.terms import now
+from screening.store.work_tables import Count, Heartbeat, Job, Outage, StepTiming
 
-OUTDATED = "The database is from an earlier release. Start the service, or run `screening migrate`."
-RECEIVED = "SELECT outcome, CAST(sum(count) AS bigint) FROM tallies WHERE step = 'receive' GROUP BY 1"
-COUNTS = """
-    SELECT subject, state, detail, CAST(sum(change) AS bigint) FROM counts
-    GROUP BY 1, 2, 3 HAVING sum(change) <> 0 ORDER BY 1, 2, 3
-"""
-
-Query = Callable[[str], list[Any]]
+_RECEIVED = (
+    select(StepTiming.outcome, cast(func.sum(StepTiming.count), BigInteger))
+    .where(StepTiming.step == "receive")
+    .group_by(StepTiming.outcome)
+)
+_COUNTED, _TOTAL = (Count.subject, Count.state, Count.detail), cast(func.sum(Count.change), BigInteger)
+_COUNTS = select(*_COUNTED, _TOTAL).group_by(*_COUNTED).having(_TOTAL != 0).order_by(*_COUNTED)
+_JOBS = select(
+    Job.lane, func.count(Job.due_at), func.count(), func.min(Job.queued_at).filter(Job.due_at.is_not(None))
+).group_by(Job.lane)
 
 
 class NoDatabaseError(ScreeningError):
     """The service has never run with these settings."""
-
-
-class OutdatedError(ScreeningError):
-    """The database awaits its migration."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,10 @@ class Process:
 
 @dataclass(frozen=True)
 class Overview:
-    """Counts by state, but `unread` is by grade, `deliveries` by destination first and `received` by outcome."""
+    """The counts are by state, except that `unread` is by grade and `received` is by outcome.
+
+    `deliveries` holds the counts of each destination.
+    """
 
     studies: dict[str, int]
     unread: dict[str, int]
@@ -85,12 +89,15 @@ class Overview:
 
 
 def read_overview(settings: Settings) -> Overview:
-    with _connect(settings) as query:
+    with _connect(settings) as connection:
+        if not inspect(connection).has_table(Count.__tablename__):
+            raise OutdatedError(OUTDATED)
+        lanes = ["analyse", "report", *(f"deliver.{each.name}" for each in settings.all_destinations)]
         deliveries: dict[str, dict[str, int]] = {destination.name: {} for destination in settings.all_destinations}
-        received = dict(query(RECEIVED))
+        received = dict(connection.execute(_RECEIVED).all())
         studies: Counter[str] = Counter()
         unread, photographs = {}, {}
-        for subject, state, detail, count in query(COUNTS):
+        for subject, state, detail, count in connection.execute(_COUNTS):
             if subject == "deliveries":
                 deliveries.setdefault(detail, {})[state] = count
             elif subject == "photographs":
@@ -105,14 +112,14 @@ def read_overview(settings: Settings) -> Overview:
             photographs=photographs,
             deliveries=deliveries,
             received=received,
-            lanes=_lanes(query, ["analyse", "report", *(f"deliver.{each.name}" for each in settings.all_destinations)]),
-            processes=_processes(query, settings),
+            lanes=_lanes(connection, lanes),
+            processes=_processes(connection, settings),
         )
 
 
 def read_processes(settings: Settings) -> list[Process]:
-    with _connect(settings) as query:
-        return _processes(query, settings)
+    with _connect(settings) as connection:
+        return _processes(connection, settings)
 
 
 def sign_of_life(settings: Settings, heartbeat_id: str) -> Path:
@@ -120,56 +127,47 @@ def sign_of_life(settings: Settings, heartbeat_id: str) -> Path:
     return settings.data_dir / f"alive-{heartbeat_id}"
 
 
-def _processes(query: Query, settings: Settings) -> list[Process]:
-    def is_alive(heartbeat_id: str, until: datetime | str) -> bool:
+def _processes(connection: Connection, settings: Settings) -> list[Process]:
+    def is_alive(heartbeat_id: str, until: datetime) -> bool:
         with suppress(OSError):
-            return _moment(until) > now() or sign_of_life(settings, heartbeat_id).stat().st_mtime > time.time()
+            return until > now() or sign_of_life(settings, heartbeat_id).stat().st_mtime > time.time()
         return False
 
-    beats = query("SELECT role, host, pid, lanes, id, expires_at FROM heartbeats ORDER BY 1, 2, 3")
-    return [Process(role, host, pid, lanes.split()) for role, host, pid, lanes, *beat in beats if is_alive(*beat)]
+    beats = connection.execute(select(Heartbeat).order_by(Heartbeat.role, Heartbeat.host, Heartbeat.pid))
+    return [
+        Process(each.role, each.host, each.pid, each.lanes.split())
+        for each in beats
+        if is_alive(each.id, each.expires_at)
+    ]
 
 
-def _lanes(query: Query, expected: list[str]) -> list[Lane]:
-    lanes: dict[str, dict[str, Any]] = {name: {} for name in expected}
-    jobs = "SELECT lane, count(due_at), count(*), min(CASE WHEN due_at IS NOT NULL THEN queued_at END) FROM jobs"
-    for name, waiting, total, oldest in query(f"{jobs} GROUP BY 1"):
-        lanes[name] = {"waiting": waiting, "set_aside": total - waiting, "oldest": oldest and _moment(oldest)}
-    for name, reason, since in query("SELECT lane, reason, since FROM outages"):
+def _lanes(connection: Connection, expected: list[str]) -> list[Lane]:
+    lanes = {name: Lane(name) for name in expected}
+    for name, waiting, total, oldest in connection.execute(_JOBS):
+        lanes[name] = Lane(name, waiting, total - waiting, oldest)
+    for name, reason, since in connection.execute(select(Outage.lane, Outage.reason, Outage.since)):
         if name in lanes:
-            lanes[name] |= {"outage": reason, "outage_since": _moment(since)}
-    return [Lane(name, **facts) for name, facts in lanes.items()]
-
-
-def _moment(stored: datetime | str) -> datetime:
-    return (datetime.fromisoformat(stored) if isinstance(stored, str) else stored).replace(tzinfo=UTC)
+            lanes[name] = replace(lanes[name], outage=reason, outage_since=since)
+    return list(lanes.values())
 
 
 @contextmanager
-def _connect(settings: Settings) -> Iterator[Query]:
-    if path := sqlite_path(settings):
-        if not path.exists():
-            raise NoDatabaseError(f"The service has not run with the data folder {settings.data_dir}.")
-        try:
-            with closing(sqlite3.connect(path, timeout=20)) as file:
-                if not file.execute("SELECT 1 FROM sqlite_master WHERE name = 'jobs'").fetchone():
-                    raise NoDatabaseError(f"The service has not run with the data folder {settings.data_dir}.")
-                yield lambda sql: file.execute(sql).fetchall()
-        except sqlite3.Error as error:
-            if "no such table" in str(error):
-                raise OutdatedError(OUTDATED) from error
-            raise UnavailableError(f"The database {path} cannot be read: {error}.") from error
-        return
-
-    import psycopg
-
+def _connect(settings: Settings) -> Iterator[Connection]:
+    path = sqlite_path(settings)
+    never_run = f"The service has not run with the data folder {settings.data_dir}."
+    if path and not path.exists():
+        raise NoDatabaseError(never_run)
+    engine = open_engine(settings)
     try:
-        with psycopg.connect(postgresql_url(settings), **POSTGRESQL_OPTIONS) as server:
-            CLOCK.follow(lambda: server.execute("SELECT clock_timestamp()").fetchall()[0][0])
-            yield lambda sql: server.execute(sql).fetchall()
-    except psycopg.errors.UndefinedTable as error:
-        if "counts" in str(error):
-            raise OutdatedError(OUTDATED) from error
-        raise NoDatabaseError("The database has no tables yet. Run `screening migrate`.") from error
-    except psycopg.Error as error:
-        raise UnavailableError(f"The database is not available: {str(error).partition(chr(10))[0]}") from error
+        with engine.connect() as connection:
+            if not inspect(connection).has_table(Job.__tablename__):
+                raise NoDatabaseError(never_run if path else "The database has no tables yet. Run `screening migrate`.")
+            if not path:
+                CLOCK.follow(lambda: connection.execute(select(func.clock_timestamp())).scalar_one())
+            yield connection
+    except exc.DBAPIError as error:
+        cause = str(error.orig).partition("\n")[0]
+        problem = f"{path} cannot be read: {cause}." if path else f"is not available: {cause}"
+        raise UnavailableError(f"The database {problem}") from error
+    finally:
+        engine.dispose()

@@ -16,7 +16,6 @@ from screening.store import (  # noqa: F401 (each adds its tables)
 )
 from screening.store.columns import Table
 from screening.store.counts import start_counting
-from screening.store.overview import OUTDATED, OutdatedError
 
 if TYPE_CHECKING:
     from alembic.config import Config
@@ -24,7 +23,13 @@ if TYPE_CHECKING:
 # The newest script's revision. Comparing with it spares most starts the import of Alembic.
 VERSION = "0012"
 
+OUTDATED = "The database is from an earlier release. Start the service, or run `screening migrate`."
+
 metadata = Table.metadata
+
+
+class OutdatedError(ScreeningError):
+    """The database awaits its migration."""
 
 
 def upgrade(connection: Connection, only_if_blank: bool = False) -> None:

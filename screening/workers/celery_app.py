@@ -14,6 +14,7 @@ from typing import Any
 from celery import Celery
 
 from screening.errors import ScreeningError
+from screening.network.tls import redis_options
 from screening.settings import Settings
 from screening.store.jobs import delivery_lane
 from screening.store.terms import Step
@@ -61,6 +62,7 @@ def _configuration(settings: Settings) -> dict[str, Any]:
     names = [name_of(step) for step in Step]
     return {
         "broker_url": settings.broker_url,
+        "broker_use_ssl": redis_options(settings),
         "broker_connection_retry_on_startup": True,
         "broker_connection_max_retries": None,
         "broker_transport_options": {"socket_connect_timeout": 2, "socket_timeout": 10, "socket_keepalive": True},

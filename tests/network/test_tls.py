@@ -1,18 +1,23 @@
 import subprocess
+from contextlib import suppress
 
 import pytest
+from kombu.exceptions import OperationalError
 
 from screening.demo.pacs import StandInPacs
 from screening.errors import ScreeningError
 from screening.network.peer import Peer
 from screening.network.sending import State, send
 from screening.network.tls import server_context
+from screening.operations.doctor import Verdict, examine
 from screening.settings import Settings
+from screening.workers.celery_app import make_app
 from tests.support.certificates import Authority
 from tests.support.dicom import encode, photograph, sample_pixels
 from tests.support.listening import listening
 from tests.support.peers import http_server, mllp_receiver
 from tests.support.programs import require_program, wait_until
+from tests.support.servers import Redis
 
 FILE = encode(photograph(sample_pixels(320)))
 MESSAGE = b"MSH|^~\\&|SCREENING||||20260310||ORU^R01|42|P|2.5.1\r"
@@ -77,3 +82,34 @@ def test_a_missing_or_mismatched_key_is_named(authority, own_certificate, tmp_pa
     for key, cause in ((tmp_path / "absent", "cannot be read"), (authority.key, "match its certificate")):
         with pytest.raises(ScreeningError, match=f"tls_key.*{cause}"):
             server_context(Settings(dicom_tls=True, **own_certificate | {"tls_key": key}))
+
+
+def test_tls_ca_adds_to_the_systems_authorities(authority, own_certificate, stranger, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", str(authority.certificate))
+    with mllp_receiver(server_context(Settings(**own_certificate))) as peer:
+        (outcome,) = send(Peer.parse(peer.url), [MESSAGE], Settings(tls_ca=stranger.certificate))
+    assert outcome.state is State.TAKEN
+
+
+def test_celery_and_doctor_reach_only_a_trusted_redis_of_the_right_name(authority, own_certificate, stranger, tmp_path):
+    redis = Redis(tmp_path)
+    redis.command += ["--port", "0", "--tls-port", str(redis.port), "--tls-auth-clients", "no"]
+    redis.command += [
+        "--tls-cert-file",
+        own_certificate["tls_certificate"],
+        "--tls-key-file",
+        own_certificate["tls_key"],
+    ]
+
+    def reached(host, trusted):
+        settings = Settings(broker_url=f"rediss://{host}:{redis.port}/0", tls_ca=trusted and trusted.certificate)
+        by_doctor = next(each.verdict is Verdict.OK for each in examine(settings) if each.subject == "Redis")
+        with suppress(OperationalError), make_app(lambda: settings, {}).connection_for_write() as connection:
+            return by_doctor, connection.ensure_connection(max_retries=0).connected
+        return by_doctor, False
+
+    with redis:
+        assert reached("127.0.0.1", authority) == (True, True)
+        assert {reached("127.0.0.1", None), reached("127.0.0.1", stranger), reached("localhost", authority)} == {
+            (False, False)
+        }

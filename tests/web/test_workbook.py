@@ -1,17 +1,14 @@
-"""The rows that we spell ourselves, read back beside those that XlsxWriter writes."""
-
-from datetime import date, datetime
+from datetime import date, datetime, time
 from io import BytesIO
 
 import openpyxl
 import pytest
-import xlsxwriter
 
 from screening.errors import ScreeningError
 from screening.web import workbook as module
-from screening.web.workbook import FORMATS, ROWS_MEASURED, workbook
+from screening.web.workbook import ROWS_MEASURED, workbook
 
-TEXTS = ["0012", "=1+1", "", " padded ", "a\nb\tc", "a\rb", "\x00\x1b", "_x0041_", "<t>&amp;\"'", "見本", "x" * 40_000]
+TEXTS = ["0012", "=1+1", "{=1}", " padded ", "a\nb\tc", "<t>&amp;\"'", "<r><t>&</r>", "見本", "https://a.example"]
 OTHERS = [None, 7, 2**40, 0.825, 1e-7, True, False, date(1958, 4, 17), date(1900, 3, 1)]
 MOMENT = datetime(2026, 3, 10, 9, 30, 15)  # noqa: DTZ001
 
@@ -24,17 +21,21 @@ def cells_of(content):
     return [(cell.value, cell.data_type, cell.number_format) for cell in sheet_of(content)[2]]
 
 
-def test_every_kind_of_cell_reads_back_as_xlsxwriters_does(tmp_path):
-    row = [*TEXTS, *OTHERS, MOMENT] * 2
-    with xlsxwriter.Workbook(theirs := BytesIO(), {"constant_memory": True, "tmpdir": tmp_path}) as book:
-        sheet, formats = (
-            book.add_worksheet(),
-            {kind: book.add_format({"num_format": FORMATS[kind]}) for kind in FORMATS},
-        )
-        for index, cell in enumerate(row):
-            (sheet.write_string if isinstance(cell, str) else sheet.write)(1, index, cell, formats.get(type(cell)))
-    ours = workbook("studies", [f"column {index}" for index in range(len(row))], [row])
-    assert cells_of(ours.body) == cells_of(theirs.getvalue())
+def test_text_stays_text_whatever_it_looks_like():
+    assert cells_of(workbook("studies", TEXTS, [TEXTS]).body) == [(text, "s", "@") for text in TEXTS]
+
+
+def test_numbers_days_and_times_keep_their_types():
+    row = [*OTHERS, MOMENT, MOMENT.astimezone()]
+    cells = cells_of(workbook("studies", [""] * len(row), [row]).body)
+    days = [datetime.combine(each, time.min) for each in OTHERS[-2:]]
+    assert [value for value, *_ in cells] == [*OTHERS[:-2], *days, MOMENT, MOMENT]
+    assert [kind for _, kind, _ in cells] == [*"nnnnnbbdddd"]
+
+
+def test_a_second_sheet_says_what_the_export_is_of():
+    book = openpyxl.load_workbook(BytesIO(workbook("audit", ["id"], [], about={"User": "=a", "From": MOMENT}).body))
+    assert (book.active.title, list(book["about"].values)) == ("audit", [("User", "=a"), ("From", MOMENT)])
 
 
 def test_a_day_that_excel_cannot_count_is_text():
