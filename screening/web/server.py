@@ -16,6 +16,7 @@ from screening.store.database import Store
 from screening.web import address
 from screening.web.app import create_app
 from screening.web.auth import accounts, credentials
+from screening.web.connections import LimitedSocket, with_body_timeout
 
 FINISH_SECONDS = 10
 
@@ -31,8 +32,9 @@ class WebServer:
         """Start serving. Connections are accepted from the moment that this returns."""
         settings = self.store.settings
         self._app = create_app(self.store)
-        self._server = uvicorn.Server(_configuration(self._app, settings))
+        configuration = _configuration(self._app, settings)
         listening = _listen(settings)
+        self._server = _Server(configuration, listening)
         self.url = address.listening_url(settings, listening.getsockname()[1])
         self.public_url = (settings.web_url or self.url).rstrip("/")
         with self.store.write() as session:
@@ -67,9 +69,22 @@ class WebServer:
         self.stop()
 
 
+class _Server(uvicorn.Server):
+    def __init__(self, configuration: uvicorn.Config, listening: LimitedSocket) -> None:
+        super().__init__(configuration)
+        self._listening = listening
+
+    async def on_tick(self, counter: int) -> bool:
+        self._listening.drop_the_silent(self.server_state.connections)
+        return await super().on_tick(counter)
+
+
 def _configuration(app: FastAPI, settings: Settings) -> uvicorn.Config:
     configuration = uvicorn.Config(
-        app,
+        with_body_timeout(app, settings.idle_seconds),
+        # The limits on connections rest on these two, whatever else is installed.
+        loop="asyncio",
+        http="h11",
         log_config=None,
         log_level="warning",
         access_log=False,  # A search puts a patient's name in the URL.
@@ -85,7 +100,7 @@ def _configuration(app: FastAPI, settings: Settings) -> uvicorn.Config:
     return configuration
 
 
-def _listen(settings: Settings) -> socket.socket:
+def _listen(settings: Settings) -> LimitedSocket:
     require_private_web(settings)
     family = socket.AF_INET6 if ":" in settings.web_host else socket.AF_INET
     try:
@@ -97,4 +112,7 @@ def _listen(settings: Settings) -> socket.socket:
         ) from error
     # Connections inherit this. Without it each response waits 40 ms between its head and its body.
     listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listening
+    if hasattr(socket, "TCP_USER_TIMEOUT"):
+        # This ends a connection whose client has stopped reading its response.
+        listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, int(min(settings.idle_seconds, 3600) * 1000))
+    return LimitedSocket(listening)

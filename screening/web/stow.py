@@ -1,24 +1,52 @@
 """Photographs in over DICOMweb."""
 
+import os
+from tempfile import SpooledTemporaryFile
+from typing import IO
+
+from anyio import CapacityLimiter, to_thread
 from fastapi import APIRouter, HTTPException, Request, Response
-from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
 
+from screening.dicom.limits import MEBIBYTE
+from screening.errors import UnavailableError
 from screening.network.dicomweb.stow import store_instances
 from screening.pipeline.receive import receive, release
+from screening.store.database import Store
 from screening.web.auth.visitor import Sender, Visitor
 
+# A body waits on disk, and only so many large ones are read into memory at once.
+IN_MEMORY_BYTES = MEBIBYTE
+LARGE_BYTES, LARGE_AT_ONCE = 16 * MEBIBYTE, 2
+
 router = APIRouter(prefix="/dicom-web")
+_large = CapacityLimiter(LARGE_AT_ONCE)
 
 
 @router.post("/studies")
 @router.post("/studies/{study_uid}")
 async def store_over_the_web(visitor: Sender, request: Request, study_uid: str | None = None) -> Response:
     """Take a STOW-RS request, whose body is read only once the sender is known."""
-    return await run_in_threadpool(_store, visitor, await request.body(), study_uid)
+    data_dir = visitor.store.settings.data_dir
+    # The file has no name, so nothing of a patient's is left behind if the process is killed.
+    with SpooledTemporaryFile(IN_MEMORY_BYTES, dir=data_dir if os.access(data_dir, os.W_OK) else None) as body:
+        async for chunk in request.stream():
+            await to_thread.run_sync(_spool, visitor.store, body, chunk)
+        limiter = _large if body.tell() > LARGE_BYTES else None
+        return await to_thread.run_sync(_store, visitor, body, study_uid, limiter=limiter)
 
 
-def _store(visitor: Visitor, body: bytes, study_uid: str | None) -> Response:
+def _spool(store: Store, body: IO[bytes], chunk: bytes) -> None:
+    """Add to a body. As it grows, check that it leaves the room that min_free_megabytes asks for."""
+    if body.tell() % LARGE_BYTES + len(chunk) >= LARGE_BYTES and (problem := store.disk_problem()):
+        raise UnavailableError(problem)
+    try:
+        body.write(chunk)
+    except OSError as error:
+        raise UnavailableError(f"A STOW-RS request cannot be kept on disk: {error.strerror}.") from error
+
+
+def _store(visitor: Visitor, body: IO[bytes], study_uid: str | None) -> Response:
     content_type = visitor.request.headers.get("Content-Type", "")
     site = _site_of(visitor)
     stored = store_instances(

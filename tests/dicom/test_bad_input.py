@@ -3,6 +3,7 @@ import random
 import struct
 import zlib
 from collections import Counter
+from io import BytesIO
 
 import pytest
 from pydicom import uid
@@ -158,7 +159,7 @@ def test_damaged_conversations_never_upset_the_listener(no_errors_logged):
 
 def test_damaged_uploads_get_an_answer(no_errors_logged):
     rng, (content_type, body) = random.Random(1), multipart.join(FILE)
-    answers = Counter(store_instances(content_type, mutated(body, rng), id).status for _ in range(1000))
+    answers = Counter(store_instances(content_type, BytesIO(mutated(body, rng)), id).status for _ in range(1000))
     assert answers.keys() == {200, 400, 409}
     for _ in range(200):
-        assert store_instances(mutated(content_type.encode(), rng).decode("latin-1"), body, id).status < 500
+        assert store_instances(mutated(content_type.encode(), rng).decode("latin-1"), BytesIO(body), id).status < 500

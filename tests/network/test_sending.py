@@ -1,6 +1,7 @@
 import json
 import socket
 import threading
+from io import BytesIO
 
 import numpy as np
 import pytest
@@ -107,7 +108,7 @@ def test_a_peer_that_is_away_or_silent_is_an_outage(start):
 def stow_server(on_instance):
     def answer(request):
         assert request.path == "/dicom-web/studies"
-        stored = store_instances(request.headers["Content-Type"], request.body, on_instance)
+        stored = store_instances(request.headers["Content-Type"], BytesIO(request.body), on_instance)
         return stored.status, JSON, json.dumps(stored.body).encode()
 
     return http_server(answer)

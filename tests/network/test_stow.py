@@ -1,3 +1,8 @@
+import gc
+import logging
+import tracemalloc
+from io import BytesIO
+
 import pytest
 from pydicom import Dataset
 
@@ -15,7 +20,7 @@ def body_of(*parts, header=b"Content-Type: application/dicom\r\n"):
 
 
 def post(body, content_type=CONTENT_TYPE, **options):
-    return store_instances(content_type, body, lambda instance: instance.data, **options)
+    return store_instances(content_type, BytesIO(body), lambda instance: instance.data, **options)
 
 
 def test_each_instance_is_stored_and_listed():
@@ -64,12 +69,18 @@ def test_an_outage_for_any_part_asks_for_the_request_again():
         if instance.data == FILES[1]:
             raise UnavailableError("The disk is nearly full.")
 
-    assert store_instances(CONTENT_TYPE, body_of(*FILES), store).status == 503
+    assert store_instances(CONTENT_TYPE, BytesIO(body_of(*FILES)), store).status == 503
 
 
 def test_a_part_cut_short_is_not_stored():
     stored = post(body_of(*FILES)[:-200])
     assert (stored.status, stored.results) == (400, FILES[:1])
+
+
+def test_a_request_with_too_many_instances_stores_none():
+    stored = post(body_of(*FILES, *[b""] * (MAX_PARTS - 1)))
+    assert (stored.status, stored.results) == (400, [])
+    assert post(body_of(*FILES, *[b""] * (MAX_PARTS - 2))).results == FILES
 
 
 @pytest.mark.parametrize("body", [b"", b"--edge--", FILES[0], body_of(*[b""] * (MAX_PARTS + 1))], ids=range(4))
@@ -83,3 +94,17 @@ def test_a_malformed_or_endless_body_is_a_bad_request(body):
 )
 def test_other_media_types_are_unsupported(content_type):
     assert post(body_of(*FILES), content_type).status == 415
+
+
+@pytest.mark.parametrize("cut", [None, -100], ids=["refused", "cut short"])
+def test_a_refused_body_does_not_stay_in_memory(cut, caplog):
+    caplog.set_level(logging.ERROR, "screening")
+    body = body_of(bytes(8 * 2**20), FILES[0][:200] + b"\xff" * 8 * 2**20)[:cut]
+    gc.disable()
+    tracemalloc.start()
+    try:
+        assert post(body).results == []
+        assert tracemalloc.get_traced_memory()[0] < 2**20
+    finally:
+        tracemalloc.stop()
+        gc.enable()

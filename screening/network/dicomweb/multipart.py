@@ -1,6 +1,7 @@
 """The multipart/related bodies of DICOMweb (PS3.18 8.6.1.2)."""
 
 import secrets
+from collections import deque
 from collections.abc import Iterable, Iterator
 from io import BytesIO
 
@@ -41,7 +42,7 @@ def split(boundary: bytes, chunks: Iterable[bytes]) -> Iterator[bytes]:
 
     Raises UnreadableError if the body is malformed or ends early.
     """
-    part, complete, ended = BytesIO(), list[bytes](), list[bool]()
+    part, complete, ended = BytesIO(), deque[bytes](), list[bool]()
 
     def add(data: bytes, start: int, end: int) -> None:
         if part.tell() <= MAX_INSTANCE_BYTES:
@@ -59,9 +60,12 @@ def split(boundary: bytes, chunks: Iterable[bytes]) -> Iterator[bytes]:
         for index, chunk in enumerate(chunks):
             # RFC 2046 allows text before the first boundary; the parser does not.
             parser.write(chunk if index else chunk[max(chunk.find(b"--" + boundary, 0, MAX_PREAMBLE_BYTES), 0) :])
-            yield from complete
-            complete.clear()
+            while complete:
+                yield complete.popleft()
     except FormParserError as error:
         raise UnreadableError("The multipart body is malformed.") from error
+    finally:
+        # The parser's callbacks form a cycle, which would hold the part until the next full collection.
+        part.close()
     if not ended:
         raise UnreadableError("The multipart body is cut short.")

@@ -1,10 +1,12 @@
 """Answering a STOW-RS request (PS3.18 10.5). The web layer supplies the route and checks who is asking."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from http import HTTPStatus
-from typing import Any, Generic, TypeVar
+from itertools import islice
+from typing import IO, Any, Generic, TypeVar
 
 from screening.dicom.bounds import UnreadableError
 from screening.dicom.instance import Instance, read_instance
@@ -16,6 +18,7 @@ T = TypeVar("T")
 
 MAX_BODY_BYTES = 2 * MAX_INSTANCE_BYTES
 MAX_PARTS = 1000
+CHUNK_BYTES = MEBIBYTE // 4
 REFERENCED, FAILED, OTHER_FAILURES, FAILURE_REASON = "00081199", "00081198", "0008119A", "00081197"
 
 
@@ -29,11 +32,17 @@ class Stored(Generic[T]):
 
 
 def store_instances(
-    content_type: str, body: bytes, on_instance: Callable[[Instance], T], study_uid: str | None = None
+    content_type: str, body: IO[bytes], on_instance: Callable[[Instance], T], study_uid: str | None = None
 ) -> Stored[T]:
-    """Store a request's instances. If any should come again the status is 503, since many take 202 for success."""
+    """Store a request's instances. If any should come again the status is 503, since many take 202 for success.
+
+    The body is read twice, a part at a time, so that a request with too many instances stores none.
+    """
     if not (boundary := multipart.boundary_of(content_type)):
         return Stored(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, {}, [])
+    with suppress(UnreadableError):
+        if next(islice(_parts(boundary, body), MAX_PARTS, None), None) is not None:
+            return Stored(HTTPStatus.BAD_REQUEST, {}, [])
     results: list[T] = []
     answers: dict[str, list[dict[str, Any]]] = {}
     seen: set[int] = set()
@@ -60,12 +69,9 @@ def store_instances(
     return Stored(_status(seen), {tag: {"vr": "SQ", "Value": answers[tag]} for tag in sorted(answers)}, results)
 
 
-def _parts(boundary: bytes, body: bytes) -> Iterator[bytes]:
-    chunks = (body[start : start + MEBIBYTE] for start in range(0, len(body), MEBIBYTE))
-    for count, part in enumerate(multipart.split(boundary, chunks), start=1):
-        if count > MAX_PARTS:
-            raise UnreadableError(f"The request has more than the limit of {MAX_PARTS} instances.")
-        yield part
+def _parts(boundary: bytes, body: IO[bytes]) -> Iterator[bytes]:
+    body.seek(0)
+    return multipart.split(boundary, iter(partial(body.read, CHUNK_BYTES), b""))
 
 
 def _status(seen: set[int]) -> int:
