@@ -6,7 +6,7 @@ import { sendUnsavedDrafts } from "./saving.js";
 
 const REFRESH_MILLISECONDS = 3000;
 
-function step(by) {
+function moveFocus(by) {
   const links = all("a.patient");
   // As on a study's page, K goes back to the study that was just signed.
   if (by < 0 && !links.includes(document.activeElement)) document.querySelector("#signed a")?.click();
@@ -23,7 +23,7 @@ if (filters) {
   });
 }
 sessionStorage.removeItem("skipped");
-bindKeys({ j: () => step(1), k: () => step(-1) }, ["j", "k"]);
+bindKeys({ j: () => moveFocus(1), k: () => moveFocus(-1) }, ["j", "k"]);
 sendUnsavedDrafts();
 showSigned();
 keepFresh(REFRESH_MILLISECONDS);

@@ -12,6 +12,7 @@ function update(shown, fresh) {
   [...shown.childNodes].forEach((child, index) => update(child, children[index]));
 }
 
+/** Matches rows by their id, so that a row which moves keeps its focus. A new row is briefly highlighted. */
 function updateRows(shown, fresh) {
   const rows = [...fresh.rows];
   for (const row of [...shown.rows]) if (!rows.some(({ id }) => id === row.id)) row.remove();
@@ -32,9 +33,13 @@ async function refresh() {
   for (const part of all("[data-live]")) update(part, page.getElementById(part.id));
 }
 
+/** Fetches the page again and again while it is visible, and shows a notice while that fails. */
 export function keepFresh(milliseconds) {
   setTimeout(async () => {
-    if (!document.hidden) document.getElementById("offline").hidden = await refresh().then(() => true, () => false);
+    if (!document.hidden) {
+      const isOnline = await refresh().then(() => true, () => false);
+      document.getElementById("offline").hidden = isOnline;
+    }
     keepFresh(milliseconds);
   }, milliseconds);
 }

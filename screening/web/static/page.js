@@ -1,5 +1,6 @@
 // What the pages' scripts share: requests and keys. A control's key is its data-key attribute.
 
+// How long a request may go unanswered.
 export const PATIENCE_MILLISECONDS = 20000;
 export const NO_ANSWER = "The service is not answering. Try again.";
 export const AS_JSON = { "Content-Type": "application/json" };
@@ -29,10 +30,10 @@ export async function send(method, path, value, options = {}) {
 }
 
 /**
- * Calls `actions[key]` or works the control with that key, unless the user is typing.
+ * Calls `actions[key]` or presses the control with that key, unless the user is typing.
  * Only the keys in `repeating` act while held down: a held key would go on to act on the next page.
  */
-export function bindKeys(actions, repeating) {
+export function bindKeys(actions, repeating = []) {
   document.addEventListener("keydown", (event) => {
     if (event.key === "Escape") document.activeElement.blur();
     if (event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey || isTyping(event)) return;
@@ -52,6 +53,7 @@ export function noteSigned(study, grade) {
   sessionStorage.signed = JSON.stringify({ study, grade });
 }
 
+/** Shows, once, what `noteSigned` left for this page. */
 export function showSigned() {
   const notice = document.getElementById("signed");
   if (!sessionStorage.signed) return;

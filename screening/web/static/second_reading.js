@@ -1,4 +1,4 @@
-// The masked page's keys. Enter sends the form from its chosen grade, as it does in any form.
+// The keys of the second reader's page. A grade that is chosen by its key takes the focus, so that Enter sends the form.
 
 import { bindKeys } from "./page.js";
 
