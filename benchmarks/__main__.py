@@ -1,15 +1,12 @@
 import os
 import platform
-import subprocess
-import sys
-from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import click
 import pytest
 
-from benchmarks import commands, features, listener, reporting, runners, scale, worklist
+from benchmarks import commands, features, reporting, runners, scale, worklist
 from benchmarks.baseline import baseline_seconds
 from benchmarks.figures import Figure
 from benchmarks.photographs import Photographs
@@ -17,9 +14,8 @@ from benchmarks.processes import confine
 from screening.errors import ScreeningError
 from screening.models.weights import model_version
 from screening.settings.loading import PREFIX
-from tests.support.orthanc import INSIDE, in_namespace
 
-PARTS = ("analyze", "start", "runners", "reports", "scale", "listener", "worklist", "features")
+PARTS = ("analyze", "start", "serve", "distributed", "backlog", "reports", "scale", "worklist", "features")
 
 
 @click.command()
@@ -28,7 +24,6 @@ PARTS = ("analyze", "start", "runners", "reports", "scale", "listener", "worklis
 @click.option("--cores", type=click.IntRange(1), default=2, show_default=True, help="How many cores to use.")
 def main(folder, parts, cores):
     """Time the product on the sample, or on the first few photographs in FOLDER. It needs Linux and a quiet machine."""
-    _isolate()
     for variable in [name for name in os.environ if name.startswith((PREFIX, "PYTHONDONTWRITEBYTECODE"))]:
         del os.environ[variable]
     confine(sorted(os.sched_getaffinity(0))[:cores])
@@ -39,16 +34,8 @@ def main(folder, parts, cores):
         raise click.ClickException(str(error)) from error
 
 
-def _isolate():
-    """Start again with only loopback, where that is allowed, since storescp listens on every address."""
-    with suppress(pytest.skip.Exception):
-        if INSIDE not in os.environ and not subprocess.run(in_namespace("true"), capture_output=True).returncode:
-            command = in_namespace(sys.executable, "-m", "benchmarks", *sys.argv[1:])
-            os.execv(command[0], command)
-
-
 def _run(photographs, parts):
-    baseline = baseline_seconds() if {"analyze", "runners"} & set(parts) else None
+    baseline = baseline_seconds() if {"analyze", "serve"} & set(parts) else None
     if baseline:
         click.echo(Figure("Baseline: ResNet-101 at 1024 x 1024, float32, one thread", 1000 * baseline, "ms"))
     for part in parts:
@@ -67,18 +54,18 @@ def _figures(part, photographs, baseline, folder):
             return commands.analyze_figures(photographs, baseline, folder)
         case "start":
             return commands.start_figures(photographs, folder)
-        case "runners":
-            return runners.runner_figures(photographs, baseline, folder)
+        case "serve":
+            return runners.serve_figures(photographs, baseline, folder)
+        case "distributed":
+            return runners.distributed_figures(photographs, folder)
+        case "backlog":
+            return runners.backlog_figures(photographs, folder)
         case "reports":
             return reporting.figures(photographs, folder)
         case "scale":
             return scale.figures(photographs, folder)
         case "features":
             return features.figures(photographs, folder)
-        case "listener":
-            if INSIDE not in os.environ:
-                pytest.skip("needs permission to make a network namespace")
-            return listener.figures()
         case "worklist":
             return worklist.figures()
 

@@ -12,7 +12,15 @@ def family(pid):
 
 
 def cpu_seconds(pid):
-    return sum(sum(process.cpu_times()[:2]) for process in family(pid))
+    return sum(map(own_cpu_seconds, family(pid)))
+
+
+def own_cpu_seconds(process):
+    """Return the CPU time of a process, and of its children that have ended, as PostgreSQL's do."""
+    try:
+        return sum(process.cpu_times()[:4])
+    except psutil.NoSuchProcess:
+        return 0
 
 
 def resident_bytes(pid):

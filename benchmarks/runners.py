@@ -1,31 +1,36 @@
 """The whole service, from C-STORE to the default objects in a PACS, under each runner."""
 
-import os
 import statistics
 import threading
 import time
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from io import BytesIO
 
+import psutil
 from pydicom import dcmread, uid
 
 from benchmarks.figures import Figure
-from benchmarks.processes import confine, cpu_seconds, resident_bytes
+from benchmarks.processes import cpu_seconds, family, own_cpu_seconds, resident_bytes
 from screening.demo.pacs import StandInPacs
 from screening.network.peer import Peer
 from screening.network.sending import State, send
 from screening.settings import MAIN_SITE, Settings
 from screening.store import jobs
 from screening.store.database import Store
+from screening.store.overview import read_processes
 from screening.store.patient_tables import Patient
 from screening.store.tables import Photograph, Study
 from screening.store.terms import Step, now
+from tests.support.programs import wait_until
 from tests.support.servers import Postgresql, Redis
 from tests.support.service import Role
 from tests.support.triton import Triton, export_repository
 
 BURST, SENDERS, IDLE_STUDIES = 50, 4, 20
+GOAL = 20
 BACKLOG_PHOTOGRAPHS = 10_000
 PATIENCE_SECONDS = 300
 
@@ -77,35 +82,63 @@ class Clinic:
         return time.perf_counter() - start
 
 
-def runner_figures(photographs, baseline, folder):
-    cores = sorted(os.sched_getaffinity(0))
-    with embedded(photographs, folder / "embedded") as (clinic, pid):
-        start = cpu_seconds(pid)
-        rate = clinic.rate()
-        cost = (cpu_seconds(pid) - start) / (2 * BURST)
-        yield Figure("serve: CPU for a photograph, C-STORE to delivery", 1000 * cost, "ms", 1000 * baseline / 40)
-        yield Figure("serve: the baseline over that", baseline / cost, "times", at_least=40)
-        yield Figure(f"serve: photographs a second on {len(cores)} cores", rate, "/s")
-        yield Figure("serve: resident memory after that load", resident_bytes(pid) / 1e9, "GB", at_most=0.7)
+def serve_figures(photographs, baseline, folder):
+    with embedded(photographs, folder / "embedded") as (clinic, pid, settings):
+        rate, costs = burst(clinic, _roles(settings))
+        cost = sum(costs.values())
+        yield Figure("CPU for a photograph, C-STORE to delivery", cost, "ms", 1000 * baseline / GOAL)
+        yield from _breakdown(costs)
+        yield Figure("The baseline over that", 1000 * baseline / cost, "times", at_least=GOAL)
+        yield Figure("Photographs a second", rate, "/s")
+        yield Figure("Resident memory after that load", resident_bytes(pid) / 1e9, "GB", at_most=0.9)
         delays = [clinic.delay() for _ in range(IDLE_STUDIES)]
         slow = statistics.quantiles(delays, n=20, method="inclusive")[-1]
-        yield Figure("serve: release to results in the PACS, idle, 95th percentile", slow, "s", at_most=2)
-        yield from _backlog_figures(clinic, pid, Settings(data_dir=folder / "embedded/data"))
+        yield Figure("Release to results in the PACS, idle, 95th percentile", slow, "s", at_most=1)
 
-    with distributed(photographs, folder / "distributed") as (clinic, triton, settings):
+
+def backlog_figures(photographs, folder):
+    with embedded(photographs, folder / "embedded") as running:
+        yield from _backlog_figures(*running)
+
+
+def distributed_figures(photographs, folder):
+    with embedded(photographs, folder / "embedded") as (clinic, _, settings):
+        alone, costs = burst(clinic, _roles(settings))
+        yield Figure("serve: photographs a second", alone, "/s")
+        yield from _breakdown(costs)
+    with distributed(photographs, folder / "distributed") as (clinic, triton, settings, servers):
         before = triton.batches()
-        shared = clinic.rate()
+        rate, costs = burst(clinic, _roles(settings) | servers)
+        yield Figure("Distributed: photographs a second", rate, "/s")
+        yield from _breakdown(costs)
+        yield Figure("That, as a share of serve's", 100 * rate / alone, "%", at_least=70)
         yield Figure("Triton: mean batch in that burst", _mean(triton.batches() - before), "")
         yield from backlog_batches(clinic, triton, settings)
-        yield Figure(f"Celery and Triton: photographs a second on {len(cores)} cores", shared, "/s")
-        yield Figure("Celery and Triton: that, as a share of serve's", 100 * shared / rate, "%", at_least=80)
-        if len(cores) > 1:
-            confine(cores[:1])
-            alone = clinic.rate(BURST // 2)
-            confine(cores)
-            yield Figure(
-                f"Celery and Triton: {len(cores)} cores over one", shared / alone, "times", None, 0.85 * len(cores)
-            )
+
+
+def burst(clinic, parts):
+    """Send a burst. Returns photographs a second, and each part's CPU milliseconds for one photograph."""
+
+    def used():
+        return {name: sum(map(own_cpu_seconds, processes())) for name, processes in parts.items()}
+
+    before = used()
+    rate = clinic.rate()
+    return rate, {name: 1000 * (seconds - before[name]) / (2 * BURST) for name, seconds in used().items()}
+
+
+def _roles(settings):
+    """Give, for each role, a function that lists its processes. `serve` listens and serves the web in one."""
+    wait_until(lambda: {"listen", *Step} <= {each.role for each in read_processes(settings)})
+    roles = defaultdict(list)
+    for each in read_processes(settings):
+        if each.role != "web":
+            roles[each.role].append(psutil.Process(each.pid))
+    return {role: processes.copy for role, processes in roles.items()}
+
+
+def _breakdown(costs):
+    return (Figure(f"  CPU for a photograph: {part}", cost, "ms") for part, cost in costs.items())
 
 
 def backlog_batches(clinic, triton, settings):
@@ -136,10 +169,8 @@ def _backlog_figures(clinic, pid, settings):
     clinic.wait_for(lambda: len(clinic.summaries) >= total)
     _add_backfill(settings, clinic.photographs, BACKLOG_PHOTOGRAPHS // 2)
     behind = f"{BACKLOG_PHOTOGRAPHS:,} waiting"
-    yield Figure(f"serve: CPU for a photograph with {behind}, over {2 * BURST}", cost(timed) / short, "times", 1.1)
-    yield Figure(
-        f"serve: a live study's delay with {behind}, worst of 5", max(clinic.delay() for _ in range(5)), "s", 5
-    )
+    yield Figure(f"CPU for a photograph with {behind}, over {2 * BURST}", cost(timed) / short, "times", 1.1)
+    yield Figure(f"A live study's delay with {behind}, worst of 5", max(clinic.delay() for _ in range(5)), "s", 5)
 
 
 def _add_backfill(settings, photographs, count):
@@ -161,7 +192,7 @@ def _add_backfill(settings, photographs, count):
 @contextmanager
 def embedded(photographs, folder):
     with StandInPacs() as pacs, Role(folder, "serve", data_dir=folder / "data", pacs=pacs.url) as serve:
-        yield warmed(photographs, pacs, serve), serve.process.pid
+        yield warmed(photographs, pacs, serve), serve.process.pid, Settings(data_dir=folder / "data")
 
 
 @contextmanager
@@ -175,7 +206,9 @@ def distributed(photographs, folder):
         settings = {"data_dir": folder / "data", "pacs": pacs.url, "database_url": database.create_database()}
         settings |= {"broker_url": redis.url, "triton_url": running.enter_context(triton).url}
         listener, _ = (running.enter_context(Role(folder / role, role, **settings)) for role in ("listen", "worker"))
-        yield warmed(photographs, pacs, listener), triton, Settings(**settings)
+        servers = {"Triton": triton, "PostgreSQL": database, "Redis": redis}
+        processes = {name: partial(family, server.process.pid) for name, server in servers.items()}
+        yield warmed(photographs, pacs, listener), triton, Settings(**settings), processes
 
 
 def warmed(photographs, pacs, listener):

@@ -6,7 +6,6 @@ It shows which part's CPU time limits the rate, and whether `/metrics` and `stat
 import time
 from contextlib import ExitStack
 
-import psutil
 from sqlalchemy import Integer, func, select
 
 from benchmarks.figures import Figure
@@ -49,10 +48,10 @@ def figures(photographs, folder):
         for stored in (FEW, MANY):
             wait_until(lambda: not any(lane.waiting for lane in read_overview(store.settings).lanes))
             fill(store, stored)
-            before = {part: _cpu(pid) for part, pid in parts.items()}
+            before = {part: cpu_seconds(pid) for part, pid in parts.items()}
             yield Figure(f"{stored:,} stored: two-eye studies a second", clinic.rate(BURST) / 2, "/s")
             for part, pid in parts.items():
-                yield Figure(f"  CPU for a study: {part}", 1000 * (_cpu(pid) - before[part]) / BURST, "ms")
+                yield Figure(f"  CPU for a study: {part}", 1000 * (cpu_seconds(pid) - before[part]) / BURST, "ms")
             for name, read in reads.items():
                 seconds = min(_seconds(read) for _ in range(100))
                 yield Figure(
@@ -88,11 +87,6 @@ def _copied(column):
     if isinstance(column.type, Integer) and (column.primary_key or column.foreign_keys):
         return f"{name} + CAST(n AS bigint) * {SPACING}"
     return f"md5({name} || n)" if column.name in DISTINCT else name
-
-
-def _cpu(pid):
-    """CPU time of a process and its children, even those that have ended, as PostgreSQL's do."""
-    return cpu_seconds(pid) + sum(psutil.Process(pid).cpu_times()[2:4])
 
 
 def _seconds(action):
