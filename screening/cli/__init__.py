@@ -24,7 +24,6 @@ EXTRA_OF_MODULE = {
     "tritonclient": "distributed",
     "urllib3": "distributed",
     "matplotlib": "evaluation",
-    "openpyxl": "evaluation",
     "sklearn": "evaluation",
     "onnx": "training",
     "timm": "training",

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from screening.dicom.contact import Contact
 from screening.dicom.header import Details
 from screening.errors import ScreeningError
 from screening.network.hl7.adt import changes_in
@@ -10,12 +11,13 @@ from screening.network.hl7.person import Identifier, Person
 from screening.pathway.follow_ups import visits_of
 from screening.patients import correcting, matching
 from screening.patients.acts import Act, acting
+from screening.patients.contacts import update_contact
 from screening.patients.hospital_ids import may_be, records_named
 from screening.patients.identity import doubts, filled_in
 from screening.store.audit import Actor
 from screening.store.database import Store
 from screening.store.patient_tables import Patient
-from screening.store.search import words_of
+from screening.store.search import folded_id, words_of
 
 ACTOR = "the hospital's patient index"
 
@@ -39,7 +41,7 @@ def apply(store: Store, message: Message, address: str) -> None:
                 for retired in change.retired:
                     _merge(act, site, retired, change.person)
                 if not change.retired:
-                    _update(act, site, change.person)
+                    _update(act, site, change.person, change.contact)
     except _UnclearError as error:
         with acting(store, actor) as act:
             for study in (study for each in error.person_ids for study in visits_of(act.session, each)):
@@ -47,14 +49,16 @@ def apply(store: Store, message: Message, address: str) -> None:
         raise
 
 
-def _update(act: Act, site: str, person: Person) -> None:
+def _update(act: Act, site: str, person: Person, contact: Contact) -> None:
     told = person.demographics
     for identifier in person.identifiers:
         records = records_named(act.session, act.settings, site, identifier, told)
         # A record that was merged into another ID's no longer speaks for its patient.
-        if records := [each.survivor for each in records if each.survivor.patient_id == each.patient_id]:
+        in_use = folded_id(identifier.patient_id)
+        if records := [each.survivor for each in records if folded_id(each.survivor.patient_id) == in_use]:
             patient = _the_patient(records, told)
             correcting.correct(act, patient.id, _corrected(patient.details, told))
+            update_contact(act.session, patient, contact)
 
 
 def _merge(act: Act, site: str, retired: Identifier, person: Person) -> None:

@@ -5,14 +5,13 @@ Cameras often leave out an ID's issuer, so equal IDs do not prove that a message
 
 import re
 
-from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from screening.dicom.header import Details
 from screening.network.hl7.person import Identifier
 from screening.patients.identity import doubts, surnames_differ
+from screening.patients.matching import records_with_id
 from screening.settings import Settings
-from screening.store.database import lock_names
 from screening.store.patient_tables import Patient
 
 
@@ -32,9 +31,7 @@ def records_named(session: Session, settings: Settings, site: str, named: Identi
         within_reach = record.site == site or bool(issuer and named.issuer)
         return within_reach and (named.local or (_confirms(record.details, told) and not doubts(record.details, told)))
 
-    lock_names(session, f"patient {named.patient_id}")
-    found = session.scalars(select(Patient).filter_by(patient_id=named.patient_id).order_by(Patient.id))
-    return [each for each in found if is_named(each)]
+    return [each for each in records_with_id(session, named.patient_id) if is_named(each)]
 
 
 def may_be(known: Details, told: Details) -> bool:

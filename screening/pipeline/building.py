@@ -12,8 +12,9 @@ from sqlalchemy import bindparam, select
 from sqlalchemy.orm import object_session
 
 from screening.dicom.files import read_dataset
-from screening.dicom.order_reference import reference_in
+from screening.dicom.order_reference import OrderReference
 from screening.eye.terms import WithdrawalCause
+from screening.orders.linking import order_named_in_results
 from screening.pipeline.addressing import patient_system
 from screening.pipeline.routing import Routing, to_take_back
 from screening.pipeline.upload_copies import as_sent, first_in_series
@@ -118,7 +119,7 @@ def study_result(store: Store, revision: Revision, run: RunDecoder = call) -> St
         earlier=_observations_in(earlier),
         patient_system=_patient_system(store, revision),
         site_issuer=store.settings.site(study.site).issuer,
-        order=reference_in(photographs[0].header),
+        order=_order(study, photographs[0].header),
         first_created_at=study.revisions[0].created_at,
     )
 
@@ -138,8 +139,14 @@ def _withdrawal(store: Store, revision: Revision) -> Withdrawal:
         ),
         patient_system=_patient_system(store, revision),
         site_issuer=store.settings.site(study.site).issuer,
-        order=reference_in(header),
+        order=_order(study, header),
     )
+
+
+def _order(study: Study, header: Dataset) -> OrderReference | None:
+    session = object_session(study)
+    assert session
+    return order_named_in_results(session, study, header)
 
 
 def _photograph_result(store: Store, revision: Revision, finding: Finding, run: RunDecoder) -> PhotographResult:

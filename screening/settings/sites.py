@@ -32,6 +32,8 @@ class Site(Struct, frozen=True, kw_only=True):
     rescreen_days: Days | None = None
     second_read_share: Probability | None = None
     second_read_grades: Grades | None = None
+    order_modalities: tuple[str, ...] | None = None
+    order_codes: tuple[str, ...] | None = None
 
     def __post_init__(self) -> None:
         require(bool(re.fullmatch(r"[\w-]{1,40}", self.name)), "a site's name is one word of up to 40 letters")
@@ -48,6 +50,8 @@ class SiteSettings(PeerSettings, frozen=True, kw_only=True):
     rescreen_days: Days = 730
     second_read_share: Probability = 0
     second_read_grades: Grades = ()
+    order_modalities: tuple[str, ...] = ("OP",)
+    order_codes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         super().__post_init__()

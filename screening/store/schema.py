@@ -8,6 +8,7 @@ from screening.bundled import bundled
 from screening.errors import ScreeningError
 from screening.store import (  # noqa: F401 (each adds its tables)
     access_tables,
+    order_tables,
     peer_tables,
     programme_tables,
     reading_tables,
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from alembic.config import Config
 
 # The newest script's revision. Comparing with it spares most starts the import of Alembic.
-VERSION = "0012"
+VERSION = "0013"
 
 OUTDATED = "The database is from an earlier release. Start the service, or run `screening migrate`."
 

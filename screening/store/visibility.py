@@ -11,6 +11,7 @@ from sqlalchemy.sql.functions import FunctionElement
 
 from screening.store.access_tables import AuditedStudy, AuditEntry
 from screening.store.columns import Table
+from screening.store.order_tables import Order
 from screening.store.patient_tables import Patient
 from screening.store.tables import Study, StudyTerm
 
@@ -40,7 +41,10 @@ def limit_to(session: Session, sites: frozenset[str] | None) -> None:
 
 @lru_cache(64)
 def visible_rows(sites: frozenset[str]) -> tuple[LoaderCriteriaOption, ...]:
-    """The rule for each table: a row is seen with its site or its study, and a patient wherever they have a study."""
+    """The rule for each table: a row is seen with its site or its study.
+
+    A patient is also seen wherever they have a study or an order.
+    """
     names, studies = sorted(sites), Study.__table__.alias()
 
     def has_study(*joined: ColumnElement[bool]) -> ColumnElement[bool]:
@@ -54,6 +58,9 @@ def visible_rows(sites: frozenset[str]) -> tuple[LoaderCriteriaOption, ...]:
         elif hasattr(table, "study_id"):
             rules[table] = has_study(studies.c.id == table.study_id)
     rules[Patient] |= has_study(studies.c.person_id == Patient.id) | has_study(studies.c.filed_under_id == Patient.id)
+    orders = Order.__table__.alias()
+    ordered = exists().where(orders.c.person_id == Patient.id, Likely(orders.c.site.in_(names)))
+    rules[Patient] |= ordered.correlate_except(orders)
     rules[AuditEntry] |= has_study(studies.c.id == covered.c.study_id, covered.c.entry_id == AuditEntry.id)
     # Terms only narrow a query for studies, and checking each would slow a search.
     del rules[StudyTerm]

@@ -9,7 +9,7 @@ from unicodedata import normalize
 
 from screening.errors import ScreeningError
 from screening.eye.terms import Eye
-from screening.training.sheets import Line, read_table
+from screening.sheets import Line, read_table
 
 T = TypeVar("T")
 
@@ -90,7 +90,12 @@ def read_manifest(path: Path) -> Manifest:
         files = [path / "manifest.csv", path / "manifest.xlsx"]
         path = next(filter(Path.exists, files), files[0])
     path = path.absolute()
-    (_, header), *lines = read_table(path, "image") or [(0, [])]
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise ScreeningError(f"Cannot read {path}: {error.strerror}.") from error
+    table = read_table(data, str(path), lambda cells: "image" in (cell.strip().lower() for cell in cells))
+    (_, header), *lines = table or [(0, [])]
     try:
         rows = [_row(cells, path.parent, line) for line, cells in _records([cell.lower() for cell in header], lines)]
     except ValueError as error:

@@ -32,6 +32,9 @@ from screening.web.decoding import Decoder
 from screening.web.front_desk import routes as front_desk
 from screening.web.letters import routes as letters
 from screening.web.operations import routes as operations
+from screening.web.orders import contacts
+from screening.web.orders import routes as orders
+from screening.web.orders import sheets as order_sheets
 from screening.web.patients import routes as patients
 from screening.web.programme import routes as programme
 from screening.web.rendering import render
@@ -49,7 +52,10 @@ PAGES = (
     worklist,
     study,
     front_desk,
+    orders,
+    order_sheets,
     patients,
+    contacts,
     camera,
     second_reading,
     letters,
@@ -68,7 +74,10 @@ APIS = (
     second_reading.api,
     front_desk.api,
     letters.api,
+    orders.api,
+    order_sheets.api,
     patients.api,
+    contacts.api,
     programme.api,
     operations.api,
     audit_log.api,

@@ -6,6 +6,7 @@ from fastapi import HTTPException
 from sqlalchemy.orm import Session
 
 from screening.store.columns import Table
+from screening.store.order_tables import Order
 from screening.store.patient_tables import Camera, FollowUp, Patient
 from screening.store.programme_tables import SecondReading
 from screening.store.tables import Photograph, Study
@@ -18,6 +19,7 @@ NOUNS: dict[type[Table], str] = {
     Patient: "patient record",
     SecondReading: "second reading",
     Camera: "camera",
+    Order: "order",
 }
 
 

@@ -63,19 +63,29 @@ def open_store(settings: Settings, stopping: threading.Event | None = None, *, u
 
 @contextmanager
 def listening(store: Store) -> Iterator["Listener[Receipt]"]:
-    """Take in photographs, those left in the archive too, and ADT messages. Leaving finishes what is in hand."""
+    """Take in photographs, those left in the archive too, and HL7 messages, and answer worklist queries.
+
+    Leaving finishes what is in hand.
+    """
     from screening.network.dimse.storage_scp import Listener
     from screening.operations.integrity import safe_among
+    from screening.orders.modality_worklist import answer_query
     from screening.pipeline.receive import receive, release
 
     settings, stopping = store.settings, threading.Event()
-    listener = Listener(settings, partial(receive, store), partial(release, store), partial(safe_among, store))
+    listener = Listener(
+        settings,
+        partial(receive, store),
+        partial(release, store),
+        partial(safe_among, store),
+        partial(answer_query, store),
+    )
     with Heartbeat(store, "listen"), listener, ExitStack() as stack:
         if settings.adt_port is not None:
             from screening.network.hl7.listener import listening_for_hl7
-            from screening.patients import adt
+            from screening.orders import feed
 
-            stack.enter_context(listening_for_hl7(settings, partial(adt.apply, store)))
+            stack.enter_context(listening_for_hl7(settings, partial(feed.apply, store)))
         if settings.archive and settings.look_back_days:
             from screening.operations import look_back
 

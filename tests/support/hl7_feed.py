@@ -36,7 +36,7 @@ def exchange(port, *messages):
 def tell(clinic):
     """Sends messages to the clinic, runs every step, and gives the acknowledgements' codes."""
     from screening.network.hl7.listener import listening_for_hl7
-    from screening.patients.adt import apply
+    from screening.orders.feed import apply
 
     clinic.configure(adt_port=0)
 

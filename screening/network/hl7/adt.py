@@ -1,10 +1,11 @@
 """Reading the ADT messages by which a hospital corrects and merges its patients (HL7 v2.5.1 3.3)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from screening.dicom.contact import Contact
 from screening.errors import ScreeningError
 from screening.network.hl7.message import Message
-from screening.network.hl7.person import Identifier, Person, identifiers_in, person_in
+from screening.network.hl7.person import Identifier, Person, contact_in, identifiers_in, person_in
 
 UPDATES = ("A08", "A31")
 # A47 gives a patient a new ID, which is a merge into a record that is new. A34, A36 and A39 are from version 2.3.
@@ -17,6 +18,7 @@ class Change:
 
     person: Person
     retired: tuple[Identifier, ...] = ()
+    contact: Contact = field(default_factory=Contact)
 
 
 def changes_in(message: Message) -> list[Change]:
@@ -25,7 +27,7 @@ def changes_in(message: Message) -> list[Change]:
     if code != "ADT" or event not in (*UPDATES, *MERGES):
         return []
     if event in UPDATES:
-        return [Change(person_in(message.first("PID")))]
+        return [Change(person_in(message.first("PID")), contact=contact_in(message))]
     pids, mrgs = ([each for each in message.segments if each.name == name] for name in ("PID", "MRG"))
     changes = []
     for pid, mrg in zip(pids, mrgs, strict=False):

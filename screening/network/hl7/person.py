@@ -1,12 +1,13 @@
-"""What an HL7 message says about a patient: their IDs, name, birth date and sex (HL7 v2.5.1 3.4.2)."""
+"""What an HL7 message says about a patient: their IDs, demographics, address and doctor (HL7 v2.5.1 3.4.2)."""
 
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
+from screening.dicom.contact import ADDRESS_LINE_LENGTH, Contact
 from screening.dicom.header import Details
 from screening.dicom.instance import parse_date
 from screening.errors import ScreeningError
-from screening.network.hl7.message import Segment, Value
+from screening.network.hl7.message import Message, Segment, Value
 
 # The types of ID, from HL7 table 0203, that hospitals give their own record numbers.
 RECORD_NUMBERS = ("MR", "MRN", "PI")
@@ -91,3 +92,24 @@ def _legal_name(names: list[Value]) -> str:
         return ""
     groups = list(takewhile(bool, groups if groups[0] else groups[1:]))
     return name if len(name := "=".join(groups)) <= LONGEST else groups[0]
+
+
+def contact_in(message: Message) -> Contact:
+    """Read the patient's address from PID-11, and their own doctor from a ROL of role PP or else from PD1-4."""
+    roles = (each for each in message.segments if each.name == "ROL" and each.text(3) == "PP" and each.text(2) != "DE")
+    role, further = next(roles, Segment(message)), message.first("PD1")
+    named = role.value(4) if role.text(4, 2) else further.value(4)
+    doctor = " ".join(filter(None, (named.text(part) for part in (6, 3, 2)))) or further.text(3)
+    # From HL7 table 0190: mailing, current, home, permanent and unstated. A birthplace or a bad address is none.
+    address = _address(message.first("PID").values(11), ("M", "C", "H", "P", ""))
+    return Contact(address, doctor[:ADDRESS_LINE_LENGTH], _address(role.values(11), ("M", "O", "B", "")))
+
+
+def _address(values: list[Value], types: tuple[str, ...]) -> tuple[str, ...]:
+    """Write the address of the most wanted type in lines: street, further lines, town, region, postcode and country."""
+    for value in (each for wanted in types for each in values if each.text(7).upper() == wanted):
+        street = value.text(1) or " ".join(filter(None, (value.text(1, 3), value.text(1, 2))))
+        if street or value.text(2):
+            lines = (street, *(value.text(part) for part in range(2, 7)))
+            return tuple(line[:ADDRESS_LINE_LENGTH] for line in lines if line)
+    return ()

@@ -16,6 +16,7 @@ from screening.store import audit
 from screening.store.access_tables import Credential, CredentialKind, User
 from screening.store.audit import LISTED, Actor
 from screening.store.database import Store
+from screening.store.order_tables import Order
 from screening.store.patient_tables import Camera, FollowUp, Patient
 from screening.store.programme_tables import SecondReading
 from screening.store.tables import Photograph, Study
@@ -41,6 +42,7 @@ NAMED_ROWS = {
     "person_id": Patient,
     "reading_id": SecondReading,
     "camera_id": Camera,
+    "order_id": Order,
 }
 # A client that waits to be asked for a password sends none unless Basic is offered.
 SENDERS_CHALLENGE = 'Basic realm="Glaucoma screening", Bearer'

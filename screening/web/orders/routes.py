@@ -1,0 +1,120 @@
+"""The Orders page and its API: a day's list, who did not come, and entering, moving or cancelling an order."""
+
+from collections import Counter
+from datetime import date, timedelta
+from typing import Annotated
+
+from fastapi import APIRouter, Form, Query, Response
+from fastapi.responses import RedirectResponse
+from pydantic import Field
+
+from screening.errors import ScreeningError
+from screening.orders import listing, placing
+from screening.orders.auditing import audit_shown
+from screening.orders.listing import ListedOrder
+from screening.store.audit import name_records
+from screening.store.order_tables import Order
+from screening.store.terms import today
+from screening.web.auth.visitor import FrontDesk, Visitor
+from screening.web.fields import Id
+from screening.web.orders import records
+from screening.web.orders.records import NewOrder, Schedule, version_of_order
+from screening.web.rendering import render
+from screening.web.rows import find
+from screening.web.versions import require_version
+
+router = APIRouter(prefix="/orders")
+api = APIRouter(prefix="/api/orders")
+Day = Annotated[date | None, Query(ge=date(1900, 1, 1), le=date(2999, 12, 31), description="Today if left out.")]
+
+
+class NewOrderForm(NewOrder):
+    csrf: str
+
+
+class ScheduleForm(Schedule):
+    csrf: str
+    back: str = Field("/orders", pattern=r"^/orders(\?[\w=&-]{0,100})?$")
+
+
+@router.get("")
+def orders_page(visitor: FrontDesk, day: Day = None, missed: bool = False, changed: Id | None = None) -> Response:
+    day = day or today()
+    with visitor.store.read() as session:
+        not_photographed = listing.missed_orders(session, visitor.own_sites)
+        rows = not_photographed if missed else listing.orders_on(session, visitor.own_sites, day)
+        # The order that was just saved may have moved to another day.
+        saved = listing.orders_where(session, Order.id == changed, Order.site.in_(visitor.own_sites)) if changed else []
+    _audit(visitor, [*rows, *saved])
+    return render(
+        visitor.request,
+        "orders.html",
+        rows=rows,
+        day=day,
+        missed=missed,
+        missed_count=len(not_photographed),
+        counts=Counter(each.state for each in rows),
+        saved=next(iter(saved), None),
+        one_day=timedelta(days=1),
+        version_of_order=version_of_order,
+    )
+
+
+@router.get("/new")
+def new_order_page(visitor: FrontDesk, day: Day = None) -> Response:
+    typed = dict.fromkeys(NewOrder.model_fields, "") | {"scheduled_on": max(day or today(), today())}
+    return render(visitor.request, "new_order.html", typed=typed, problem=None)
+
+
+@router.post("/new")
+def enter_from_the_page(visitor: FrontDesk, form: Annotated[NewOrderForm, Form()]) -> Response:
+    try:
+        order = enter_an_order(visitor, form)
+    except ScreeningError as error:
+        return render(visitor.request, "new_order.html", 422, typed=form.model_dump(), problem=error)
+    return RedirectResponse(f"/orders?day={order.scheduled_on}&changed={order.id}", 303)
+
+
+@router.post("/{order_id}/schedule")
+def change_from_the_page(visitor: FrontDesk, order_id: Id, form: Annotated[ScheduleForm, Form()]) -> Response:
+    move_or_cancel_an_order(visitor, order_id, form)
+    return RedirectResponse(f"{form.back}{'&' if '?' in form.back else '?'}changed={order_id}", 303)
+
+
+@api.get("")
+def list_orders(visitor: FrontDesk, day: Day = None, missed: bool = False) -> list[records.Order]:
+    """One day's orders, by time. `missed` gives instead those of the last 31 days whose patient has not come."""
+    with visitor.store.read() as session:
+        sites = visitor.own_sites
+        rows = listing.missed_orders(session, sites) if missed else listing.orders_on(session, sites, day or today())
+    _audit(visitor, rows)
+    return [records.Order.of(each) for each in rows]
+
+
+@api.post("")
+def enter_an_order(visitor: FrontDesk, order: NewOrder) -> records.Order:
+    """A patient has one order a day, so sending it again adds none. A known ID under another name gets 422."""
+    site = visitor.site_named(order.site)
+    with visitor.store.write() as session:
+        placed, _ = placing.enter(session, visitor.store.settings, site, order.entry)
+        visitor.did(session, "entered an order", detail=name_records(placed.person_id))
+        return records.Order.of(*listing.listed(session, [placed]))
+
+
+@api.put("/{order_id}")
+def move_or_cancel_an_order(visitor: FrontDesk, order_id: Id, schedule: Schedule) -> records.Order:
+    """The hospital is not told, if the order was its own."""
+    with visitor.store.write() as session:
+        order = placing.lock_order(session, find(session, Order, order_id))
+        asked = schedule.scheduled_on, schedule.scheduled_time, schedule.cancelled
+        if asked != (order.scheduled_on, order.scheduled_time, order.cancelled):
+            require_version(schedule.version, version_of_order(order), "This order")
+            placing.reschedule(session, order, *asked)
+            action = "cancelled an order" if order.cancelled else "changed an order"
+            visitor.did(session, action, detail=name_records(order.person_id))
+        return records.Order.of(*listing.listed(session, [order]))
+
+
+def _audit(visitor: Visitor, shown: list[ListedOrder]) -> None:
+    if shown:
+        audit_shown(visitor.store, visitor.actor, "listed orders", shown)
