@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 import click
 import pytest
 
-from benchmarks import commands, features, reporting, runners, scale, worklist
+from benchmarks import commands, features, orders, reporting, runners, scale, worklist
 from benchmarks.baseline import baseline_seconds
 from benchmarks.figures import Figure
 from benchmarks.photographs import Photographs
@@ -15,7 +15,7 @@ from screening.errors import ScreeningError
 from screening.models.weights import model_version
 from screening.settings.loading import PREFIX
 
-PARTS = ("analyze", "start", "serve", "distributed", "backlog", "reports", "scale", "worklist", "features")
+PARTS = ("analyze", "start", "serve", "distributed", "backlog", "reports", "scale", "worklist", "orders", "features")
 
 
 @click.command()
@@ -66,6 +66,8 @@ def _figures(part, photographs, baseline, folder):
             return scale.figures(photographs, folder)
         case "features":
             return features.figures(photographs, folder)
+        case "orders":
+            return orders.figures(folder)
         case "worklist":
             return worklist.figures()
 

@@ -27,7 +27,7 @@ Pictures are taken two at a time as one sample patient's eyes. DICOM files are s
 )
 @click.option("--wait/--no-wait", default=None, help="Keep the worklist open until Ctrl-C. Default: in a terminal.")
 def demo(paths: tuple[Path, ...], out: Path, wait: bool | None) -> None:
-    """Send two sample studies through the service to a stand-in PACS, and show what came back.
+    """Order, photograph and screen two sample patients, and show what a stand-in PACS got back.
 
     It uses free ports and a data folder of its own, so it leaves a running service alone.
     """
@@ -35,7 +35,7 @@ def demo(paths: tuple[Path, ...], out: Path, wait: bool | None) -> None:
 
     from screening.batch.folders import find_photographs
     from screening.batch.table import counted
-    from screening.demo import camera, programme, showing
+    from screening.demo import camera, orders, programme, showing
     from screening.demo.clinic import open_clinic
     from screening.eye.terms import NOT_A_DEVICE
     from screening.settings import load_settings
@@ -47,20 +47,30 @@ def demo(paths: tuple[Path, ...], out: Path, wait: bool | None) -> None:
         raise ScreeningError("No DICOM, JPEG, PNG, TIFF, HEIC, WebP or BMP file was found.")
     out.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix="screening-demo-") as name:
-        files = camera.as_instances(photographs, Path(name)) if paths else camera.first_patients(Path(name))
+        files = camera.as_instances(photographs, Path(name)) if paths else []
         stopping = stop_on_signals()
         with open_clinic(Path(name, "data"), settings) as clinic, WebServer(clinic.store) as site:
+            if not paths:
+                orders.send_orders(clinic, camera.first_visits())
+                click.echo("A stand-in hospital ordered photographs of two patients, by HL7.")
+                visits = orders.ask_the_worklist(clinic)
+                found = " and ".join(each.details.patient_id for each in visits)
+                click.echo(f"A stand-in camera asked for today's worklist, and found {found}.")
+                files = camera.first_patients(Path(name), *visits)
             click.echo(f"Sending {counted(len(files), 'photograph')} to the service at {clinic.listener}.")
             if not paths:
                 click.echo(camera.ABOUT_THE_PICTURES)
             clinic.screen(files, stopping)
             click.echo("\n".join(["", *(list(showing.grades(clinic)) or ["No fundus photograph was among them."])]))
             _list(f"The PACS at {clinic.pacs.url} got:", showing.save_objects(clinic, out))
+            if named := list(orders.orders_named(clinic)):
+                click.echo("\n".join(["", *named]))
             _list("Pictures:", showing.save_overlays(clinic, out))
             click.echo(f"\n{NOT_A_DEVICE}\n")
             if (wait := sys.stdin.isatty() if wait is None else wait) and not paths:
                 click.echo("Adding sample patients, with altered pictures and made-up readings, to fill every page.")
                 programme.fill(clinic, Path(name), stopping)
+                orders.add_absentees(clinic)
             click.echo(f"This link signs in to the worklist: {site.demo_link()}")
             if wait:
                 click.echo("Press Ctrl-C to stop.")

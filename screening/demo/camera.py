@@ -22,9 +22,13 @@ ABOUT_THE_PICTURES = (
 )
 
 
-def first_patients(folder: Path) -> list[Path]:
-    """Save the two studies that the demo prints: a healthy patient's, and that of one who must be referred."""
-    healthy, referred = sample_visit(1), sample_visit(2, altered=True)
+def first_visits() -> list[Visit]:
+    """Make up the two visits that the demo prints: a healthy patient's, and that of one who must be referred."""
+    return [sample_visit(1), sample_visit(2, altered=True)]
+
+
+def first_patients(folder: Path, healthy: Visit, referred: Visit) -> list[Path]:
+    """Save the photographs of those two visits."""
     return [*sample_study(folder, healthy), *sample_study(folder, referred, Look.CUPPED, Look.NOTCHED)]
 
 

@@ -88,8 +88,9 @@ def read_sheet(data: bytes, day: date, date_order: DateOrder | None = None) -> S
 
 
 def person_name(family: str, given: str) -> str:
-    """Write a name as DICOM does."""
-    return "^".join(" ".join(re.sub(r"[\^=]", " ", part).split()) for part in (family, given)).rstrip("^")
+    """Write a name as DICOM does, with the plain apostrophe that every camera can show."""
+    parts = (re.sub(r"[\^=]", " ", part).replace("’", "'") for part in (family, given))
+    return "^".join(" ".join(part.split()) for part in parts).rstrip("^")
 
 
 def _column(heading: str) -> str | None:
@@ -177,7 +178,7 @@ def _year_month_day(written: str, date_order: DateOrder | None, cell: str) -> tu
     months = [number for number, name in enumerate(MONTHS.split(), 1) if any(map(name.startswith, words))]
     if len(months) == 1 and len(numbers) == 2 and len(numbers[0]) <= 2 and len(numbers[1]) in (2, 4):
         return numbers[1], months[0], int(numbers[0])
-    raise ScreeningError(f"“{cell}” cannot be read as a date. Write it like 1960-03-01.")
+    raise ScreeningError(f"“{cell}” cannot be read as a date. Format it as a date, or write it like 1960-03-01.")
 
 
 def _time(cell: str) -> time | None:

@@ -1,5 +1,7 @@
 """Keeping a patient's postal address and their own doctor."""
 
+import re
+
 from sqlalchemy.orm import Session
 
 from screening.dicom.contact import ADDRESS_LINE_LENGTH, ADDRESS_LINES, Contact
@@ -30,8 +32,10 @@ def typed_contact(address: str = "", doctor: str = "", doctor_address: str = "")
     """Read what a person typed, and refuse what an envelope's window could not show."""
     contact = Contact(_lines(address), " ".join(doctor.split()), _lines(doctor_address))
     lines = (*contact.address, contact.doctor, *contact.doctor_address)
+    if re.search(r"[\x00-\x1f\x7f]", "".join(lines)):
+        raise ScreeningError("An address or a doctor's name has a control character in it.")
     too_many = max(len(contact.address), len(contact.doctor_address)) > ADDRESS_LINES
-    if too_many or any(len(line) > ADDRESS_LINE_LENGTH or "\0" in line for line in lines):
+    if too_many or any(len(line) > ADDRESS_LINE_LENGTH for line in lines):
         raise ScreeningError(
             f"An address has at most {ADDRESS_LINES} lines. Each line, and the doctor's name, has at most "
             f"{ADDRESS_LINE_LENGTH} characters."

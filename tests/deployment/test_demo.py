@@ -25,6 +25,8 @@ FULL_PAGES = {
     "/actions?action=retake": "SAMPLE-11",
     "/actions?action=rescreen": "SAMPLE-3",
     "/actions?action=booked": "SAMPLE-6",
+    "/orders": "SAMPLE-13",
+    "/orders?missed=true": "SAMPLE-14",
     "/programme": "Sample Reader 1",
     "/operations": "identity is in doubt",
 }
@@ -48,6 +50,7 @@ def test_the_demo_shows_what_came_back_and_its_link_signs_in(tmp_path, pacs):
     assert [path for path, words in FULL_PAGES.items() if words not in pages[path]] == []
     assert "Patient SAMPLE-1. Low risk" in log.read_text()
     assert "Patient SAMPLE-2. High risk" in log.read_text()
+    assert "The report on SAMPLE-2 names the hospital's order ORDER-2." in log.read_text()
     assert all((tmp_path / name).is_file() for name in re.findall(r"demo/\S+", log.read_text()))
     right, left = vertical_cdrs(dcmread(tmp_path / "demo/sr-1.dcm"))
     assert abs(right - left) <= 0.02
