@@ -21,9 +21,8 @@ MOST_ANALYSIS_THREADS = 8
 # These threads mostly wait for Triton, and what they ask meanwhile makes its next batches.
 IN_FLIGHT_TO_TRITON = 48
 THREADS_FOR_EACH_DESTINATION = 2
-# Building reports holds the interpreter's lock, so it takes processes. It is a fifth of a photograph's work, or a third
-# with the networks on Triton.
-CORES_FOR_EACH_REPORTER, MOST_REPORTERS = 3, 4
+# Building reports holds the interpreter's lock, so it takes processes. It is about half of a photograph's work.
+CORES_FOR_EACH_REPORTER, MOST_REPORTERS = 2, 4
 
 
 def threads_of(step: Step, settings: Settings) -> int:

@@ -1,6 +1,6 @@
 """pynetdicom's association, made tolerant of real peers and bounded in memory and time.
 
-This is the only module that relies on the library's insides. The library still encodes and decodes every PDU.
+Only this module and `acceptor` rely on the library's insides. The library still encodes and decodes every PDU.
 """
 
 import re
