@@ -6,17 +6,20 @@ import msgspec
 
 from screening.batch.assessing import Assessed
 from screening.eye.assessment import RATIOS, Assessment
-from screening.reports.measures import MEASURES
+from screening.reports.measures import MEASURES, RISK
 
 DIGITS = 4
 ENDS = ("low", "high")
 # The risk leads the figures, and each ratio is followed by the ends of its interval.
 FIGURES = ["glaucoma_probability"] + [
     column
-    for each in MEASURES[:-1]
+    for each in MEASURES
+    if each.label != RISK
     for column in (each.name, *(f"{each.name}_{end}" for end in ENDS if each.name in RATIOS))
 ]
-COLUMNS = ("file", "grade", "eye", "eye_in_doubt", *FIGURES, "notches", "reasons", "model_version")
+EXTENTS = {f"{part}_{axis}_px": (part, axis) for part in ("disc", "cup") for axis in ("height", "width")}
+FOR_RESEARCH = (*EXTENTS, "expected_error", "prevalence")
+COLUMNS = ("file", "grade", "eye", "eye_in_doubt", *FIGURES, "notches", "reasons", "model_version", *FOR_RESEARCH)
 
 
 def as_record(assessed: Assessed, outlines: bool = False) -> dict[str, Any]:
@@ -34,6 +37,7 @@ def as_record(assessed: Assessed, outlines: bool = False) -> dict[str, Any]:
         "eye_in_doubt": found.eye_in_doubt,
         "vertical_cdr": found.measures and found.measures.vertical_cdr,
         "glaucoma_probability": found.glaucoma_probability,
+        "prevalence": found.prevalence,
         "measures": measures,
         "intervals": msgspec.to_builtins(found.intervals, enc_hook=float),
         "width": photograph and photograph.width,
@@ -58,7 +62,16 @@ def as_row(assessed: Assessed) -> dict[str, Any]:
         "notches": "; ".join(f"{notch.sector} at {notch.clock_hour} o'clock" for notch in notches),
         "reasons": " ".join(found.reasons),
         "model_version": found.model_version,
+        **{column: _extent(found, *which) for column, which in EXTENTS.items()},
+        "expected_error": found.expected_error,
+        "prevalence": found.prevalence,
     }
+
+
+def _extent(found: Assessment, part: str, axis: str) -> float | None:
+    """The height or width of the disc or the cup, in the photograph's own pixels."""
+    outline = getattr(found.nerve_head, part, None)
+    return round(float(getattr(outline.bounds, axis)), 1) if outline else None
 
 
 def _figures(found: Assessment) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from screening.dicom.bounds import UnreadableError
 from screening.dicom.files import read_dataset
 from screening.dicom.header import Details, Header, Kind
 from screening.dicom.instance import named_eye, read_instance
+from screening.dicom.order_reference import reference_in
 from screening.errors import ScreeningError
 from screening.eye.study import Circumstances, age_on, grade_study
 from screening.eye.terms import Grade
@@ -62,8 +63,11 @@ class Studies:
             return []
         header, found = read_dataset(assessed.path), assessed.assessment
         picture = close_up(assessed.photograph, found.nerve_head) if assessed.photograph else None
+        whole = close_up(assessed.photograph, None) if assessed.photograph and found.nerve_head else None
         found = replace(found, eye=found.eye or named_eye(header))
-        study.assessed[assessed.path] = PhotographResult(with_details(header, study.details), found, picture)
+        study.assessed[assessed.path] = PhotographResult(
+            with_details(header, study.details), found, picture, whole=whole
+        )
         return self._report(study) if len(study.assessed) == len(study.uids) else []
 
     def _report(self, gathered: Gathered) -> list[tuple[Path, Report]]:
@@ -72,7 +76,8 @@ class Studies:
         verdict = grade_study([photograph.assessment for photograph in study.values()], self._settings.floors, known)
         if verdict.grade is Grade.DECLINED:
             return []
-        result = StudyResult(tuple(study.values()), verdict, now, institution=self._settings.institution)
+        order = reference_in(next(iter(study.values())).header)
+        result = StudyResult(tuple(study.values()), verdict, now, institution=self._settings.institution, order=order)
         paths: dict[str | None, Path] = {photograph.uid: path for path, photograph in study.items()}
         paths[None] = next(iter(study))
         try:

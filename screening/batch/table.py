@@ -11,6 +11,7 @@ from screening.batch.assessing import Assessed
 from screening.eye.grades import as_risk
 from screening.eye.reasons import Code
 from screening.eye.terms import LOW_CAVEAT, NOT_A_DEVICE, Grade
+from screening.reports.wording import assumption
 
 MAX_NAME_WIDTH = 48
 MIN_REASONS_WIDTH = 40
@@ -19,6 +20,7 @@ MIN_REASONS_WIDTH = 40
 class Table:
     def __init__(self, paths: Sequence[Path]) -> None:
         self._name_width = min(max(len("File"), *(len(printable(path)) for path in paths)), MAX_NAME_WIDTH)
+        self._assumptions: set[str] = set()
 
     @property
     def heading(self) -> str:
@@ -26,7 +28,8 @@ class Table:
 
     def row(self, assessed: Assessed) -> str:
         found = assessed.assessment
-        probability = found.glaucoma_probability
+        if (probability := found.glaucoma_probability) is not None:
+            self._assumptions.add(assumption(found.prevalence))
         return self._line(
             printable(assessed.path),
             (found.eye or "-") + "?" * found.eye_in_doubt,
@@ -36,6 +39,9 @@ class Table:
             " ".join(map(str, found.reasons_except(Code.LOW_CAVEAT))),
         )
 
+    def footnotes(self, grades: Counter[Grade]) -> str:
+        return "\n".join(["", *sorted(self._assumptions), *[LOW_CAVEAT] * bool(grades[Grade.LOW]), NOT_A_DEVICE])
+
     def _line(self, name: str, eye: str, grade: str, cdr: str, risk: str, reasons: str) -> str:
         """A long name gets a line of its own. Reasons wrap in a terminal, and stay on their row in a pipe."""
         above = f"{name}\n" if len(name) > self._name_width and os.isatty(1) else ""
@@ -44,10 +50,6 @@ class Table:
             width = max(shutil.get_terminal_size().columns - len(start), MIN_REASONS_WIDTH)
             reasons = f"\n{' ' * len(start)}".join(textwrap.wrap(reasons, width))
         return (above + start + reasons).rstrip()
-
-
-def footnotes(grades: Counter[Grade]) -> str:
-    return "\n".join(["", *[LOW_CAVEAT] * bool(grades[Grade.LOW]), NOT_A_DEVICE])
 
 
 def summary(grades: Counter[Grade], others: Sequence[Path]) -> str:

@@ -73,7 +73,7 @@ def analyze(
             grades[assessed.assessment.grade] += 1
             bar.update()
     if not as_json:
-        click.echo(table.footnotes(grades))
+        click.echo(rows.footnotes(grades))
     click.echo(table.summary(grades, found.others) + (f" The results are in {out}." if out else ""), err=True)
     if grades[Grade.DECLINED] == grades.total():
         raise SystemExit(1)

@@ -18,12 +18,20 @@ from screening.orders.linking import order_named_in_results
 from screening.pipeline.addressing import patient_system
 from screening.pipeline.routing import Routing, to_take_back
 from screening.pipeline.upload_copies import as_sent, first_in_series
-from screening.reports.build import build_reports, build_withdrawal
+from screening.reports.build import PRINTED_KINDS, build_reports, build_withdrawal
 from screening.reports.filing import with_details
 from screening.reports.observations import Observation, observations
 from screening.reports.pictures import close_up_of_file
 from screening.reports.references import study_uid
-from screening.reports.result import PhotographResult, Reference, Report, Signature, StudyResult, Withdrawal
+from screening.reports.result import (
+    EarlierDisc,
+    PhotographResult,
+    Reference,
+    Report,
+    Signature,
+    StudyResult,
+    Withdrawal,
+)
 from screening.settings import ResultKind
 from screening.settings.peers import MESSAGES
 from screening.store.database import Store
@@ -47,16 +55,16 @@ RunDecoder = Callable[..., bytes]
 
 def build_for(store: Store, revision_id: int, routing: Routing) -> dict[str, list[Report]]:
     """Build what each destination is owed of a revision. Those that get the same object get it under one UID."""
+    kinds = frozenset().union(*routing.values())
     with store.read() as session:
         revision = session.get_one(Revision, revision_id)
         if revision.is_withdrawal:
             withdrawal = _withdrawal(store, revision)
-            return {name: _notices(store, withdrawal, revision, name, kinds) for name, kinds in routing.items()}
-        result = study_result(store, revision)
+            return {name: _notices(store, withdrawal, revision, name, owed) for name, owed in routing.items()}
+        result = study_result(store, revision, printed=not kinds.isdisjoint(PRINTED_KINDS))
         files = {each.uid: each.file for each in standing_results(revision.study)}
-    kinds = frozenset().union(*routing.values())
     reports = build_reports(result, kinds, stored=lambda uid: _read(store, files.get(uid)))
-    return {name: [each for each in reports if each.kind in kinds] for name, kinds in routing.items()}
+    return {name: [each for each in reports if each.kind in owed] for name, owed in routing.items()}
 
 
 def build_objects(
@@ -101,12 +109,16 @@ def _reference_to(result: Result, photograph: Photograph | None) -> Reference:
     return Reference(result.kind, result.uid, photograph.uid if photograph else None)
 
 
-def study_result(store: Store, revision: Revision, run: RunDecoder = call) -> StudyResult:
-    """Gather everything that a revision reports. Its session must be open."""
+def study_result(store: Store, revision: Revision, run: RunDecoder = call, *, printed: bool = True) -> StudyResult:
+    """Gather what a revision reports. Its session must be open. Only a `printed` report needs every picture."""
     assert revision.verdict
     study, review = revision.study, revision.review
     earlier = [result for result in standing_results(study) if result.revision.number < revision.number]
-    photographs = tuple(_photograph_result(store, revision, finding, run) for finding in revision.findings)
+    shown = {eye.index for eye in revision.verdict.eyes if printed}
+    photographs = tuple(
+        _photograph_result(store, revision, finding, run, index in shown)
+        for index, finding in enumerate(revision.findings)
+    )
     return StudyResult(
         photographs=photographs,
         verdict=revision.verdict,
@@ -120,6 +132,7 @@ def study_result(store: Store, revision: Revision, run: RunDecoder = call) -> St
         patient_system=_patient_system(store, revision),
         site_issuer=store.settings.site(study.site).issuer,
         order=_order(study, photographs[0].header),
+        earlier_discs=tuple(_earlier_discs(store, revision)) if printed else (),
         first_created_at=study.revisions[0].created_at,
     )
 
@@ -149,12 +162,17 @@ def _order(study: Study, header: Dataset) -> OrderReference | None:
     return order_named_in_results(session, study, header)
 
 
-def _photograph_result(store: Store, revision: Revision, finding: Finding, run: RunDecoder) -> PhotographResult:
+def _photograph_result(
+    store: Store, revision: Revision, finding: Finding, run: RunDecoder, printed: bool
+) -> PhotographResult:
     photograph, assessment = finding.photograph, finding.assessment
     source, picture = _read(store, photograph.file), _read(store, photograph.close_up_file)
     # A reader's disc may lie outside the stored close-up.
     if source and photograph.has_pixels and (assessment.corrected or (photograph.close_up_file and not picture)):
         picture = run(close_up_of_file, source, assessment.frame - 1, assessment.nerve_head)
+    whole = None
+    if printed and source and photograph.has_pixels and assessment.nerve_head:
+        whole = run(close_up_of_file, source, assessment.frame - 1, None)
     # A PACS does not take again an object that it was told to reject.
     copies = [each.id for each in revision.study.photographs if each.uid == photograph.uid]
     made = [each for earlier in revision.study.revisions for each in earlier.results if each.photograph_id in copies]
@@ -165,7 +183,17 @@ def _photograph_result(store: Store, revision: Revision, finding: Finding, run: 
         as_sent(header, photograph.uid, assessment.eye if source else None, sent, revision.number)
     uploaded = source if photograph.uploaded and photograph.has_pixels else None
     rejections = rejected[ResultKind.SEG] + _reported_elsewhere(revision, photograph)
-    return PhotographResult(header, assessment, picture, rejections, uploaded, photograph.uid)
+    return PhotographResult(header, assessment, picture, rejections, uploaded, photograph.uid, whole)
+
+
+def _earlier_discs(store: Store, revision: Revision) -> Iterator[EarlierDisc]:
+    """Give what a revision was compared with, less any photograph that is not, or is no longer, of this patient."""
+    session = object_session(revision)
+    assert session
+    for each in revision.circumstances.earlier:
+        photograph = session.get(Photograph, each.photograph)
+        if photograph and photograph.counts and photograph.study.person_id == revision.study.person_id:
+            yield EarlierDisc(each.eye, each.day, each.cdr, _read(store, photograph.close_up_file))
 
 
 def _reported_elsewhere(revision: Revision, photograph: Photograph) -> int:

@@ -20,6 +20,8 @@ from screening.reports.structured_report import structured_report
 from screening.reports.summary import summary
 from screening.settings import ResultKind
 
+PRINTED_KINDS = frozenset([ResultKind.PDF, ResultKind.FHIR])
+
 Stored = Callable[[str], bytes | None]
 """Gives the file of the object with a UID, if it was built before and is still sound."""
 
@@ -39,7 +41,7 @@ def build_reports(
         reports.append(_file(ResultKind.SR, structured_report(result), result))
     if ResultKind.SUMMARY in kinds:
         reports.append(_file(ResultKind.SUMMARY, summary(result), result, uid.JPEGBaseline8Bit))
-    pdf = _pdf(result) if ResultKind.PDF in kinds or ResultKind.FHIR in kinds else b""
+    pdf = b"" if PRINTED_KINDS.isdisjoint(kinds) else _pdf(result)
     if ResultKind.PDF in kinds:
         reports.append(_file(ResultKind.PDF, encapsulated_pdf(result, pdf), result))
     if ResultKind.HL7 in kinds:

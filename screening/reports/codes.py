@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from screening.dicom.identity import MANUFACTURER, PRIVATE_SCHEME
+from screening.eye.rim import Mark, Sector
 from screening.eye.terms import Action, Eye, Grade
 from screening.reports import measures
 
@@ -65,6 +66,9 @@ ASYMMETRY = _private("ASYMMETRY", "Difference in vertical cup to disc ratio betw
 PRESSURE = Concept("41633001", "SCT", "Intraocular pressure")
 RIM_RULES = _private("RIM_RULES", "Order of the quadrants' rim widths")
 NOTCH = _private("NOTCH", "Notch")
+RIM_LIMITS = _private("RIM_LIMITS", "Normal limits of the rim")
+RIM_SECTORS = {sector: _private(f"RIM_{sector}", f"Rim against normal limits, {sector.label}") for sector in Sector}
+MARKS = {mark: _private(mark.upper(), mark.label) for mark in Mark}
 
 LOWER_BOUND = _private("LOWER_90", "Lower end of the 90% interval")
 UPPER_BOUND = _private("UPPER_90", "Upper end of the 90% interval")

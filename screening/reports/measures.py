@@ -1,7 +1,7 @@
 """The one list of an eye's measures, with the label, format and code of each.
 
-The page, the PDF and the summary picture print `figures`. The SR, HL7 and FHIR carry each measure that has a code, and
-the CSV has a column for each that has a name.
+The study page prints all the `figures`, and the PDF only the leading ones. The SR, HL7 and FHIR carry each measure that
+has a code, and the CSV has a column for each.
 """
 
 from collections.abc import Callable, Iterator
@@ -11,14 +11,16 @@ from typing import Any, NamedTuple
 from screening.eye.assessment import Assessment, Interval
 from screening.eye.grades import as_risk
 from screening.eye.measures import QUADRANTS, Measures
-from screening.eye.terms import Eye
 
 ABSENT = "–"
 RATIO, NO_UNITS, DEGREES, MILLIMETRE, SQUARE_MILLIMETRE = "{ratio}", "1", "deg", "mm", "mm2"
 # The labels of the figures that are also shown by themselves.
 VERTICAL_CDR, NARROWEST_RIM, DDLS = "Vertical cup-to-disc ratio", "Narrowest rim", "DDLS stage"
 RIM_WIDTHS, RIM_AREAS, RISK = "Rim width, I / S / N / T", "Rim area, I / S / N / T", "Estimated risk of glaucoma"
-RIM_RULES, NOTCH = "Order of rim widths", "Notch"
+RIM_RULES, NOTCH, NO_RIM = "Order of rim widths", "Notch", "No rim over"
+AREA_RATIO, DISC_SIZE = "Cup-to-disc area ratio", "Disc diameter and area"
+# What a specialist reads first, in that order.
+LEADING = (VERTICAL_CDR, NARROWEST_RIM, NO_RIM, NOTCH, DDLS, AREA_RATIO, DISC_SIZE, RISK)
 
 
 class Measure(NamedTuple):
@@ -61,7 +63,7 @@ def _size(name: str, label: str, code: tuple[str, str], unit: str = SQUARE_MILLI
 MEASURES = (
     _measure("vertical_cdr", VERTICAL_CDR, ("131257", "Cup to disc ratio vertical")),
     _measure("horizontal_cdr", "Horizontal cup-to-disc ratio", ("131258", "Cup to disc ratio horizontal")),
-    _measure("cup_area_ratio", "Cup-to-disc area ratio", ("131256", "Cup to disc area ratio")),
+    _measure("cup_area_ratio", AREA_RATIO, ("131256", "Cup to disc area ratio")),
     _measure("rim_area_ratio", "Rim-to-disc area ratio", ("RIM_AREA_RATIO", "Rim to disc area ratio")),
     *_quadrants("rim_width", RIM_WIDTHS, "Rim width ratio"),
     *_quadrants("rim_area", RIM_AREAS, "Rim area ratio"),
@@ -77,10 +79,10 @@ MEASURES = (
         NO_UNITS,
     ),
     _measure("polar_rim", "Narrowest rim at a pole", ("POLAR_RIM", "Narrowest rim to disc ratio at a pole")),
-    _measure("rimless_degrees", "No rim over", ("RIMLESS", "Angle without rim"), "{}°", DEGREES),
+    _measure("rimless_degrees", NO_RIM, ("RIMLESS", "Angle without rim"), "{}°", DEGREES),
     _measure("ddls", DDLS, ("DDLS", "Disc Damage Likelihood Scale stage"), "{}", NO_UNITS),
-    _size("disc_diameter", "Disc diameter and area", ("DISC_DIAMETER", "Vertical disc diameter"), MILLIMETRE),
-    _size("disc_area", "Disc diameter and area", ("131262", "Optic disc area")),
+    _size("disc_diameter", DISC_SIZE, ("DISC_DIAMETER", "Vertical disc diameter"), MILLIMETRE),
+    _size("disc_area", DISC_SIZE, ("131262", "Optic disc area")),
     _size("cup_area", "Cup and rim area", ("131261", "Optic cup area")),
     _size("rim_area", "Cup and rim area", ("131259", "Neuroretinal rim area")),
     Measure(
@@ -91,8 +93,16 @@ MEASURES = (
         ("PROBABILITY", "Probability of glaucoma"),
         NO_UNITS,
     ),
+    Measure(
+        "prevalence",
+        "prevalence",
+        RISK,
+        lambda share: f"{percent(share)} prevalence",
+        ("PREVALENCE", "Prevalence of glaucoma that the probability assumes"),
+        NO_UNITS,
+    ),
 )
-SEPARATORS = {RIM_WIDTHS: " / ", RIM_AREAS: " / ", NARROWEST_RIM: " at "}
+SEPARATORS = {RIM_WIDTHS: " / ", RIM_AREAS: " / ", NARROWEST_RIM: " at ", RISK: " at "}
 
 
 def figures(assessment: Assessment) -> dict[str, str]:
@@ -105,7 +115,7 @@ def figures(assessment: Assessment) -> dict[str, str]:
             interval = measure.interval(assessment)
             spread = f"  ({interval.low:.2f}–{interval.high:.2f})" if interval else ""
             parts.setdefault(measure.label, []).append(measure.form(value) + spread)
-        elif measure.label in (RIM_WIDTHS, RIM_AREAS, RISK):
+        elif measure.label in (RIM_WIDTHS, RIM_AREAS) or measure.name == "glaucoma_probability":
             parts.setdefault(measure.label, []).append(ABSENT)
         if measure.label == RIM_RULES:
             parts[NOTCH] = [notches(measures) or "None found"]
@@ -116,6 +126,18 @@ def figures(assessment: Assessment) -> dict[str, str]:
     return {label: SEPARATORS.get(label, ", ").join(texts) for label, texts in parts.items()}
 
 
+def leading_figures(assessment: Assessment) -> dict[str, str]:
+    """The figures that a specialist reads first. A notch and a missing rim are among them only where there is one."""
+    if (measures := assessment.measures) is None:
+        return {}
+    every, present = figures(assessment), {NOTCH: measures.notches, NO_RIM: measures.rimless_degrees}
+    return {label: every[label] for label in LEADING if label in every and present.get(label, True)}
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:g}%"
+
+
 def rim_rules(measures: Measures) -> str:
     rules = ((each, getattr(measures, each.name)) for each in MEASURES if each.label == RIM_RULES)
     return ", ".join(rule.form(holds) for rule, holds in rules if holds is not None)
@@ -123,14 +145,3 @@ def rim_rules(measures: Measures) -> str:
 
 def notches(measures: Measures) -> str:
     return ", ".join(f"{notch.sector} at {notch.clock_hour} o'clock" for notch in measures.notches).capitalize()
-
-
-def around_the_clock(eye: Eye | None) -> range:
-    """The angles along a chart of the rim, in the usual order: temporal, superior, nasal, inferior, temporal."""
-    return range(90, -271, -3) if eye is Eye.LEFT else range(270, 631, 3)
-
-
-def rim_profile(measures: Measures, eye: Eye | None) -> list[tuple[float, float]]:
-    """The points of that chart: degrees along it, and the rim's width over the disc's diameter."""
-    rim = measures.profile.rim_to_disc
-    return [(3 * index, rim[at % 360]) for index, at in enumerate(around_the_clock(eye))]

@@ -6,10 +6,12 @@ from pathlib import Path
 from fpdf import FPDF, Align
 from fpdf.enums import MethodReturnValue
 
+from screening.eye.terms import Grade
 from screening.reports import fonts, wording
 from screening.reports.pictures import Colour
 
-INK, MUTED = (24, 28, 36), (92, 100, 114)
+INK, MUTED, RULE, WASH = (24, 28, 36), (92, 100, 114), (205, 210, 218), (244, 246, 249)
+GRADE_COLOURS = {Grade.HIGH: (176, 32, 32), Grade.SUSPECT: (150, 92, 0), Grade.LOW: (22, 110, 66)}
 SMALLEST_POINTS = 5.5
 LEADING = 0.49
 """Millimetres from one line to the next, for each point of type."""
@@ -61,6 +63,22 @@ class Page(FPDF):
         self.set_xy(x, y)
         self.multi_cell(width, points * LEADING, body, align=Align.L)
         return self.y
+
+    def lines(self, body: str, width: float, points: float) -> list[str]:
+        """Break text into the lines that it takes at this width."""
+        return self._wrapped(self._with_fonts(wording.printable(body, "\n")), width, points)
+
+    def box(self, x: float, y: float, width: float, height: float, colour: Colour) -> None:
+        self.set_fill_color(*colour)
+        self.rect(x, y, width, height, "F")
+
+    def rule(self, x: float, y: float, width: float) -> None:
+        self.pen(RULE, 0.15)
+        self.line(x, y, x + width, y)
+
+    def pen(self, colour: Colour, width: float) -> None:
+        self.set_draw_color(*colour)
+        self.set_line_width(width)
 
     def _wrapped(self, body: str, width: float, points: float) -> list[str]:
         self.set_font(style="", size=points)

@@ -2,7 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime
 from functools import cached_property
 
 import msgspec
@@ -12,7 +12,7 @@ from screening.dicom.files import text
 from screening.dicom.order_reference import OrderReference
 from screening.eye.assessment import Assessment
 from screening.eye.study import EyeVerdict, StudyVerdict
-from screening.eye.terms import Action, Grade, WithdrawalCause
+from screening.eye.terms import Action, Eye, Grade, WithdrawalCause
 from screening.reports.observations import Observation, observations
 from screening.settings import ResultKind
 
@@ -46,6 +46,7 @@ class PhotographResult:
 
     `rejections` counts its results that may have been taken back, so that the next have new UIDs. `uploaded` is the
     file of one that the PACS gets from here, and `filed_uid` its UID in the record, if it goes out under another.
+    `whole` is a small JPEG of the whole photograph, which only the printed report needs.
     """
 
     header: Dataset
@@ -54,6 +55,7 @@ class PhotographResult:
     rejections: int = 0
     uploaded: bytes | None = None
     filed_uid: str = ""
+    whole: bytes | None = None
 
     @property
     def uid(self) -> str:
@@ -71,6 +73,16 @@ class PhotographResult:
     def _named(self, keyword: str) -> str:
         meta = getattr(self.header, "file_meta", Dataset())
         return text(self.header, keyword) or text(meta, f"MediaStorage{keyword}")
+
+
+@dataclass(frozen=True)
+class EarlierDisc:
+    """An eye's vertical CDR at a visit that this one was compared with, and its close-up if that is still kept."""
+
+    eye: Eye
+    day: date
+    cdr: float
+    close_up: bytes | None = None
 
 
 @dataclass(frozen=True)
@@ -102,6 +114,7 @@ class StudyResult:
     site_issuer: str = ""  # what a health record is told if the header names no issuer
     order: OrderReference | None = None
     first_created_at: datetime | None = None  # of the study's first revision, which began each series
+    earlier_discs: tuple[EarlierDisc, ...] = ()
 
     @property
     def header(self) -> Dataset:
@@ -135,6 +148,13 @@ class StudyResult:
 
     def photograph_of(self, eye: EyeVerdict) -> PhotographResult | None:
         return None if eye.index is None else self.photographs[eye.index]
+
+    def earlier_discs_of(self, eye: EyeVerdict) -> list[EarlierDisc]:
+        """The latest first. A photograph that may show the other eye is compared with none."""
+        photograph = self.photograph_of(eye)
+        sure = photograph is not None and not photograph.assessment.eye_in_doubt
+        own = (each for each in self.earlier_discs if sure and each.eye is eye.eye)
+        return sorted(own, key=lambda each: each.day, reverse=True)
 
     @cached_property
     def observations(self) -> tuple[Observation, ...]:

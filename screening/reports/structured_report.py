@@ -22,6 +22,7 @@ from screening.reports.filing import unchecked
 from screening.reports.quantities import Quantity, decimal, quantities
 from screening.reports.references import graded_frames, predecessors, source_image, study_uid
 from screening.reports.result import PhotographResult, StudyResult
+from screening.reports.rim_plot import about_the_limits, rim_plot
 from screening.reports.series import derived_uid, placement
 from screening.reports.sr_items import coded
 from screening.settings import ResultKind
@@ -83,6 +84,7 @@ def _evaluations(result: StudyResult) -> Iterator[sr.ContentItem]:
             grade.ContentSequence = [sr_items.code(codes.SIDE, codes.LATERALITY[eye.eye], Relationship.HAS_CONCEPT_MOD)]
         yield grade
     yield from (sr_items.text(codes.FINDING, reason) for reason in wording.reasons(result))
+    yield from (sr_items.text(codes.COMMENT, each) for each in wording.assumptions(result))
     if verdict.asymmetry is not None:
         yield sr_items.text(codes.ASYMMETRY, f"{verdict.asymmetry:.2f}")
     if signature and signature.action:
@@ -100,14 +102,19 @@ def _groups(result: StudyResult, eye: EyeVerdict) -> Iterator[sr.ContentItem]:
     photograph = result.photograph_of(eye)
     if photograph is None or (nerve_head := photograph.assessment.nerve_head) is None:
         return
+    plot = rim_plot(photograph.assessment)
+    marks = {codes.RIM_SECTORS[sector]: codes.MARKS[mark] for sector, mark in plot.marks.items()} if plot else {}
+    evaluations = {codes.EYE_GRADE: codes.GRADES[eye.grade]} | marks
     (group,) = sr.MeasurementsAndQualitativeEvaluations(
         _tracking(result, eye.label),
         finding_sites=[sr.FindingSite(coded(codes.EYE), coded(codes.LATERALITY[eye.eye]) if eye.eye else None)],
         measurements=[_measurement(each) for each in quantities(photograph.assessment)],
-        qualitative_evaluations=[sr.QualitativeEvaluation(coded(codes.EYE_GRADE), coded(codes.GRADES[eye.grade]))],
+        qualitative_evaluations=[sr.QualitativeEvaluation(*map(coded, each)) for each in evaluations.items()],
         source_images=[sr.SourceImageForMeasurementGroup(*_graded_image(photograph))],
     )
     group.ContentSequence.extend(list(_remarks(photograph.assessment)))
+    if marks:
+        group.ContentSequence.append(sr_items.text(codes.RIM_LIMITS, about_the_limits()))
     yield group
     for name, structure, outline in (
         (eye.label, codes.DISC, nerve_head.disc),

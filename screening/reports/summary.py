@@ -8,12 +8,14 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 from pydicom import uid
 
+from screening.eye.rim import Mark, Sector
 from screening.eye.study import EyeVerdict
 from screening.eye.terms import NOT_A_DEVICE, Grade
 from screening.reports import fonts, measures, wording
 from screening.reports.pictures import CLOSE_UP_PIXELS, CUP_COLOUR, DISC_COLOUR, Colour, outlined
 from screening.reports.references import sop_reference, source_image, study_uid
 from screening.reports.result import StudyResult
+from screening.reports.rim_plot import about_the_limits, rim_plot
 from screening.reports.series import placement
 from screening.settings import ResultKind
 
@@ -24,11 +26,13 @@ PICTURES_TOP = HEADLINE_TOP + 114
 FIGURES_TOP = PICTURES_TOP + CLOSE_UP_PIXELS + 12
 LINE = 24
 FIGURES = (measures.VERTICAL_CDR, measures.NARROWEST_RIM, measures.DDLS, measures.RISK)
-REASONS_TOP = FIGURES_TOP + len(FIGURES) * LINE + 16
+SECTORS_TOP = FIGURES_TOP + len(FIGURES) * LINE
+REASONS_TOP = SECTORS_TOP + 3 * LINE + 28
 CHARACTERS_A_COLUMN = 56
 
 BACKGROUND, PANEL, INK, MUTED = (16, 18, 22), (34, 38, 45), (240, 242, 245), (165, 172, 184)
 GRADE_COLOURS = {Grade.HIGH: (255, 110, 100), Grade.SUSPECT: (255, 193, 70), Grade.LOW: (110, 215, 150)}
+MARK_COLOURS = dict(zip(Mark, GRADE_COLOURS.values(), strict=True))
 
 
 def summary(result: StudyResult) -> hd.sc.SCImage:
@@ -56,7 +60,10 @@ def draw_summary(result: StudyResult) -> Image.Image:
     verdict = result.verdict
     wrap = CHARACTERS_A_COLUMN * len(verdict.eyes)
     reasons = [line for reason in wording.reasons(result) for line in textwrap.wrap(reason, wrap)]
-    footer = REASONS_TOP + len(reasons) * LINE + 16
+    graded = any(eye.grade.graded for eye in verdict.eyes)
+    notes = textwrap.wrap(" ".join([*wording.assumptions(result), about_the_limits()]), wrap + 16) if graded else []
+    notes_top = REASONS_TOP + len(reasons) * LINE + 16
+    footer = notes_top + len(notes) * LINE
     canvas = Image.new("RGB", (MARGIN + len(verdict.eyes) * COLUMN, footer + 3 * LINE), BACKGROUND)
 
     headline = wording.headline(verdict.grade, result.signature)
@@ -67,6 +74,8 @@ def draw_summary(result: StudyResult) -> Image.Image:
         _draw_eye(canvas, MARGIN + index * COLUMN, result, eye)
     for index, line in enumerate(reasons):
         _write(canvas, MARGIN, REASONS_TOP + index * LINE, line, INK)
+    for index, line in enumerate(notes):
+        _write(canvas, MARGIN, notes_top + index * LINE, line, MUTED, 14)
     _write(canvas, MARGIN, footer, f"{NOT_A_DEVICE}  Model {result.model_version}.", MUTED, 14)
     for left, name, colour in ((canvas.width - 160, "Disc", DISC_COLOUR), (canvas.width - 80, "Cup", CUP_COLOUR)):
         canvas.paste(colour, (left, footer + 9, left + 22, footer + 12))
@@ -85,7 +94,21 @@ def _draw_eye(canvas: Image.Image, left: int, result: StudyResult, eye: EyeVerdi
     if figures := measures.figures(photograph.assessment) if photograph else {}:
         for index, name in enumerate(FIGURES):
             _write(canvas, left, FIGURES_TOP + index * LINE, name, MUTED)
-            _write(canvas, left + 240, FIGURES_TOP + index * LINE, figures[name], INK, bold=True)
+            _write(canvas, left + 220, FIGURES_TOP + index * LINE, figures[name], INK, bold=True)
+    if photograph and (plot := rim_plot(photograph.assessment)) and plot.marks:
+        _draw_sectors(canvas, left, plot.marks)
+
+
+def _draw_sectors(canvas: Image.Image, left: int, marks: dict[Sector, Mark]) -> None:
+    """Draw a cell for each sector, with its mark both in colour and in words."""
+    _write(canvas, left, SECTORS_TOP, "Rim against normal limits", MUTED)
+    width, top = (CLOSE_UP_PIXELS + 2) // len(marks), SECTORS_TOP + LINE + 4
+    for index, (sector, mark) in enumerate(marks.items()):
+        x, colour = left + index * width, MARK_COLOURS[mark]
+        fill, ink = (PANEL, colour) if mark is Mark.WITHIN else (colour, BACKGROUND)
+        canvas.paste(fill, (x, top, x + width - 2, top + 2 * LINE - 2))
+        _write(canvas, x + 5, top + 2, sector, ink, bold=True)
+        _write(canvas, x + 5, top + LINE, mark.capitalize(), ink, 12)
 
 
 def _write(canvas: Image.Image, x: int, y: int, line: str, colour: Colour, size: int = 16, bold: bool = False) -> None:

@@ -8,6 +8,7 @@ from datetime import datetime
 from screening.eye.reasons import CAVEATS, Reason
 from screening.eye.study import EyeVerdict, StudyVerdict
 from screening.eye.terms import NOT_A_DEVICE, Action, Grade, WithdrawalCause
+from screening.reports.measures import percent
 from screening.reports.result import Signature, StudyResult, referred_otherwise
 
 TITLE = "Glaucoma screening"
@@ -78,6 +79,19 @@ def reasons(result: StudyResult) -> list[str]:
     return [sentence for sentence, reason in stated if not (refers and reason.code in CAVEATS)]
 
 
+def assumptions(result: StudyResult) -> list[str]:
+    """State the prevalence that each estimated risk in a report assumes."""
+    shown = (photograph.assessment for eye in result.verdict.eyes if (photograph := result.photograph_of(eye)))
+    prevalences = (each.prevalence for each in shown if each.glaucoma_probability is not None)
+    return [assumption(each) for each in dict.fromkeys(prevalences)]
+
+
+def assumption(prevalence: float | None) -> str:
+    if prevalence is None:
+        return "An estimated risk assumes a prevalence of glaucoma, which was not recorded with this result."
+    return f"An estimated risk assumes that {percent(prevalence)} of screened eyes have glaucoma."
+
+
 def by_eye(verdict: StudyVerdict) -> list[list[Reason]]:
     """Gather the reasons into a paragraph for each eye. Each that is about the whole study stands alone."""
     paragraphs: dict[object, list[Reason]] = defaultdict(list)
@@ -99,5 +113,6 @@ def report_lines(result: StudyResult) -> Iterator[str]:
     yield f"{headline(result.verdict.grade, result.signature)}."
     yield f"{review(result)}."
     yield from reasons(result)
+    yield from assumptions(result)
     yield from printable(note(result), "\n").splitlines()
     yield f"{revision(result)}. Model {result.model_version}. {NOT_A_DEVICE}"

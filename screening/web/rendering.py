@@ -16,9 +16,10 @@ from screening.eye.study import age_on
 from screening.eye.terms import LOW_CAVEAT, NOT_A_DEVICE, Action, Eye, Grade
 from screening.pathway.follow_ups import describe, is_recall
 from screening.reading.signing import LONGEST_NOTE, READERS_GRADES
-from screening.reports.measures import ABSENT, around_the_clock, figures, rim_profile
+from screening.reports.measures import ABSENT, figures, leading_figures
 from screening.reports.result import referred_otherwise
-from screening.reports.wording import REFERRED_OTHERWISE, by_eye, person
+from screening.reports.rim_plot import about_the_limits, rim_plot
+from screening.reports.wording import REFERRED_OTHERWISE, assumption, by_eye, person
 from screening.store.jobs import destination_of
 from screening.store.terms import FollowUpOutcome, now, today
 from screening.web import charts
@@ -73,11 +74,14 @@ _templates = Environment(
     auto_reload=False,
 )
 _own_filters = (person, by_eye, day, moment, since, work, with_code, ratio, describe)
-_templates.filters |= {f.__name__: f for f in (*_own_filters, age_on, as_risk, figures, charts.svg_points)}
+_templates.filters |= {
+    f.__name__: f for f in (*_own_filters, age_on, as_risk, figures, leading_figures, charts.svg_points)
+}
 _templates.globals |= {
     "charts": charts,
-    "around_the_clock": around_the_clock,
-    "rim_profile": rim_profile,
+    "rim_plot": rim_plot,
+    "about_the_limits": about_the_limits,
+    "assumption": assumption,
     "is_recall": is_recall,
     "referred_otherwise": referred_otherwise,
     "REFERRED_OTHERWISE": REFERRED_OTHERWISE,

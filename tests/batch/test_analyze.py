@@ -85,8 +85,21 @@ def test_the_table_carries_the_caveats():
     write({"eye\x1b[2J.jpg": JPEG})
     result = analyze(".")
     assert re.search(r"eye\?\[2J.jpg +L +low +0.38 +2% +No glaucomatous", result.stdout)
+    assert "assumes that 10% of screened eyes have glaucoma" in result.stdout
     assert result.stdout.endswith(f"{LOW_CAVEAT}\n{NOT_A_DEVICE}\n")
     assert result.stderr == "1 file: 1 low.\n"
+
+
+def test_the_spreadsheet_gives_researchers_sizes_in_pixels_and_the_quality():
+    write({"a.jpg": JPEG, "b.jpg": BLURRED})
+    first, _ = lines_of(".", "--out", "out")
+    graded, blurred = sheet()
+    sizes = [f"{part}_{axis}_px" for part in ("disc", "cup") for axis in ("height", "width")]
+    scale = first["width"] / 1411
+    expected = [210 * scale, 190 * scale, 0.38 * 210 * scale, 0.38 * 190 * scale]
+    assert [float(graded[each]) for each in sizes] == pytest.approx(expected, abs=0.1)
+    assert (graded["prevalence"], "expected_error" in graded) == ("0.1", True)
+    assert [blurred[each] for each in sizes] == [""] * 4
 
 
 def test_a_folder_is_searched_for_photographs_and_the_rest_left_alone():

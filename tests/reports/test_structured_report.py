@@ -101,7 +101,15 @@ def test_an_ungradable_study_has_its_reasons_and_model_but_no_measures():
 def test_an_eye_in_doubt_has_no_nasal_or_temporal_measure():
     report = report_of(result_of([photograph_result(as_jpeg(sample_pixels(240)), in_doubt=True)]))
     assert content_items(report, "RIM_WIDTH_I")
+    assert not content_items(report, "RIM_TI")
     assert not any(content_items(report, f"RIM_{what}_{side}") for what in ("WIDTH", "AREA") for side in "NT")
+
+
+def test_each_sector_has_its_mark_and_the_limits_say_whose_they_are():
+    report = report_of(study_result(("high", "low"), side=240))
+    for sector in ("T", "TS", "NS", "N", "NI", "TI"):
+        assert [item.value.value for item in content_items(report, f"RIM_{sector}")] == ["OUTSIDE", "WITHIN"]
+    assert "eyes without glaucoma" in content_items(report, "RIM_LIMITS")[0].value
 
 
 def test_millimetres_are_marked_nominal_and_need_a_spacing():

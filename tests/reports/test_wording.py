@@ -48,3 +48,11 @@ def test_an_eye_that_was_not_photographed_is_not_called_ungradable():
     for text in texts(study_result(["high"], side=240)):
         assert "No photograph" in text
         assert "ungradable" not in text.lower()
+
+
+@pytest.mark.parametrize(("prevalence", "stated"), [(0.025, "assumes that 2.5% of"), (None, "was not recorded")])
+def test_a_risk_states_the_prevalence_that_it_assumes(prevalence, stated):
+    result = study_result(["high"], side=240)
+    (shown,) = result.photographs
+    result = replace(result, photographs=(replace(shown, assessment=replace(shown.assessment, prevalence=prevalence)),))
+    assert [stated in text for text in texts(result)] == [True] * 4

@@ -27,7 +27,9 @@ def photograph_result(dataset, grade="low", **options):
     photograph = read_photograph(data)
     size = photograph.width, photograph.height
     found = assessment(grade, photograph.eye, size=size, spacing=photograph.spacing, **options)
-    return PhotographResult(read_dataset(data), found, close_up(photograph, found.nerve_head))
+    return PhotographResult(
+        read_dataset(data), found, close_up(photograph, found.nerve_head), whole=close_up(photograph, None)
+    )
 
 
 def result_of(photographs, **fields):
