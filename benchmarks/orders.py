@@ -8,6 +8,7 @@ import statistics
 import subprocess
 import time
 from datetime import timedelta
+from functools import partial
 
 from pydicom import Dataset
 from sqlalchemy import insert
@@ -36,6 +37,8 @@ STEP_KEYS = (
 
 
 def figures(folder):
+    start_up = partial(subprocess.run, [require_program("findscu", "dcmtk"), "--version"], capture_output=True)
+    yield Figure("findscu's own start-up, which each whole query includes", _median(start_up), "ms")
     yield from _figures("SQLite", Settings(data_dir=folder / "sqlite", dicom_port=0))
     with Postgresql(durable=True) as server:
         settings = Settings(data_dir=folder / "postgresql", database_url=server.create_database(), dicom_port=0)

@@ -137,8 +137,11 @@ def _name_test(wanted: str) -> Test:
     components, test = wanted.count("^") + 1, _wildcard_test(wanted or "*")
 
     def name_test(name: str) -> bool:
-        scripts = (script.rstrip("^") for script in _plain(name).split("="))
-        return any(test(each + "^" * (components - 1 - each.count("^"))) for each in scripts)
+        for script in _plain(name).split("="):
+            written = script.rstrip("^")
+            if test(written + "^" * (components - 1 - written.count("^"))):
+                return True
+        return False
 
     return name_test
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import date, time
 
 from pydicom import Dataset
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from screening.dicom.files import text
@@ -20,6 +20,7 @@ from screening.store.database import Store
 from screening.store.order_tables import Order
 from screening.store.patient_tables import Patient
 from screening.store.terms import today
+from screening.store.visibility import Likely
 
 QUERIED = "queried the modality worklist"
 MOST_ANSWERS, BATCH = 1000, 500
@@ -69,14 +70,16 @@ def _matching(
 
 def _candidates(session: Session, site: str, keys: Sequence[Key]) -> list[int]:
     """Narrow the orders down, by the indexes and then by a few columns, so that few are loaded whole."""
-    conditions: list[ColumnElement[bool]] = [Order.site == site, ~Order.cancelled]
-    if days := _single(find_key(keys, STEPS).keys, DAY):
-        conditions.append(Order.scheduled_on.between(*date_range(days)))
-    else:
-        conditions.append(Order.scheduled_on >= today() - KEPT_OPEN)
+    days = _single(find_key(keys, STEPS).keys, DAY)
+    due = Order.scheduled_on.between(*date_range(days)) if days else Order.scheduled_on >= today() - KEPT_OPEN
+    wanted = (Order.site == site) & due
+    if patient_id := _single(keys, "PatientID"):
+        patients = session.scalars(select(Patient).filter_by(patient_id=patient_id))
+        wanted = Order.person_id.in_([record.id for each in patients for record in each.records]) & Likely(wanted)
     columns = Order.id, Patient.merged_into_id, Patient.patient_id, Patient.patient_name, Order.accession_number
-    query = select(*columns).join(Order.patient).where(*conditions)
-    rows = session.execute(query.order_by(Order.scheduled_on, Order.scheduled_time.nulls_last(), Order.id)).all()
+    query = select(*columns).join(Order.patient).where(wanted, ~Order.cancelled)
+    in_order = query.order_by(Order.scheduled_on, Order.scheduled_time.nulls_last(), Order.id)
+    rows = session.connection().execute(in_order).all()
     for index, keyword in enumerate(("PatientID", "PatientName", "AccessionNumber"), 2):
         if test := find_key(keys, keyword).test:
             # A merged record's order goes by its survivor's demographics, which are compared later.

@@ -16,7 +16,7 @@ from screening.dicom.order_reference import OrderReference, Procedure
 from screening.errors import ScreeningError
 from screening.patients import matching
 from screening.patients.contacts import update_contact
-from screening.patients.identity import doubts, filled_in, surnames_differ
+from screening.patients.identity import contradictions, doubts, filled_in, surnames_differ
 from screening.settings import Settings
 from screening.store.database import lock_names, lock_patients, upsert
 from screening.store.order_tables import Order
@@ -133,7 +133,7 @@ def _require_own_numbers(session: Session, order: Order, patient: Patient) -> No
 def _known_patient(session: Session, settings: Settings, site: str, typed: Details) -> Patient | None:
     """Find the record under a typed ID. One that the rest of the entry contradicts means that the ID is mistyped."""
     records = matching.in_use(session, matching.namesakes(session, settings, site, typed))
-    if not records:
+    if not (records := [each for each in records if not _was_a_slip(session, each, typed)]):
         return None
 
     def differences(record: Patient) -> list[str]:
@@ -144,11 +144,20 @@ def _known_patient(session: Session, settings: Settings, site: str, typed: Detai
     if not (fitting := [each for each in records if not differences(each)]):
         raise ScreeningError(
             f"The patient who has the ID {typed.patient_id} has another {' and '.join(differences(records[0]))}. "
-            "Check the ID, or ask an administrator to correct their record."
+            "Check the ID. If their record is wrong, cancel the order that made it, or ask an administrator."
         )
     if not (found := matching.match(session, typed, fitting)):
         raise ScreeningError(f"Several patients of that name have the ID {typed.patient_id}. Give the birth date too.")
     return found
+
+
+def _was_a_slip(session: Session, record: Patient, typed: Details) -> bool:
+    """Return whether a record with other demographics has only cancelled orders, as one that was mistyped has."""
+    if not set(contradictions(record.details, typed)) - {"patient_id"} or matching.has_studies(
+        session, record.survivor
+    ):
+        return False
+    return all(each.cancelled for each in orders_of(session, record))
 
 
 def _check(entry: Entry) -> None:

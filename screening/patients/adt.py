@@ -56,7 +56,7 @@ def _update(act: Act, site: str, person: Person, contact: Contact) -> None:
         # A record that was merged into another ID's no longer speaks for its patient.
         in_use = folded_id(identifier.patient_id)
         if records := [each.survivor for each in records if folded_id(each.survivor.patient_id) == in_use]:
-            patient = _the_patient(records, told)
+            patient = _the_patient(act, records, told)
             correcting.correct(act, patient.id, _corrected(patient.details, told))
             update_contact(act.session, patient, contact)
 
@@ -73,7 +73,7 @@ def _merge(act: Act, site: str, retired: Identifier, person: Person) -> None:
     if not (old_records := records_named(act.session, act.settings, site, retired, told)):
         return
     new_records = records_named(act.session, act.settings, site, current, told)
-    merged = _the_patient(old_records, told)
+    merged = _the_patient(act, old_records, told)
     if earlier := next((each for each in new_records if each.survivor is merged), None):
         if merged not in old_records or merged in new_records:
             return
@@ -81,7 +81,7 @@ def _merge(act: Act, site: str, retired: Identifier, person: Person) -> None:
         correcting.unmerge(act, earlier.id)
         survivor = earlier
     elif new_records:
-        survivor = _the_patient(new_records, told, merged)
+        survivor = _the_patient(act, new_records, told, merged)
     else:
         # The new record must be the one that the same camera's next study finds.
         first = old_records[0]
@@ -91,9 +91,11 @@ def _merge(act: Act, site: str, retired: Identifier, person: Person) -> None:
     correcting.merge(act, merged.id, survivor.id)
 
 
-def _the_patient(records: list[Patient], told: Details, *also_concerned: Patient) -> Patient:
+def _the_patient(act: Act, records: list[Patient], told: Details, *also_concerned: Patient) -> Patient:
     """Choose the patient whom a message means, among the records under one ID. Raises if that is not certain."""
     alike = [each for each in records if not doubts(each.details, told)] or records
+    # A mistyped order can leave a second record, which has no study.
+    alike = [each for each in alike if matching.has_studies(act.session, each.survivor)] or alike[-1:]
     patients = {each.survivor for each in alike}
     if len(patients) > 1:
         raise _UnclearError("Several records have that ID.", patients.union(also_concerned))

@@ -51,6 +51,16 @@ def test_an_id_that_is_someone_elses_is_refused(clinic, desk, mistake, said):
     assert desk.get("/api/patients/1/contact").json()["address"] == ""
 
 
+@pytest.mark.parametrize("slip", ["Abarra", "Brandt"])
+def test_a_mistyped_name_is_put_right_by_cancelling_the_order_and_entering_it_again(clinic, desk, slip):
+    wrong = desk.post("/api/orders", json=typed(family_name=slip, address="1 Wrong Road")).json()
+    cancelled = {"version": wrong["version"], "scheduled_on": wrong["scheduled_on"], "cancelled": True}
+    desk.put("/api/orders/1", json=cancelled).raise_for_status()
+    right = desk.post("/api/orders", json=typed()).json()
+    assert [each.PatientName for each in worklist(clinic)] == ["Abara^Ann"]
+    assert desk.get(f"/api/patients/{right['person_id']}/contact").json()["address"] == ""
+
+
 def test_the_desk_sees_who_was_booked_and_has_not_been_photographed(clinic, desk):
     for patient_id in ("picked", "typed", "came later", "away", "cancelled"):
         order(clinic, patient_id, days=-2)
