@@ -5,14 +5,15 @@ The times are CPU time, of the site and its client together, on SQLite, so they 
 
 import time
 from datetime import date, timedelta
-from operator import call
+from functools import partial
 
 from sqlalchemy import MetaData, insert, select
 
 from benchmarks import records
 from benchmarks.figures import Figure
 from screening.demo.pacs import StandInPacs
-from screening.operations.letters import MOST_LETTERS, Printing
+from screening.pathway.letters.printing import MOST_LETTERS, Choice, Printing
+from screening.pipeline.building import study_result
 from screening.settings import Settings
 from screening.store import counts, schema
 from screening.store.audit import Actor
@@ -104,7 +105,7 @@ def _letters(folder):
     with clinic.store:
         for number, (grade, name) in enumerate((("low", "result letters"), ("high", "referrals")), 1):
             decide(clinic, visit(clinic, grade, PatientID=grade))
-            printing = Printing(clinic.store, [number] * MOST_LETTERS, call)
+            printing = Printing(clinic.store, [number] * MOST_LETTERS, Choice(), partial(study_result, clinic.store))
             yield cpu(f"{MOST_LETTERS} {name}", lambda job=printing: (list(job), job.finish("Desk", Actor("desk", ""))))
 
 

@@ -8,13 +8,14 @@ from sqlalchemy import insert, text
 
 from screening.eye.study import grade_study
 from screening.eye.terms import Action, Grade
-from screening.pathway.follow_up_rules import USUAL_ACTION
+from screening.pathway.recommending import for_grade
+from screening.pathway.triage import place_of
 from screening.settings import Site
 from screening.store import patient_tables
-from screening.store.patient_tables import Camera, FollowUp, Patient
+from screening.store.patient_tables import Camera, Patient
 from screening.store.programme_tables import AMOUNTS, CELL, ProgrammeCount, SecondReading, StudyCount
 from screening.store.search import terms_of
-from screening.store.tables import Delivery, Finding, Photograph, Review, Revision, Study, StudyTerm
+from screening.store.tables import Delivery, Finding, FollowUp, Photograph, Review, Revision, Study, StudyTerm
 from screening.store.terms import DeliveryState, FollowUpState, PhotographState, StudyState, now
 from tests.support.assessments import assessment
 
@@ -56,8 +57,8 @@ def fill(store, count):
         ],
         FollowUp: [_follow_up(each, chance) for each in signed],
         Review: [
-            {"study_id": each["id"], "follow_up_id": each["id"], "reader": "Reader"}
-            | _pick(each, "id", "signed_at", "machine_grade", "grade", "action")
+            {"study_id": each["id"], "reader": "Reader"}
+            | _pick(each, "id", "signed_at", "machine_grade", "grade", "action", "urgency")
             for each in signed
         ],
         Revision: [
@@ -106,7 +107,9 @@ def _study(number, at, chance):
         "received_at": at,
         "state": StudyState.SIGNED if signed else StudyState.UNREAD,
         "signed_at": at if signed else None,
-        "action": USUAL_ACTION[grade] if signed else None,
+        "action": for_grade(grade).action if signed else None,
+        "urgency": for_grade(grade).urgency if signed else None,
+        "place": None if signed else place_of(for_grade(grade).urgency, grade),
         "follow_up_id": number if signed else None,
         "revision": 1,
         "grade": grade,
@@ -128,7 +131,9 @@ def _follow_up(study, chance):
         "study_id": study["id"],
         "site": study["site"],
         "action": study["action"],
-        "routine": study["grade"] is not Grade.HIGH,
+        "urgency_rank": study["urgency"].rank,
+        "serves": (study["id"],),
+        "booked_as": booked and study["urgency"],
         "due_on": study["signed_at"].date() + timedelta(365 if rescreen else 14),
         "state": FollowUpState.BOOKED if booked else FollowUpState.OPEN,
         "booked_at": booked,

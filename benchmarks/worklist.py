@@ -18,11 +18,11 @@ from sqlalchemy import update
 
 from benchmarks.figures import Figure
 from benchmarks.records import NOW, SITES, fill
-from screening.operations.letters import MOST_LETTERS
+from screening.pathway.letters.printing import MOST_LETTERS
 from screening.settings import Settings
 from screening.store import counts
 from screening.store.database import Store
-from screening.store.patient_tables import FollowUp
+from screening.store.tables import FollowUp
 from screening.web.front_desk.queries import Listing, without_letters
 from screening.web.server import WebServer
 from tests.support.servers import Postgresql

@@ -13,7 +13,8 @@ from screening.dicom.header import Details, Header, Kind
 from screening.dicom.instance import named_eye, read_instance
 from screening.dicom.order_reference import reference_in
 from screening.errors import ScreeningError
-from screening.eye.study import Circumstances, age_on, grade_study
+from screening.eye.dates import age_on, is_impossible
+from screening.eye.study import Circumstances, grade_study
 from screening.eye.terms import Grade
 from screening.patients.identity import filled_in, one_sitting
 from screening.reports.build import build_reports
@@ -72,7 +73,10 @@ class Studies:
 
     def _report(self, gathered: Gathered) -> list[tuple[Path, Report]]:
         study, born, now = gathered.assessed, gathered.details.birth_date, datetime.now(UTC)
-        known = Circumstances(age=age_on((gathered.taken_at or now).date(), born) if born else None)
+        taken_at = gathered.taken_at or now
+        wrong = is_impossible(taken_at, now.replace(tzinfo=None), born) if gathered.taken_at else False
+        age = age_on((now if wrong else taken_at).date(), born) if born else None
+        known = Circumstances(age=age, wrong_date=taken_at.date() if wrong else None)
         verdict = grade_study([photograph.assessment for photograph in study.values()], self._settings.floors, known)
         if verdict.grade is Grade.DECLINED:
             return []

@@ -13,6 +13,7 @@ def migrate() -> None:
     While no role is running, it also gives a checksum to each file of release 0.1, and lists the studies in which
     that release put two people.
     """
+    from screening.operations.first_plans import plan_older_patients
     from screening.operations.upgrading import files_without_checksum, upgrade_files
     from screening.settings import load_settings
     from screening.store.database import Store
@@ -26,4 +27,6 @@ def migrate() -> None:
                 )
         elif (done := upgrade_files(store, partial(tracked, unit="files"))).files:
             click.echo("\n".join([f"Files given a checksum: {done.files:,}.", *done.doubts]))
+        if planned := plan_older_patients(store, track=partial(tracked, unit="patients")):
+            click.echo(f"Patients whose next step was worked out: {planned:,}.")
     click.echo("The database is up to date.")

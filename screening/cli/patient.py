@@ -26,7 +26,7 @@ def find(patient_id: str | None) -> None:
     """List the records with this patient ID or, with none, those whose identity is in doubt."""
     from sqlalchemy import select
 
-    from screening.pathway.follow_ups import visits_of
+    from screening.pathway.loading import visits_of
     from screening.patients.acts import name
     from screening.reports.wording import printable
     from screening.store import audit

@@ -15,7 +15,8 @@ Examples:
 def rerun(studies: tuple[int, ...], outdated: bool) -> None:
     """Analyse studies again, with the weights that the workers now have.
 
-    The old result is kept. A result that changes is a new revision, which is sent and reopens a signed study.
+    The old result is kept. An unread study whose result changes gets a new revision, which is sent. A signed study
+    stays signed and nothing is sent: if it now looks graver, it goes back on the worklist for a reader to decide.
     STUDIES are numbers, as `screening status` shows them.
     """
     if bool(studies) == outdated:

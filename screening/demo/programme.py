@@ -12,13 +12,12 @@ from screening.demo.clinic import Clinic
 from screening.dicom.ophthalmic import Visit
 from screening.eye.clinical import Examination, EyeExamination, OtherFinding, Tonometry
 from screening.eye.terms import Action, Grade
-from screening.pathway.follow_ups import record_progress
-from screening.pathway.reconciling import reconcile
+from screening.pathway.follow_ups import Progress, record_progress
 from screening.reading.examining import record_examination
 from screening.reading.second_reading import read_again
 from screening.reading.signing import Decision, Signer, sign
 from screening.samples.altered import Look
-from screening.store.database import Store
+from screening.store.database import Store, lock_register
 from screening.store.programme_tables import SecondReading
 from screening.store.tables import Backfill, Study
 from screening.store.terms import FollowUpOutcome, Role, today
@@ -67,25 +66,16 @@ def fill(clinic: Clinic, folder: Path, stopping: threading.Event) -> None:
 
     _read(store, ids, first)
     with store.write() as session:
+        lock_register(session)
         raised = EyeExamination(28, Tonometry.APPLANATION), EyeExamination(19, Tonometry.APPLANATION)
         record_examination(session, ids["raised pressure"], Examination(*raised, True), "Sample Photographer")
         for name, outcome in (("booked", None), ("seen at the hospital", FollowUpOutcome.OTHER_DISEASE)):
             follow_up, day = session.get_one(Study, ids[name]).follow_ups[-1], today() + timedelta(0 if outcome else 30)
-            record_progress(
-                session,
-                store.settings,
-                follow_up.id,
-                "Sample Desk",
-                version=follow_up.version,
-                booked=True,
-                appointment_on=day,
-                outcome=outcome,
-            )
+            record_progress(session, follow_up.id, follow_up.version, Progress(True, day, outcome), "Sample Desk")
         reading = session.scalars(select(SecondReading).filter_by(study_id=ids["disputed"])).one()
         read_again(
             session, reading.id, reading.study.revisions[-1].id, Grade.SUSPECT, MADE_UP, users[1].id, second.name
         )
-        reconcile(session, store.settings, reading.study.patient)
     clinic.screen([], stopping)
 
 

@@ -12,6 +12,8 @@ from screening.eye.terms import Eye, Grade
 
 RAISED_PRESSURE = 24
 """mmHg. From here NICE NG81 (1.1.4) refers, but never on air-puff tonometry alone (1.1.2)."""
+URGENT_PRESSURE, EMERGENCY_PRESSURE = 30, 40
+"""mmHg. The College of Optometrists (C205) asks for 40 or more, however it was measured, to be seen within a day."""
 HIGHEST_PRESSURE = 90
 # These types are request bodies too, where a misspelt key must not pass for something that was not examined.
 NO_OTHER_KEYS = {"extra": "forbid"}
@@ -108,11 +110,10 @@ def _eye_grounds(found: EyeExamination) -> Iterator[Ground]:
     if found.pressure and found.pressure < RAISED_PRESSURE:
         yield Grade.LOW, because(Code.PRESSURE, pressure=found.pressure, tonometry=str(found.tonometry))
     elif found.pressure:
-        code = Code.AIR_PUFF_RAISED if found.tonometry is Tonometry.AIR_PUFF else Code.PRESSURE_RAISED
-        yield (
-            Grade.SUSPECT,
-            because(code, pressure=found.pressure, tonometry=str(found.tonometry), floor=RAISED_PRESSURE),
-        )
+        to_repeat = found.tonometry is Tonometry.AIR_PUFF and found.pressure < EMERGENCY_PRESSURE
+        code = Code.AIR_PUFF_RAISED if to_repeat else Code.PRESSURE_RAISED
+        floor = max(each for each in (RAISED_PRESSURE, URGENT_PRESSURE, EMERGENCY_PRESSURE) if each <= found.pressure)
+        yield Grade.SUSPECT, because(code, pressure=found.pressure, tonometry=str(found.tonometry), floor=floor)
     if found.field_defect is not None:
         yield (
             (Grade.SUSPECT, because(Code.FIELD_DEFECT)) if found.field_defect else (Grade.LOW, because(Code.FULL_FIELD))

@@ -1,4 +1,4 @@
-"""Whether a cup has grown since the patient's earlier visits, by more than measuring it again would explain."""
+"""Whether a cup has changed since the patient's earlier visits, by more than measuring it again would explain."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -7,6 +7,17 @@ from datetime import date
 from screening.eye.grades import Ground, as_shown
 from screening.eye.reasons import Code, Reason
 from screening.eye.terms import Eye, Grade
+
+CHANGES = (Code.CUP_GROWN, Code.CUP_SHRUNK)
+
+
+@dataclass(frozen=True)
+class ComparableCdr:
+    """A vertical CDR that other visits may be compared with, because its photograph is surely of that eye."""
+
+    eye: Eye
+    cdr: float
+    photograph: int
 
 
 @dataclass(frozen=True)
@@ -25,10 +36,13 @@ def baselines(measured: Sequence[EarlierCdr]) -> tuple[EarlierCdr, ...]:
     return tuple(each for own in of_each for each in dict.fromkeys(own[-1:] + own[:1]))
 
 
-def growth(cdrs: Mapping[Eye, float], earlier: Sequence[EarlierCdr], least: float) -> Iterator[Ground]:
-    """Give a ground for each eye whose vertical CDR has risen by `least` or more."""
+def changes(cdrs: Mapping[Eye, float], earlier: Sequence[EarlierCdr], least: float) -> Iterator[Ground]:
+    """Give a reason to look at each eye whose vertical CDR has moved by `least` or more.
+
+    A cup does not shrink, so a fall means a wrong date, a wrong eye or a wrong patient.
+    """
     for eye, cdr in cdrs.items():
-        grown = (each for each in earlier if each.eye is eye and as_shown(cdr - as_shown(each.cdr)) >= least)
-        if since := next(grown, None):
+        moved = (each for each in earlier if each.eye is eye and abs(as_shown(cdr - as_shown(each.cdr))) >= least)
+        if since := next(moved, None):
             values: dict[str, int | float | str] = {"before": as_shown(since.cdr), "day": str(since.day), "cdr": cdr}
-            yield Grade.SUSPECT, Reason(Code.CUP_GROWN, values, eye.value)
+            yield Grade.SUSPECT, Reason(Code.CUP_GROWN if cdr > since.cdr else Code.CUP_SHRUNK, values, eye.value)

@@ -56,6 +56,10 @@ class Code(StrEnum):
     HELD = auto()
     CHILD = auto()
     CUP_GROWN = auto()
+    CUP_SHRUNK = auto()
+    WRONG_CLOCK = auto()
+    UNDER_HOSPITAL_CARE = auto()
+    DISCHARGED = auto()
     FLAGGED_WHILE_MISFILED = auto()
     # What was recorded beside the photographs.
     PRESSURE = auto()
@@ -142,6 +146,13 @@ SENTENCES = {
     Code.HELD: "Incomplete: a photograph that may belong to this study is held until an administrator decides on it.",
     Code.CHILD: "The patient's age is {age}, and the networks know only adults' eyes, so a clinician must judge.",
     Code.CUP_GROWN: "The vertical cup-to-disc ratio has risen from {before:.2f} on {day} to {cdr:.2f}.",
+    Code.CUP_SHRUNK: (
+        "The vertical cup-to-disc ratio has fallen from {before:.2f} on {day} to {cdr:.2f}. A cup does not shrink, so "
+        "check the date, the eye and the patient of both visits."
+    ),
+    Code.WRONG_CLOCK: "The camera's clock gave {day}, which cannot be right, so the day of arrival is used.",
+    Code.UNDER_HOSPITAL_CARE: "The patient is under hospital care: on {day} the hospital's finding was {finding}.",
+    Code.DISCHARGED: "The patient was referred before: on {day} the hospital's finding was {finding}.",
     Code.FLAGGED_WHILE_MISFILED: (
         "One of these pictures was once withdrawn from this or another study, which a reader had signed as {grade}."
     ),

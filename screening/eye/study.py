@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from screening.eye.clinical import Examination
 from screening.eye.grades import Ground, as_shown
-from screening.eye.progression import EarlierCdr, growth
+from screening.eye.progression import EarlierCdr, changes
 from screening.eye.reasons import CAVEATS, EYE_NAMES, Code, Explained, Reason, Side, because
 from screening.eye.terms import Eye, Floors, Grade
 
@@ -20,12 +20,27 @@ HAZY, CLEARER = 0.05, 0.85
 
 
 @dataclass(frozen=True)
+class Diagnosis:
+    """What the hospital found when it saw the patient, and whether it keeps them under its care."""
+
+    finding: str
+    day: date
+    under_care: bool
+
+    @property
+    def reason(self) -> Reason:
+        code = Code.UNDER_HOSPITAL_CARE if self.under_care else Code.DISCHARGED
+        return because(code, finding=self.finding, day=str(self.day))
+
+
+@dataclass(frozen=True)
 class Circumstances:
     """What bears on a study's grade besides its photographs.
 
     `only_eye` is the eye of a patient who is recorded as having one. `held` says that a photograph which may belong to
     the study awaits an administrator. `earlier` are the measures that this visit's are compared with.
     `misfiled_as` is the grave grade that a reader gave one of its pictures in a study that it was withdrawn from.
+    `wrong_date` is the impossible date that the camera's clock gave. `diagnosis` is from an earlier visit's referral.
     """
 
     only_eye: Eye | None = None
@@ -34,6 +49,8 @@ class Circumstances:
     earlier: tuple[EarlierCdr, ...] = ()
     examination: Examination = field(default_factory=Examination)
     misfiled_as: Grade | None = None
+    wrong_date: date | None = None
+    diagnosis: Diagnosis | None = None
 
 
 @dataclass(frozen=True)
@@ -74,10 +91,6 @@ class StudyVerdict(Explained):
     incomplete: bool = False
 
 
-def age_on(day: date, born: date) -> int:
-    return day.year - born.year - ((day.month, day.day) < (born.month, born.day))
-
-
 def grade_study(
     assessments: Sequence["Assessment"], floors: Floors, circumstances: Circumstances | None = None
 ) -> StudyVerdict:
@@ -89,20 +102,21 @@ def grade_study(
         causes = dict.fromkeys(reason for found in assessments for reason in found.reason_codes)
         return StudyVerdict(Grade.DECLINED, (because(Code.NO_PHOTOGRAPH), *causes), tuple(eyes))
 
-    cdrs = _sure_cdrs(meant)
+    cdrs = {eye: cdr for eye, (_, cdr) in comparable_cdrs(assessments).items()}
     asymmetry = as_shown(abs(cdrs[Eye.RIGHT] - cdrs[Eye.LEFT])) if len(cdrs) == len(Eye) else None
-    grown, examined = list(growth(cdrs, known.earlier, floors.cdr_rise)), list(known.examination.grounds())
+    changed, examined = list(changes(cdrs, known.earlier, floors.cdr_rise)), list(known.examination.grounds())
     grounds = [ground for eye in eyes for ground in _eye_grounds(eye, known.only_eye)]
     if asymmetry is not None and asymmetry >= floors.asymmetry:
         grounds.append((Grade.SUSPECT, because(Code.ASYMMETRY, difference=asymmetry)))
-    grounds += [*grown, *_circumstantial_grounds(known), *examined]
+    grounds += [*changed, *_circumstantial_grounds(known), *examined]
     grounds.sort(key=lambda ground: ground[0].rank)
-    eyes = [_with_signs(eye, grown + examined) for eye in eyes]
+    eyes = [_with_signs(eye, changed + examined) for eye in eyes]
 
-    contradicted = [(Code.NO_CUPPING, reason.eye) for _, reason in grown]
+    contradicted = [(Code.NO_CUPPING, reason.eye) for _, reason in changed]
     reasons = [reason for _, reason in grounds if (reason.code, reason.eye) not in contradicted]
     if known.only_eye:
         reasons.append(because(Code.ONE_EYE, side=known.only_eye.label))
+    reasons += _history_reasons(known)
     if unread := sum(found.unreadable for found in meant.values()):
         reasons.append(because(Code.INCOMPLETE, unread=unread, photographs=len(meant)))
     verdict = StudyVerdict(grounds[0][0], tuple(reasons), tuple(eyes), asymmetry, incomplete=unread > 0 or known.held)
@@ -198,8 +212,22 @@ def _circumstantial_grounds(known: Circumstances) -> Iterator[Ground]:
         yield Grade.UNGRADABLE, because(Code.CHILD, age=max(known.age, 0))
 
 
-def _sure_cdrs(meant: dict[int, "Assessment"]) -> dict[Eye, float]:
-    """Give each eye's vertical CDR, from photographs that are surely of that eye."""
-    sure = [found for found in meant.values() if not found.eye_in_doubt and not _retaken(found, meant.values())]
-    sure.sort(key=severity, reverse=True)
-    return {found.eye: as_shown(found.measures.vertical_cdr) for found in sure if found.measures and found.eye}
+def _history_reasons(known: Circumstances) -> Iterator[Reason]:
+    if known.diagnosis:
+        yield known.diagnosis.reason
+    if known.wrong_date:
+        yield because(Code.WRONG_CLOCK, day=str(known.wrong_date))
+
+
+def comparable_cdrs(assessments: Sequence["Assessment"]) -> dict[Eye, tuple[int, float]]:
+    """Give each eye's vertical CDR, after the index of its assessment, from photographs that are surely of that eye.
+
+    Only these are compared: with the other eye's, and with those of other visits.
+    """
+    sure = [
+        (index, found)
+        for index, found in enumerate(assessments)
+        if not found.eye_in_doubt and not _retaken(found, assessments)
+    ]
+    sure.sort(key=lambda each: severity(each[1]), reverse=True)
+    return {found.eye: (i, as_shown(found.measures.vertical_cdr)) for i, found in sure if found.measures and found.eye}

@@ -60,14 +60,28 @@ class Action(StrEnum):
     REFER = "refer"
     RETAKE = "retake"
     RESCREEN = "rescreen"
+    HOSPITAL_CARE = "hospital-care"  # The hospital follows the patient already, so nothing is arranged.
 
     @property
     def noun(self) -> str:
-        return "referral" if self is Action.REFER else self.value
+        return "referral" if self is Action.REFER else self.replace("-", " ")
 
     @property
     def label(self) -> str:
-        return self.capitalize()
+        return "Stay under hospital care" if self is Action.HOSPITAL_CARE else self.capitalize()
+
+
+class Urgency(StrEnum):
+    """How soon a patient should be seen."""
+
+    EMERGENCY = "emergency"
+    URGENT = "urgent"
+    ROUTINE = "routine"
+
+    @property
+    def rank(self) -> int:
+        """0 is the most urgent."""
+        return list(Urgency).index(self)
 
 
 class WithdrawalCause(StrEnum):

@@ -11,7 +11,16 @@ from screening.eye.terms import Floors, Grade
 ON_OFFER = (0.01, 0.02, 0.03, 0.05, 0.07, 0.1, 0.15, 0.2, 0.3, 0.4)
 # What flags a study whatever the threshold.
 FLAG_ANYWAY = {
-    *(Code.RISK_HIGH, Code.CDR_HIGH, Code.CDR_RAISED, Code.NO_RIM, Code.THIN_RIM, Code.ASYMMETRY, Code.CUP_GROWN),
+    *(
+        Code.RISK_HIGH,
+        Code.CDR_HIGH,
+        Code.CDR_RAISED,
+        Code.NO_RIM,
+        Code.THIN_RIM,
+        Code.ASYMMETRY,
+        Code.CUP_GROWN,
+        Code.CUP_SHRUNK,
+    ),
     *(Code.PRESSURE_RAISED, Code.AIR_PUFF_RAISED, Code.FIELD_DEFECT, Code.FLAGGED_WHILE_MISFILED, Code.MYOPIC),
 }
 _GIVEN_BY_JUDGE = (Code.NO_CUPPING, Code.RISK_RAISED, Code.NOTCH, Code.LOW_CAVEAT, *FLAG_ANYWAY)

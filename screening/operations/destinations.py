@@ -10,7 +10,7 @@ from screening.network.peer import Peer
 from screening.patients.acts import Act, name_study
 from screening.settings import Destination, Settings
 from screening.store import jobs
-from screening.store.database import Store, lock_names, lock_study
+from screening.store.database import Store, lock_deliveries, lock_names
 from screening.store.deliveries import OWED, drop
 from screening.store.peer_tables import KnownDestination
 from screening.store.tables import Delivery
@@ -64,7 +64,7 @@ def retire(act: Act, name: str) -> None:
     """Stop owing a destination anything, rejection notes included."""
     _require_unserved(act, name)
     for study_id in _studies_owed(act.session, name):
-        study = lock_study(act.session, study_id)
+        study = lock_deliveries(act.session, study_id)
         for delivery in act.session.scalars(
             select(Delivery).filter_by(study_id=study_id, destination=name).where(OWED)
         ):
@@ -77,7 +77,7 @@ def retire(act: Act, name: str) -> None:
 
 
 def _rename(session: Session, old: str, new: str) -> int:
-    studies = [lock_study(session, each) for each in _studies_owed(session, old)]
+    studies = [lock_deliveries(session, each) for each in _studies_owed(session, old)]
     session.execute(update(Delivery).filter_by(destination=old).values(destination=new))
     session.execute(delete(KnownDestination).filter_by(name=old))
     _close_lane(session, old)

@@ -8,11 +8,10 @@ from sqlalchemy.orm import Session
 from screening.errors import ScreeningError
 from screening.patients.acts import Act, name_study
 from screening.store import jobs
-from screening.store.database import lock_study
+from screening.store.database import lock_deliveries
 from screening.store.deliveries import OWED, drop
-from screening.store.patient_tables import FollowUp
 from screening.store.peer_tables import LookBack, RestoreHold
-from screening.store.tables import Delivery, Event, Photograph, Study
+from screening.store.tables import Delivery, Event, FollowUp, Photograph, Study
 from screening.store.terms import DeliveryState, FollowUpState, PhotographState, Step, StudyState
 from screening.store.work_tables import Job
 
@@ -55,7 +54,7 @@ def resume(act: Act, study_ids: Collection[int], send: bool = True) -> None:
     uids = select(Study.uid).where(Study.id.in_(study_ids or held))
     # Two patients' studies may share a UID, and so a hold.
     for study_id in act.session.scalars(select(Study.id).where(Study.uid.in_(uids)).order_by(Study.id)).all():
-        study = lock_study(act.session, study_id)
+        study = lock_deliveries(act.session, study_id)
         act.effects.append(f"{'Sent' if send else 'Not sent'}: {_describe(study)}.")
         if not send:
             _drop_owed(act.session, study)

@@ -11,8 +11,9 @@ from sqlalchemy.orm import Session
 
 from screening.dicom.stripping import encode_header
 from screening.eye.terms import Grade
-from screening.pathway.follow_ups import visits_of
-from screening.pathway.reconciling import reconcile
+from screening.operations.first_plans import plan_older_patients
+from screening.pathway.changing import changing_study
+from screening.pathway.loading import visits_of
 from screening.pipeline.building import header_of
 from screening.programme.counting import count_visits
 from screening.reading.second_reading import after_first_reading
@@ -21,10 +22,10 @@ from screening.store import removals
 from screening.store.database import Store, lock_study
 from screening.store.deliveries import OWED
 from screening.store.history import record
-from screening.store.programme_tables import ReadingState, SecondReading, StudyCount
+from screening.store.programme_tables import SecondReading, StudyCount
 from screening.store.scratch import remove_old_copies
 from screening.store.tables import FILE_COLUMNS, Delivery, Photograph, Review, Study
-from screening.store.terms import PhotographState, StudyState, now
+from screening.store.terms import PhotographState, ReadingState, StudyState, now
 from screening.store.work_tables import Heartbeat, Job
 
 # Far longer than any step takes between writing a file and committing its row.
@@ -45,6 +46,7 @@ def tidy(store: Store, stopping: threading.Event | None = None) -> None:
     removals.remove_files(store)
     removals.empty_journal(store)
     remove_old_copies(settings.data_dir)
+    plan_older_patients(store, stopping)
     closed = stripped = 0
     if settings.close_low_after_days is not None:
         closable = _closable(now() - timedelta(days=settings.close_low_after_days))
@@ -107,12 +109,11 @@ def _lock_if(session: Session, study_id: int, condition: ColumnElement[bool]) ->
 
 
 def _close(store: Store, study_id: int, closable: ColumnElement[bool]) -> bool:
-    with store.write() as session:
+    with store.write() as session, changing_study(session, study_id):
         if study := _lock_if(session, study_id, closable):
             study.state = StudyState.CLOSED
             record(session, study.id, "Closed unread, as this site lets low-risk studies be.")
             after_first_reading(session, store.settings, study)
-            reconcile(session, store.settings, study.patient)
     return study is not None
 
 

@@ -6,10 +6,10 @@ from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from screening.errors import ScreeningError
+from screening.pathway.changing import changing_study
 from screening.pipeline.routing import routing_for
-from screening.reading.revisions import schedule_report
 from screening.store import jobs
-from screening.store.database import Store, lock_study
+from screening.store.database import Store
 from screening.store.history import record
 from screening.store.tables import Delivery, Finding, Photograph, Revision, Study
 from screening.store.terms import UNDELIVERED, DeliveryState, PhotographState, Step, StudyState, now
@@ -21,8 +21,7 @@ def retry(store: Store, study_id: int, actor: str) -> int:
 
     The newest revision also goes to any destination that was set after it was made.
     """
-    with store.write() as session:
-        study = lock_study(session, study_id)
+    with store.write() as session, changing_study(session, study_id) as study:
         failed = [each for each in study.photographs if each.state is PhotographState.FAILED and each.has_pixels]
         _analyse_again(session, study, failed, background=False)
         count = len(failed) + _deliver_again(session, study)
@@ -30,7 +29,6 @@ def retry(store: Store, study_id: int, actor: str) -> int:
             if not newest.built or routing_for(newest, store.settings):
                 newest.built = False
                 count += 1
-        schedule_report(session, study)
         if count:
             record(session, study.id, "Asked to try again.", actor)
     return count
@@ -39,10 +37,9 @@ def retry(store: Store, study_id: int, actor: str) -> int:
 def rerun(store: Store, study_id: int, actor: str) -> int:
     """Analyse a study again with the workers' weights, behind live work. Returns how many photographs.
 
-    Its old assessments and revisions stay, and a reader's outlines carry forward.
+    Its old assessments and revisions stay, a reader's outlines carry forward, and a signature stands.
     """
-    with store.write() as session:
-        study = lock_study(session, study_id)
+    with store.write() as session, changing_study(session, study_id) as study:
         photographs = [each for each in study.photographs if each.counts and each.has_pixels]
         photographs = [each for each in photographs if each.state is not PhotographState.WAITING]
         if photographs:

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from screening.operations.destinations import unserved
 from screening.operations.retry import studies_to_retry
-from screening.reading.revisions import machine_revision_due
+from screening.pathway.reporting import machine_revision_due
 from screening.settings import Destination, Settings
 from screening.store import jobs
 from screening.store.overview import Overview

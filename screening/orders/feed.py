@@ -18,7 +18,7 @@ from screening.patients.identity import doubts, filled_in
 from screening.settings import Settings
 from screening.settings.sites import MAIN_SITE
 from screening.store.audit import Actor, name_records
-from screening.store.database import Store, lock_names, lock_patients
+from screening.store.database import Store, lock_patients, lock_register
 from screening.store.order_tables import Order
 from screening.store.patient_tables import Patient
 from screening.store.terms import today
@@ -65,7 +65,7 @@ def _follow(session: Session, settings: Settings, feed_site: str, message: Messa
     numbers = {reference.placer_number, reference.filler_number, reference.accession_number} - {""}
     if not numbers:
         raise ScreeningError("An order needs a number in ORC-2 or ORC-3, or an accession number.")
-    lock_names(session, *(f"order {each}" for each in numbers))
+    lock_register(session)
     stored = _stored(session, feed_site, reference, whole=group.control is not Control.NEW)
     if stored:
         stored = _of_this_patient(session, settings, site, stored, person_in(pid) if pid.name else None)

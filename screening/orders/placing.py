@@ -18,7 +18,7 @@ from screening.patients import matching
 from screening.patients.contacts import update_contact
 from screening.patients.identity import contradictions, doubts, filled_in, surnames_differ
 from screening.settings import Settings
-from screening.store.database import lock_names, lock_patients, upsert
+from screening.store.database import lock_patients, lock_register, upsert
 from screening.store.order_tables import Order
 from screening.store.patient_tables import Patient, Site
 from screening.store.terms import today
@@ -46,6 +46,7 @@ class Placed(StrEnum):
 def enter(session: Session, settings: Settings, site: str, entry: Entry) -> tuple[Order, Placed]:
     """Place a typed order. A patient has one for each day, so entering it again only changes its time."""
     _check(entry)
+    lock_register(session)
     enrol_site(session, site)
     details = replace(entry.details, accession_number="")
     known = _known_patient(session, settings, site, details)
@@ -68,6 +69,7 @@ def enter(session: Session, settings: Settings, site: str, entry: Entry) -> tupl
 
 def lock_order(session: Session, order: Order) -> Order:
     """Take its patient's lock, and read the order again."""
+    lock_register(session)
     lock_patients(session, order.patient.survivor.id)
     session.refresh(order)
     return order
@@ -123,7 +125,6 @@ def enrol_site(session: Session, site: str) -> None:
 
 def _require_own_numbers(session: Session, order: Order, patient: Patient) -> None:
     """Refuse numbers that another patient's order has, since photographs name their order by them."""
-    lock_names(session, f"accession {order.accession_number}")
     same_number = (Order.site == order.site) & (Order.accession_number == order.accession_number)
     others = session.scalars(select(Order).where(same_number | (Order.study_uid == order.study_uid), ~Order.cancelled))
     if any(each.patient.survivor is not patient.survivor for each in others):
@@ -132,7 +133,7 @@ def _require_own_numbers(session: Session, order: Order, patient: Patient) -> No
 
 def _known_patient(session: Session, settings: Settings, site: str, typed: Details) -> Patient | None:
     """Find the record under a typed ID. One that the rest of the entry contradicts means that the ID is mistyped."""
-    records = matching.in_use(session, matching.namesakes(session, settings, site, typed))
+    records = matching.in_use(session, matching.records_under(session, settings, site, typed))
     if not (records := [each for each in records if not _was_a_slip(session, each, typed)]):
         return None
 

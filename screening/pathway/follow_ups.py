@@ -1,156 +1,121 @@
-"""Keeping a patient's follow-ups in step with their signatures and visits, and what the front desk records on them."""
+"""Recording what the front desk learns: a booking, an outcome, or that a patient has left the programme."""
 
-from collections.abc import Sequence
-from datetime import date, timedelta
+from dataclasses import dataclass, replace
+from datetime import date
+from typing import Self
 
-from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from screening.errors import ScreeningError, StaleError
-from screening.eye.study import StudyVerdict
-from screening.eye.terms import Action, Grade
-from screening.pathway.follow_up_rules import (
-    Progress,
-    Request,
-    action_outdated,
-    carried_over,
-    default_actions,
-    due_on,
-    settle,
-)
-from screening.programme.counting import count_visits
-from screening.settings import Settings
-from screening.store.database import lock_study
+from screening.eye.terms import Action
+from screening.pathway.changing import changing, changing_records, changing_study
+from screening.pathway.describing import describe
+from screening.pathway.loading import visits_of
 from screening.store.history import record
-from screening.store.patient_tables import FollowUp
-from screening.store.tables import Study
-from screening.store.terms import FollowUpOutcome, StudyState, now, today
-
-# Time to write to a patient and find them an appointment.
-RESCREEN_NOTICE = timedelta(weeks=8)
+from screening.store.tables import FollowUp
+from screening.store.terms import Absence, FollowUpOutcome, FollowUpState, PatientStatus, now, today
 
 
-def visits_of(session: Session, person_id: int) -> Sequence[Study]:
-    """List a patient's studies, oldest first."""
-    return session.scalars(select(Study).filter_by(person_id=person_id).order_by(Study.taken_at, Study.id)).all()
+@dataclass(frozen=True)
+class Progress:
+    """Where a follow-up has got to. It replaces what was recorded before, so recording that again is how to undo.
 
+    A `reason` closes a follow-up whose patient was not seen. With no `missed`, each missed appointment is counted.
+    """
 
-def actions_for(session: Session, study: Study, verdict: StudyVerdict | None = None) -> dict[Grade, Action]:
-    """Give the action that each grade takes on this study, where the reader names none."""
-    before = [each for each in visits_of(session, study.person_id) if each.screened and each.order < study.order]
-    standing = (study.signed_grade, study.action) if study.signed_grade and study.action else None
-    signed = study.signed_revision and study.signed_revision.verdict
-    if study.action and signed and verdict and action_outdated(study.action, signed, verdict):
-        standing = None
-    return default_actions(standing, before[-1].grade if before else None, verdict)
+    booked: bool
+    appointment_on: date | None = None
+    outcome: FollowUpOutcome | None = None
+    outcome_on: date | None = None
+    reason: str = ""
+    missed: int | None = None
 
-
-def settle_follow_ups(session: Session, settings: Settings, visits: Sequence[Study]) -> list[FollowUp]:
-    """Open, close and reopen one patient's follow-ups, as their visits now stand. Returns those that changed."""
-    changed = []
-    for study in visits:
-        wanted = _wanted(session, settings, study)
-        later = [other.examination for other in visits if other.screened and other.order > study.order]
-        came_back = any(each.repeats_raised_pressures(study.examination) for each in later)
-        for follow_up in study.follow_ups:
-            settled = settle(_progress(follow_up, wanted), signed=wanted is not None, came_back=came_back)
-            if settled != (follow_up.state, follow_up.ending):
-                follow_up.state, follow_up.ending = settled
-                follow_up.version += 1
-                record(session, study.id, f"{describe(follow_up)}.")
-                changed.append(follow_up)
-        study.follow_up_id, study.action = (wanted.id, wanted.action) if wanted else (None, None)
-        study.action_done_at = (wanted.booked_at or (wanted.handled_at if wanted.outcome else None)) if wanted else None
-    return changed
-
-
-def describe(follow_up: FollowUp) -> str:
-    """Say what a follow-up is and where it has got to: "Urgent referral: booked"."""
-    name = follow_up.action.noun if follow_up.routine else f"urgent {follow_up.action.noun}"
-    why = follow_up.outcome or follow_up.ending
-    return f"{name.capitalize()}: {follow_up.state.label}{f' ({why.label})' if why else ''}"
-
-
-def is_recall(follow_up: FollowUp) -> bool:
-    """Whether it is a rescreen that is nearly due, so that its letter invites the patient back and gives no result."""
-    return follow_up.action is Action.RESCREEN and follow_up.due_on <= today() + RESCREEN_NOTICE
+    @classmethod
+    def of(cls, row: FollowUp) -> Self:
+        return cls(row.booked_at is not None, row.appointment_on, row.outcome, row.outcome_on, row.reason, row.missed)
 
 
 def record_progress(
-    session: Session,
-    settings: Settings,
-    follow_up_id: int,
-    actor: str,
-    *,
-    version: int,
-    booked: bool,
-    appointment_on: date | None = None,
-    outcome: FollowUpOutcome | None = None,
-    outcome_on: date | None = None,
+    session: Session, follow_up_id: int, version: int, progress: Progress, actor: str, *, by_clinician: bool = False
 ) -> FollowUp:
-    """Record where a follow-up has got to, in place of what `version` said. Undoing is recording that again.
+    """Record progress in place of what `version` said. Saying the same again changes nothing."""
+    with changing_study(session, session.get_one(FollowUp, follow_up_id).study_id):
+        row = session.get_one(FollowUp, follow_up_id, populate_existing=True)
+        before = Progress.of(row)
+        after = _completed(progress, before)
+        # Marking it booked again says that its appointment suits the urgency that it now has.
+        rebooked = after.booked and row.state is FollowUpState.OPEN and not after.outcome
+        if after == before and not rebooked:
+            return row
+        if version != row.version:
+            raise StaleError(f"It has changed since the list was shown. {describe(row)}. Look at it again.")
+        _check(row, before, after, by_clinician)
 
-    Saying what it says already changes nothing, so a double click is harmless.
+        row.booked_at, row.booked_as = (row.booked_at or now(), row.urgency) if after.booked else (None, None)
+        row.appointment_on, row.outcome, row.outcome_on = after.appointment_on, after.outcome, after.outcome_on
+        row.reason, row.missed = after.reason, after.missed or 0
+        row.handled_at, row.handled_by, row.version = now(), actor, version + 1
+        record(session, row.study_id, f"{row.action.noun.capitalize()} {_in_words(after)}.", actor)
+    return row
+
+
+def record_absence(
+    session: Session, person_id: int, absence: Absence | None, actor: str, shown: PatientStatus | None = None
+) -> int | None:
+    """Record that a patient has opted out, moved away or died, or with None that they are in the programme after all.
+
+    `shown` is the status that the person saw. Returns the study whose history tells of it, if anything changed.
     """
-    study = lock_study(session, session.get_one(FollowUp, follow_up_id).study_id)
-    follow_up = session.get_one(FollowUp, follow_up_id, populate_existing=True)
-    appointment_on = appointment_on if booked else None
-    outcome_on = (outcome_on or follow_up.outcome_on or today()) if outcome else None
-    said = bool(follow_up.booked_at), follow_up.appointment_on, follow_up.outcome, follow_up.outcome_on
-    if said == (booked, appointment_on, outcome, outcome_on):
-        return follow_up
-    if version != follow_up.version:
-        raise StaleError(f"It has changed since the list was shown. {describe(follow_up)}. Look at it again.")
-    if outcome and outcome.seen and follow_up.action is not Action.REFER:
+    with changing_records(session), changing(session, person_id) as patient:
+        if patient.merged_into:
+            raise StaleError(f"Record {patient.id} was merged into record {patient.survivor.id}. Use that one.")
+        recorded = any(each.absence for each in patient.records)
+        if (absence and patient.status is PatientStatus(absence)) or not (absence or recorded):
+            return None
+        if patient.status and shown not in (None, patient.status):
+            raise StaleError(f"The patient's status has changed to “{patient.status.label}”. Look at it again.")
+        for each in patient.records:
+            each.absence = each.absence_recorded_at = None
+        patient.absence, patient.absence_recorded_at = absence, now() if absence else None
+        latest = next((study.id for study in reversed(visits_of(session, person_id))), None)
+        if latest:
+            said = f"The patient has {absence.label}." if absence else "The patient is back in the programme."
+            record(session, latest, said, actor)
+    return latest
+
+
+def _completed(progress: Progress, before: Progress) -> Progress:
+    """Fill in what was left out: the outcome's date, and the count of missed appointments."""
+    earlier_day = before.outcome_on if before.outcome is progress.outcome else None
+    outcome_on = (progress.outcome_on or earlier_day or today()) if progress.outcome else None
+    newly_missed = progress.outcome is FollowUpOutcome.DID_NOT_ATTEND and outcome_on != earlier_day
+    return replace(
+        progress,
+        appointment_on=progress.appointment_on if progress.booked else None,
+        outcome_on=outcome_on,
+        reason=progress.reason.strip(),
+        missed=(before.missed or 0) + newly_missed if progress.missed is None else progress.missed,
+    )
+
+
+def _check(row: FollowUp, before: Progress, after: Progress, by_clinician: bool) -> None:
+    study, outcome = row.study, after.outcome
+    if outcome and outcome.seen and row.action is not Action.REFER:
         raise ScreeningError(f"Only a referral can end in “{outcome.label}”.")
+    if after.reason and (outcome is None or outcome.seen):
+        raise ScreeningError("A reason goes with the outcome “did not attend”, “declined” or “cancelled”.")
+    if after.reason not in ("", before.reason) and row.action is not Action.RESCREEN and not by_clinician:
+        raise ScreeningError(f"Only a clinician can close a {row.action.noun} when the patient has not been seen.")
     earliest = study.taken_at.date() if study.backfill else study.received_at.astimezone().date()
-    if outcome_on and not earliest <= outcome_on <= today():
+    if after.outcome_on and not earliest <= after.outcome_on <= today():
         raise ScreeningError("The outcome's date must lie between the study's arrival and today.")
-    if appointment_on and appointment_on < earliest and appointment_on != follow_up.appointment_on:
-        raise ScreeningError(f"The appointment cannot be on {appointment_on}, which is before the study.")
-
-    follow_up.booked_at = (follow_up.booked_at or now()) if booked else None
-    follow_up.appointment_on, follow_up.outcome, follow_up.outcome_on = appointment_on, outcome, outcome_on
-    follow_up.handled_at, follow_up.handled_by, follow_up.version = now(), actor, version + 1
-    booking = f"booked for {appointment_on}" if appointment_on else "booked" if booked else "not booked"
-    recorded = f"outcome recorded as {outcome.label}" if outcome else f"marked {booking}"
-    record(session, study.id, f"{follow_up.action.noun.capitalize()} {recorded}.", actor)
-    visits = visits_of(session, study.person_id)
-    settle_follow_ups(session, settings, visits)
-    count_visits(session, visits)
-    return follow_up
+    if after.appointment_on and after.appointment_on < earliest and after.appointment_on != before.appointment_on:
+        raise ScreeningError(f"The appointment cannot be on {after.appointment_on}, which is before the study.")
 
 
-def _wanted(session: Session, settings: Settings, study: Study) -> FollowUp | None:
-    """Find or open the follow-up that a study's standing signature asks for. One closed unread is due a rescreen."""
-    review = study.signed_revision.review if study.signed_at and study.signed_revision else None
-    if review and review.follow_up and not _given_up(review.follow_up):
-        return review.follow_up
-    if review:
-        request = Request.of(review.grade, review.action or actions_for(session, study)[review.grade])
-    elif study.state is StudyState.CLOSED:
-        request = Request(Action.RESCREEN)
-    else:
-        return None
-    current = next((each for each in study.follow_ups if each.id == study.follow_up_id), None)
-    index = carried_over(request, [_progress(each, current) for each in study.follow_ups])
-    if index is None:
-        due = due_on(request, today(), study.taken_at.date(), settings.at(study.site))
-        study.follow_ups.append(
-            FollowUp(site=study.site, action=request.action, routine=not request.urgent, due_on=due)
-        )
-        session.flush()
-    follow_up = study.follow_ups[-1 if index is None else index]
-    if review:
-        review.follow_up = follow_up
-    return follow_up
-
-
-def _given_up(follow_up: FollowUp) -> bool:
-    """Whether it was cancelled for a later signature's sake. If that one is withdrawn, it must be arranged anew."""
-    return follow_up.outcome is FollowUpOutcome.CANCELLED and follow_up.id != follow_up.study.follow_up_id
-
-
-def _progress(follow_up: FollowUp, wanted: FollowUp | None) -> Progress:
-    request, booked = Request(follow_up.action, follow_up.urgent), follow_up.booked_at is not None
-    return Progress(request, follow_up is wanted, booked, follow_up.outcome, follow_up.result_letter_at is not None)
+def _in_words(progress: Progress) -> str:
+    if progress.outcome:
+        return f"{'closed with the' if progress.reason else 'given the'} outcome “{progress.outcome.label}”"
+    if progress.appointment_on:
+        return f"marked booked for {progress.appointment_on}"
+    return "marked booked" if progress.booked else "marked not booked"

@@ -9,15 +9,15 @@ from sqlalchemy.orm import Session
 
 from screening.dicom.header import Details
 from screening.errors import StaleError
-from screening.pathway.follow_ups import describe
-from screening.pathway.reconciling import reconcile
+from screening.pathway.applying import Changes
+from screening.pathway.changing import changing_records
+from screening.pathway.describing import describe
 from screening.reports.wording import person
 from screening.settings import Settings
 from screening.store import history, removals
 from screening.store.audit import Actor
 from screening.store.database import Store
 from screening.store.files import DamagedFileError, Files
-from screening.store.patient_tables import Patient
 from screening.store.tables import Photograph, Study
 from screening.store.terms import Ending
 
@@ -58,18 +58,17 @@ class Act:
             return self.files.write(change(self.files.read(name))) if self.files else name
         return name
 
-    def reconcile(self, patient: Patient) -> None:
-        """Reconcile a patient, and count what that changes among the effects."""
-        one_eyed = patient.only_eye_review_id
-        changed = reconcile(self.session, self.settings, patient)
-        self.effects += [f"{describe(each)}, for {name_study(each.study)}." for each in changed]
+    def add_consequences(self, changes: Changes) -> None:
+        """Count among the effects what the pathway made of the change."""
+        self.effects += [f"{describe(each)}, for {name_study(each.study)}." for each in changes.follow_ups]
         self.effects += [
             f"Tell the patient: the letter printed on {printed.astimezone().date()} for study {each.study_id} is void."
-            for each in changed
+            for each in changes.follow_ups
             if each.ending is Ending.WITHDRAWN and (printed := each.result_letter_at)
         ]
-        if one_eyed and not patient.only_eye_review_id:
-            self.effects.append(f"Removed: the record that {name(patient.details)} has one eye.")
+        self.effects += [
+            f"Removed: the record that {name(each.details)} has one eye." for each in changes.no_longer_one_eyed
+        ]
 
 
 class _RehearsedError(Exception):
@@ -82,7 +81,9 @@ def acting(store: Store, actor: Actor, *, rehearse: bool = False, expected: str 
     with suppress(_RehearsedError):
         with store.write() as session:
             act = Act(session, store.settings, actor, None if rehearse else store.files)
-            yield act
+            with changing_records(session) as changes:
+                yield act
+            act.add_consequences(changes)
             if rehearse:
                 raise _RehearsedError
             if expected not in (None, act.digest):

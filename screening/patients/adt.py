@@ -8,7 +8,7 @@ from screening.errors import ScreeningError
 from screening.network.hl7.adt import changes_in
 from screening.network.hl7.message import Message
 from screening.network.hl7.person import Identifier, Person
-from screening.pathway.follow_ups import visits_of
+from screening.pathway.loading import visits_of
 from screening.patients import correcting, matching
 from screening.patients.acts import Act, acting
 from screening.patients.contacts import update_contact

@@ -10,12 +10,12 @@ from screening.dicom.header import Details
 from screening.errors import ScreeningError, StaleError
 from screening.eye.reasons import Code, because
 from screening.eye.terms import WithdrawalCause
-from screening.pathway.follow_ups import visits_of
+from screening.pathway.loading import visits_of
 from screening.patients import matching
 from screening.patients.acts import Act, name, name_study
 from screening.patients.conflicts import DETAIL_NAMES
 from screening.patients.identity import contradictions, one_sitting
-from screening.reading.revisions import grade_again, issue_again, results_resting_on, schedule_report, take_back
+from screening.reading.revisions import issue_again, results_resting_on, take_back
 from screening.settings import ResultKind
 from screening.settings.peers import MESSAGES
 from screening.store.database import lock_patients, lock_study
@@ -50,7 +50,7 @@ def correct(act: Act, person_id: int, details: Details) -> None:
         if study.state is not StudyState.WITHDRAWN:
             refile(act, lock_study(act.session, study.id), replace(study.details, **changes))
         act.audit("corrected a patient's details", study.id, ", ".join(DETAIL_NAMES[field] for field in changes))
-    _settle(act, patient, before)
+    _mark_doubts(act, patient, before)
     act.effects += [
         f"In doubt, until you merge the two or keep them apart: record {other.id} has that ID too."
         for other in matching.doubted_with(act.session, act.settings, patient)
@@ -64,7 +64,7 @@ def correct_study(act: Act, study: Study, details: Details) -> None:
         return
     was = own.details
     refile(act, study, details)
-    others = [each for each in matching.namesakes(session, act.settings, study.site, details) if each is not own]
+    others = [each for each in matching.records_under(session, act.settings, study.site, details) if each is not own]
     alone = len(visits_of(session, before.id)) == 1 and len(before.records) == 1
     still_fits = one_sitting(was, replace(details, issuer=was.issuer))
     found = None if still_fits else matching.match(session, details, others)
@@ -73,9 +73,9 @@ def correct_study(act: Act, study: Study, details: Details) -> None:
     else:
         study.filed_under = found or matching.add_patient(session, study.site, details)
         (study.patient,) = lock_patients(session, study.filed_under.survivor.id)
-    _settle(act, before, was)
+    _mark_doubts(act, before, was)
     if study.patient is not before:
-        _settle(act, study.patient)
+        _mark_doubts(act, study.patient)
         if alone:
             session.execute(delete(KeptApart).where((KeptApart.first_id == own.id) | (KeptApart.second_id == own.id)))
             session.delete(own)
@@ -118,8 +118,6 @@ def refile(act: Act, study: Study, details: Details) -> None:
             issue_again(session, study, earlier, because(Code.DETAILS_CORRECTED))
         study.state, study.machine_grade = as_it_stood
         act.effects.append(f"Taken back and sent again, with any signature: the results of {name_study(study)}.")
-    grade_again(session, study)
-    schedule_report(session, study)
 
 
 def merge(act: Act, person_id: int, into_id: int) -> None:
@@ -128,12 +126,12 @@ def merge(act: Act, person_id: int, into_id: int) -> None:
     if merged.survivor is survivor.survivor:
         raise StaleError("The two records are one patient's already.")
     _require_survivors(merged, survivor)
-    merged.merged_into, merged.only_eye_review_id = survivor, None
+    merged.merged_into = survivor
     act.effects.append(f"Merged: the record of {name(merged.details)}, into that of {name(survivor.details)}.")
     for study in visits_of(act.session, merged.id):
         _move(act, study, survivor, f"Its patient's record {merged.id} was merged into record {survivor.id}.")
         act.audit("merged two patients", study.id, f"Record {merged.id} into {survivor.id}")
-    _settle(act, survivor)
+    _mark_doubts(act, survivor)
 
 
 def unmerge(act: Act, person_id: int) -> None:
@@ -152,8 +150,8 @@ def unmerge(act: Act, person_id: int) -> None:
             restored = {field: getattr(own, field) for field in contradictions(study.details, own)}
             refile(act, study, replace(study.details, **restored))
             act.audit("undid a merge", study.id, f"Record {record.id} from {survivor.id}")
-    _settle(act, survivor)
-    _settle(act, record)
+    _mark_doubts(act, survivor)
+    _mark_doubts(act, record)
 
 
 def keep_apart(act: Act, person_id: int, other_id: int) -> None:
@@ -167,7 +165,7 @@ def keep_apart(act: Act, person_id: int, other_id: int) -> None:
         for study in visits_of(act.session, patient.id):
             act.note(study, f"Records {first.id} and {second.id} were kept apart as two people.")
             act.audit("kept two patients apart", study.id, f"Records {first.id} and {second.id}")
-        _settle(act, patient)
+        _mark_doubts(act, patient)
 
 
 def index_study(session: Session, study_id: int, details: Details) -> None:
@@ -183,12 +181,8 @@ def _move(act: Act, study: Study, patient: Patient, why: str) -> None:
     act.effects.append(f"Now in record {patient.id}: {name_study(study)}, taken on {study.taken_at.date()}.")
 
 
-def _settle(act: Act, patient: Patient, *earlier: Details) -> None:
-    """Reconcile a patient, and the doubts under each ID that they have or had. A new birth date can change a grade."""
-    act.reconcile(patient)
-    for study in visits_of(act.session, patient.id):
-        if study.state is not StudyState.SIGNED or study.only_eye:
-            grade_again(act.session, lock_study(act.session, study.id))
+def _mark_doubts(act: Act, patient: Patient, *earlier: Details) -> None:
+    """Mark or clear the doubts under each ID that a patient has or had."""
     patient.in_doubt = False
     for site, details in (
         *((each.site, each.details) for each in patient.records),

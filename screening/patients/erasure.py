@@ -7,16 +7,15 @@ from sqlalchemy import ColumnElement, Table, delete, or_, select, update
 from sqlalchemy.orm import Session
 
 from screening.errors import StaleError
-from screening.pathway.follow_ups import describe, visits_of
+from screening.pathway.describing import describe
+from screening.pathway.loading import misfiled_as, visits_of
 from screening.patients import matching, traces
 from screening.patients.acts import Act, name, name_study
 from screening.patients.collisions import studies_sharing
 from screening.patients.identity import doubts
-from screening.reading.circumstances import misfiled_as
-from screening.reading.revisions import grade_again
 from screening.store import audit
 from screening.store.access_tables import AuditEntry
-from screening.store.database import lock_names, lock_patients, lock_study
+from screening.store.database import lock_patients, lock_study
 from screening.store.patient_tables import Patient
 from screening.store.peer_tables import Erased, RestoreHold
 from screening.store.schema import metadata
@@ -39,7 +38,6 @@ def erase(act: Act, person_id: int) -> None:
 def _erase_record(act: Act, person_id: int, still_held: list[str]) -> list[int]:
     """Erase a record and those merged into it. Returns the records that were only ever this patient, misfiled."""
     session = act.session
-    lock_names(session, *session.scalars(select(Study.uid).filter_by(person_id=person_id)), f"record {person_id}")
     (patient,) = lock_patients(session, person_id)
     if patient.merged_into:
         raise StaleError(f"Record {patient.id} was merged into record {patient.survivor.id}. Erase that one.")
@@ -74,7 +72,7 @@ def _erase_record(act: Act, person_id: int, still_held: list[str]) -> list[int]:
     _delete(session, metadata.tables["studies"], Study.id.in_(ids))
     _delete(session, metadata.tables["patients"], Patient.id.in_([record for record, _, _ in records]))
     for other in sorted(sharing - ids):
-        grade_again(session, lock_study(session, other))
+        lock_study(session, other)  # It may have been waiting on a held photograph of this patient's.
     for _, site, details in records:
         matching.mark_doubts(session, act.settings, site, details)
     return misfiled

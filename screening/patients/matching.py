@@ -1,6 +1,7 @@
 """Finding the patient whom a study's demographics name, and marking the records that share an ID as in doubt.
 
 Hundreds of people may share a placeholder ID such as 0, so nothing here makes a query for each record under an ID.
+Whoever adds or changes a record holds the register (`store.database.lock_register`).
 """
 
 from collections.abc import Collection, Iterable, Sequence
@@ -12,9 +13,7 @@ from sqlalchemy.orm import Session
 from screening.dicom.header import Details
 from screening.patients.identity import filled_in, one_person
 from screening.settings import Settings
-from screening.store.database import lock_names
 from screening.store.patient_tables import KeptApart, Patient
-from screening.store.search import folded_id
 from screening.store.tables import Study
 from screening.store.terms import StudyState
 
@@ -29,27 +28,14 @@ def enrol_camera(session: Session, site: str, name: str) -> None:
     session.connection().execute(_ADD_CAMERA, {"site": site, "name": name})
 
 
-def lock_ids(session: Session, *patient_ids: str) -> None:
-    """Keep others from adding or changing a record under these IDs until the transaction ends."""
-    if names := {f"patient {folded_id(each)}" for each in patient_ids if each}:
-        lock_names(session, *names)
-
-
 def has_id(patient_id: str) -> ColumnElement[bool]:
     """Select the records with this ID in upper or lower case, under any issuer. A blank ID matches nothing."""
     return Patient.patient_id.in_({patient_id, patient_id.upper(), patient_id.lower()} - {""})
 
 
 def records_with_id(session: Session, patient_id: str) -> list[Patient]:
-    """Lock an ID, and list its records under every issuer and at every site."""
-    lock_ids(session, patient_id)
+    """List an ID's records under every issuer and at every site."""
     return list(session.scalars(select(Patient).where(has_id(patient_id)).order_by(Patient.id)))
-
-
-def namesakes(session: Session, settings: Settings, site: str, details: Details) -> list[Patient]:
-    """Lock an ID, and list its records under this issuer."""
-    lock_ids(session, details.patient_id)
-    return records_under(session, settings, site, details)
 
 
 def records_under(session: Session, settings: Settings, site: str, details: Details) -> list[Patient]:
@@ -111,7 +97,6 @@ def doubted_with(session: Session, settings: Settings, patient: Patient) -> list
 
 def mark_doubts(session: Session, settings: Settings, site: str, details: Details) -> None:
     """Mark or clear the doubt on each record under this ID."""
-    lock_ids(session, details.patient_id)
     under = _under(settings, site, details)
     sharing = _screened(session, under)
     apart = _kept_apart(session, sharing) if len(sharing) > 1 else {each: set() for each in sharing}

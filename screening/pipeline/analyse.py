@@ -12,10 +12,11 @@ from screening.eye.photograph import DecodedPhotograph
 from screening.eye.reasons import Code, because
 from screening.eye.terms import Grade
 from screening.eye.thresholds import at_threshold
+from screening.pathway.changing import changing_study
+from screening.pathway.reporting import schedule_report
 from screening.patients.conflicts import correction_of
 from screening.patients.identity import contradictions
 from screening.photographs import DeclinedError, read_photograph, same_picture
-from screening.reading.revisions import grade_again, schedule_report
 from screening.reports.pictures import close_up
 from screening.settings import Settings
 from screening.store import jobs
@@ -81,8 +82,7 @@ def set_aside(store: Store, claim: Claim) -> None:
 
 def _fail(store: Store, claim: Claim, reason: str, damaged: str | None = None) -> None:
     """Mark the claimed photograph as failed, unless a resend has replaced its `damaged` file meanwhile."""
-    with store.write() as session:
-        study = lock_study(session, claim.study_id)
+    with store.write() as session, changing_study(session, claim.study_id) as study:
         jobs.finish(session, claim)
         photograph = session.get_one(Photograph, claim.subject_id)
         if damaged not in (None, photograph.file):
@@ -95,8 +95,6 @@ def _fail(store: Store, claim: Claim, reason: str, damaged: str | None = None) -
                 failed = Assessment(Grade.DECLINED, reasons, "", photograph.eye, unreadable=True)
                 photograph.findings.append(Finding.of(failed))
             record(session, study.id, f"Photograph {photograph.id}. {photograph.reason}")
-        grade_again(session, study)
-        schedule_report(session, study)
 
 
 def _for_camera(assess: Assess, camera: Camera | None, settings: Settings) -> Assess:
@@ -132,15 +130,13 @@ def _compare_copy(store: Store, claim: Claim, copy: Photograph) -> str:
         first = session.scalar(select(Photograph).where(twin, Photograph.state.not_in(LEFT_OUT)))
     files = [each.file for each in (first, copy) if each and each.file and store.files.is_sound(each.file)]
     same = copy.state is PhotographState.HELD and len(files) == 2 and same_picture(*map(store.files.read, files))
-    with store.write() as session:
-        study = lock_study(session, claim.study_id)
+    with store.write() as session, changing_study(session, claim.study_id) as study:
         jobs.finish(session, claim)
         current = session.get_one(Photograph, copy.id)
         if current.state is PhotographState.WAITING:
             jobs.queue(session, Step.ANALYSE, current.id, study)
         elif same and first and current.state is PhotographState.HELD and session.get_one(Photograph, first.id).counts:
             _record_copy(session, current, first)
-        grade_again(session, study)
     if current.file is None:
         store.files.remove([copy.file])
     return current.state

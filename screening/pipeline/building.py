@@ -15,6 +15,7 @@ from screening.dicom.files import read_dataset
 from screening.dicom.order_reference import OrderReference
 from screening.eye.terms import WithdrawalCause
 from screening.orders.linking import order_named_in_results
+from screening.pathway.describing import signature_on
 from screening.pipeline.addressing import patient_system
 from screening.pipeline.routing import Routing, to_take_back
 from screening.pipeline.upload_copies import as_sent, first_in_series
@@ -28,7 +29,6 @@ from screening.reports.result import (
     PhotographResult,
     Reference,
     Report,
-    Signature,
     StudyResult,
     Withdrawal,
 )
@@ -112,7 +112,7 @@ def _reference_to(result: Result, photograph: Photograph | None) -> Reference:
 def study_result(store: Store, revision: Revision, run: RunDecoder = call, *, printed: bool = True) -> StudyResult:
     """Gather what a revision reports. Its session must be open. Only a `printed` report needs every picture."""
     assert revision.verdict
-    study, review = revision.study, revision.review
+    study = revision.study
     earlier = [result for result in standing_results(study) if result.revision.number < revision.number]
     shown = {eye.index for eye in revision.verdict.eyes if printed}
     photographs = tuple(
@@ -125,7 +125,7 @@ def study_result(store: Store, revision: Revision, run: RunDecoder = call, *, pr
         created_at=revision.created_at,
         revision=revision.number,
         supersedes=tuple(Reference(each.kind, each.uid) for each in earlier if each.kind in SUPERSEDED_KINDS),
-        signature=Signature(review.reader, review.signed_at, review.action, review.note) if review else None,
+        signature=signature_on(revision),
         signed_before=revision.follows_a_signature,
         institution=store.settings.at(study.site).institution,
         earlier=_observations_in(earlier),
@@ -167,8 +167,9 @@ def _photograph_result(
 ) -> PhotographResult:
     photograph, assessment = finding.photograph, finding.assessment
     source, picture = _read(store, photograph.file), _read(store, photograph.close_up_file)
-    # A reader's disc may lie outside the stored close-up.
-    if source and photograph.has_pixels and (assessment.corrected or (photograph.close_up_file and not picture)):
+    # The stored close-up is of the networks' newest disc. A reader's, or one from before a rerun, may lie outside it.
+    other_disc = assessment.corrected or finding is not photograph.finding
+    if source and photograph.has_pixels and (other_disc or (photograph.close_up_file and not picture)):
         picture = run(close_up_of_file, source, assessment.frame - 1, assessment.nerve_head)
     whole = None
     if printed and source and photograph.has_pixels and assessment.nerve_head:

@@ -7,13 +7,16 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import bindparam, case, insert, select, update
+from sqlalchemy import bindparam, insert, select
 from sqlalchemy.orm import Session
 
 from screening.dicom.header import Details, Header, Kind
 from screening.dicom.instance import Instance
 from screening.errors import UnavailableError
 from screening.eye.assessment import Assessment
+from screening.eye.dates import is_impossible
+from screening.pathway.changing import changing_study, plan_those_locked
+from screening.pathway.reporting import schedule_report
 from screening.patients import matching
 from screening.patients.acts import Act
 from screening.patients.collisions import neighbours_of, studies_sharing
@@ -22,11 +25,10 @@ from screening.patients.correcting import correct_study, index_study
 from screening.patients.identity import filled_in, surnames_differ, with_issuer
 from screening.pipeline.mending import mend_photograph
 from screening.pipeline.timings import timed
-from screening.reading.revisions import grade_again, schedule_report
 from screening.settings import Settings
 from screening.store import jobs
 from screening.store.audit import Actor
-from screening.store.database import Store, lock_names, lock_patients, lock_study
+from screening.store.database import Store, lock_patients, lock_register, lock_study
 from screening.store.history import record
 from screening.store.patient_tables import Patient
 from screening.store.tables import Backfill, Finding, Photograph, Study
@@ -84,13 +86,6 @@ class Arrival:
 _FIND_BACKFILL = select(Backfill.send_results).where(Backfill.study_uid == bindparam("uid"))
 _ADD_STUDY = insert(Study).returning(Study.id)
 _ADD_PHOTOGRAPH = insert(Photograph).returning(Photograph.id)
-_emptied = (Study.state == StudyState.HELD) | (Study.state == StudyState.WITHDRAWN)
-_AWAIT_MORE = (
-    update(Study)
-    .where(Study.id == bindparam("study_id"))
-    .values(released_at=None, state=case((_emptied, StudyState.PENDING.value), else_=Study.state))
-    .returning(Study.id, Study.backfill)
-)
 
 
 def receive(store: Store, instance: Instance, sender: str, site: str | None = None, uploaded: bool = False) -> Receipt:
@@ -146,7 +141,7 @@ def _keep(store: Store, instance: Instance, sender: str, site: str, uploaded: bo
     receipt = None
     try:
         with store.write() as session:
-            lock_names(session, header.sop_instance_uid, header.study_uid)
+            lock_register(session)
             receipt = _file(
                 session, store.settings, Arrival(header, instance.fingerprint, file, sender, site, uploaded, due_at)
             )
@@ -173,9 +168,9 @@ def _file(session: Session, settings: Settings, arrival: Arrival) -> Receipt:
 
     own = [each for each in neighbours if each.study_id == placing.study_id and each.counts]
     if own and not placing.contradicts and _fills_a_blank(own, sent_as):
-        study = lock_study(session, own[0].study_id)
-        complete = replace(filled_in(study.details, arrival.details), issuer=study.issuer)
-        correct_study(Act(session, settings, Actor(arrival.sender)), study, complete)
+        with changing_study(session, own[0].study_id) as study:
+            complete = replace(filled_in(study.details, arrival.details), issuer=study.issuer)
+            correct_study(Act(session, settings, Actor(arrival.sender)), study, complete)
     if placing.repeats:
         return Receipt(Outcome.DUPLICATE, placing.repeats.study_id, placing.repeats.id)
 
@@ -186,7 +181,7 @@ def _file(session: Session, settings: Settings, arrival: Arrival) -> Receipt:
         return _hold(session, settings, study_id, arrival, new, placing)
     receipt = _store(session, study_id, arrival)
     if placing.study_id and not own:
-        study = lock_study(session, study_id)
+        study = session.get_one(Study, study_id)
         matching.mark_doubts(session, settings, study.site, study.filed_under.details)
     return receipt
 
@@ -201,7 +196,7 @@ def _add_study(session: Session, settings: Settings, arrival: Arrival, held: boo
     """Add a study, under the patient whom its details name or under a new one."""
     header, details, connection = arrival.header, arrival.details, session.connection()
     asked_to_send = connection.scalar(_FIND_BACKFILL, {"uid": header.study_uid})
-    namesakes = matching.namesakes(session, settings, arrival.site, details)
+    namesakes = matching.records_under(session, settings, arrival.site, details)
     matching.enrol_camera(session, arrival.site, header.camera)
     known = matching.match(session, details, namesakes)
     patient = known or matching.add_patient(session, arrival.site, details)
@@ -209,7 +204,9 @@ def _add_study(session: Session, settings: Settings, arrival: Arrival, held: boo
 
     facts = asdict(details) | {"uid": header.study_uid, "camera": header.camera, "site": arrival.site}
     facts |= {"person_id": person.id, "filed_under_id": patient.id}
-    facts |= {"taken_at": header.taken_at or now().astimezone().replace(tzinfo=None)}
+    arrived = now().astimezone().replace(tzinfo=None)
+    wrong = header.taken_at if header.taken_at and is_impossible(header.taken_at, arrived, details.birth_date) else None
+    facts |= {"taken_at": arrived if wrong else header.taken_at or arrived, "wrong_time": wrong}
     facts |= {"backfill": asked_to_send is not None, "send_results": asked_to_send is not False}
     study_id: int = connection.execute(_ADD_STUDY, facts).scalar_one()
     index_study(session, study_id, details)
@@ -223,10 +220,12 @@ def _add_study(session: Session, settings: Settings, arrival: Arrival, held: boo
 
 
 def _store(session: Session, study_id: int, arrival: Arrival) -> Receipt:
-    connection = session.connection()
-    study = connection.execute(_AWAIT_MORE, {"study_id": study_id, "due_at": arrival.report_due_at}).one()
-    photograph_id = connection.execute(_ADD_PHOTOGRAPH, arrival.columns | {"study_id": study_id}).scalar_one()
-    jobs.queue(session, Step.ANALYSE, photograph_id, study)  # type: ignore[arg-type]
+    study = lock_study(session, study_id)
+    study.due_at, study.released_at = arrival.report_due_at, None
+    if study.state in (StudyState.HELD, StudyState.WITHDRAWN):
+        study.state = StudyState.PENDING
+    photograph_id = session.connection().execute(_ADD_PHOTOGRAPH, arrival.columns | {"study_id": study_id}).scalar_one()
+    jobs.queue(session, Step.ANALYSE, photograph_id, study)
     eye = f" of the {arrival.header.eye.label} eye" if arrival.header.eye else ""
     record(session, study_id, f"Photograph {photograph_id}{eye} received from {arrival.sender}.")
     return Receipt(Outcome.STORED, study_id, photograph_id)
@@ -272,6 +271,5 @@ def _hold(
         # A PACS may have re-encoded it. Telling takes a decoder, and a decoder can crash, so a worker does it.
         jobs.queue(session, Step.ANALYSE, photograph.id, study)
     else:
-        for each in sharing.values():
-            grade_again(session, each)
+        plan_those_locked(session)
     return Receipt(Outcome.HELD, study.id, photograph.id)

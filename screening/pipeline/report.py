@@ -2,10 +2,11 @@
 
 from sqlalchemy.orm import Session
 
-from screening.pathway.reconciling import reconcile
+from screening.pathway.changing import changing_study
+from screening.pathway.reporting import machine_revision_due, schedule_report
 from screening.pipeline.building import build_for, standing_results
 from screening.pipeline.routing import routing_for
-from screening.reading.revisions import add_machine_revision, machine_revision_due, schedule_report
+from screening.reading.revisions import add_machine_revision
 from screening.reports.result import Report
 from screening.settings import Settings
 from screening.store import jobs
@@ -59,8 +60,8 @@ def _revision_to_build(session: Session, study: Study, settings: Settings) -> Re
 
 
 def _grade(session: Session, study: Study, settings: Settings) -> None:
-    add_machine_revision(session, study, settings.floors)
-    reconcile(session, settings, study.patient)
+    with changing_study(session, study.id):
+        add_machine_revision(session, study, settings.floors)
 
 
 def _commit(

@@ -4,22 +4,20 @@ from sqlalchemy.orm import Session
 
 from screening.errors import StaleError
 from screening.eye.clinical import Examination
-from screening.reading.revisions import grade_again
-from screening.store.database import lock_study
+from screening.pathway.changing import changing_study
 from screening.store.history import record
 from screening.store.terms import StudyState
 
 
 def record_examination(session: Session, study_id: int, examination: Examination, actor: str) -> bool:
     """Replace a study's pressures, fields and family history, which reopens it if signed. Says whether they changed."""
-    study = lock_study(session, study_id)
-    if study.state is StudyState.WITHDRAWN:
-        raise StaleError("The study was withdrawn, so nothing can be recorded on it.")
-    examination = examination.with_findings_of(study.examination)
-    if examination == study.examination:
-        return False
-    study.examination = examination
-    said = " ".join(str(reason) for _, reason in examination.with_findings_of(Examination()).grounds())
-    record(session, study.id, f"Examination recorded. {said}" if said else "The examination was removed.", actor)
-    grade_again(session, study)
+    with changing_study(session, study_id) as study:
+        if study.state is StudyState.WITHDRAWN:
+            raise StaleError("The study was withdrawn, so nothing can be recorded on it.")
+        examination = examination.with_findings_of(study.examination)
+        if examination == study.examination:
+            return False
+        study.examination = examination
+        said = " ".join(str(reason) for _, reason in examination.with_findings_of(Examination()).grounds())
+        record(session, study.id, f"Examination recorded. {said}" if said else "The examination was removed.", actor)
     return True

@@ -1,76 +1,44 @@
-"""When a study gets a new revision, and what it says. Each function needs the study to be locked.
+"""What a study's new revision says. Each function is called within `pathway.changing`.
 
 A revision is a row at once, so the worklist shows it. The report step then builds its objects.
 """
 
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import datetime, timedelta
 
 from sqlalchemy.orm import Session
 
-from screening.eye.reasons import Code, Reason
-from screening.eye.study import Circumstances, StudyVerdict, grade_study, uphold
+from screening.eye.progression import CHANGES, ComparableCdr
+from screening.eye.reasons import Reason
+from screening.eye.study import Circumstances, StudyVerdict, comparable_cdrs, grade_study, uphold
 from screening.eye.terms import Eye, Floors, Grade, WithdrawalCause
-from screening.reading.circumstances import circumstances_of
-from screening.store import jobs
+from screening.pathway.circumstances import circumstances_of_each
+from screening.pathway.loading import history_of
+from screening.pathway.triage import in_brief
 from screening.store.deliveries import drop
 from screening.store.history import record
 from screening.store.tables import Finding, Result, Review, Revision, Study
-from screening.store.terms import UNDELIVERED, PhotographState, Step, StudyState, now
-
-# Time for a sender that opens one association for each photograph to open the next.
-AFTER_RELEASE = timedelta(seconds=0.25)
-
-
-def schedule_report(session: Session, study: Study) -> None:
-    """Queue, move or cancel the study's report job, to match its state. Call it after any change."""
-    if any(not revision.built for revision in study.revisions):
-        jobs.queue(session, Step.REPORT, study.id, study)
-    elif due_at := machine_revision_due(study):
-        jobs.queue(session, Step.REPORT, study.id, study, due_at)
-    else:
-        jobs.cancel(session, Step.REPORT, study.id)
-
-
-def grade_again(session: Session, study: Study) -> None:
-    """Have a study's grade looked at again, since its circumstances have changed."""
-    if study.screened:
-        study.due_at = study.due_at or now()
-        schedule_report(session, study)
-
-
-def machine_revision_due(study: Study) -> datetime | None:
-    """Say when to grade the study: never while a photograph has no outcome, or when there is nothing new."""
-    if study.due_at is None or any(photograph.state is PhotographState.WAITING for photograph in study.photographs):
-        return None
-    if study.released_at and _has_every_eye(study):
-        return min(study.due_at, study.released_at + AFTER_RELEASE)
-    return study.due_at
+from screening.store.terms import UNDELIVERED, StudyState
 
 
 def add_machine_revision(session: Session, study: Study, floors: Floors) -> None:
     """Grade the study as it stands, unless that would say nothing new. A signature that holds again is issued again."""
-    study.due_at = study.released_at = None
-    if findings := _meant(_findings(study)) or _findings(study):
-        known = circumstances_of(session, study)
-        _revise(session, study, findings, known, floors)
-        # Also where they changed nothing, or they would seem new each time that the patient is reconciled.
-        study.only_eye, study.earlier = known.only_eye, known.earlier
-        # The page compares with these, and a reader's outlines are graded by them, so they must be this patient's.
-        newest = study.revisions[-1]
-        newest.circumstances = replace(newest.circumstances, earlier=known.earlier, age=known.age)
-
-
-def _revise(session: Session, study: Study, findings: list[Finding], known: Circumstances, floors: Floors) -> None:
+    study.due_at = study.released_at = study.second_look = None
+    if not (findings := current_findings(study)):
+        return
+    known = study.circumstances = circumstances_of_each(history_of(session, study.patient))[study.id]
     verdict = verdict_on(findings, floors, known)
     newest, signed = study.revisions[-1] if study.revisions else None, study.signed_revision
-    if signed and _rests_on(signed, findings) and _signature_holds(signed, verdict, known, floors):
+    if signed and _signature_holds(signed, findings, known, floors):
         if newest is not signed:
             issue_again(session, study, signed)
+        study.second_look = _second_look(signed, findings, verdict, floors)
+        if study.second_look:
+            text = f"It now looks {verdict.grade.label.lower()}. The signed result stands until a reader decides."
+            record(session, study.id, text)
         return
     unsigned = newest is not None and not newest.is_withdrawal and not newest.review
-    if newest and unsigned and _rests_on(newest, findings) and _regraded(newest, floors) == verdict:
+    if newest and unsigned and _meant(newest.findings) == _meant(findings) and _regraded(newest, floors) == verdict:
         return
     study.machine_grade = verdict.grade
     reopens = " It reopens the signed study." if study.state is StudyState.SIGNED else ""
@@ -78,6 +46,19 @@ def _revise(session: Session, study: Study, findings: list[Finding], known: Circ
     record(
         session, study.id, f"Revision {revision.number}: {revision.grade and revision.grade.label.lower()}.{reopens}"
     )
+
+
+def current_findings(study: Study) -> list[Finding]:
+    """List the newest finding of each photograph that the study's result should rest on."""
+    findings = [photograph.finding for photograph in study.photographs if photograph.counts and photograph.finding]
+    return _meant(findings) or findings
+
+
+def offered_findings(study: Study) -> list[Finding]:
+    """List the findings that a reader sees and signs: the newest revision's, or those that call for a second look."""
+    if not study.second_look:
+        return study.revisions[-1].findings
+    return [each.photograph.finding or each for each in study.revisions[-1].findings]
 
 
 def issue_again(session: Session, study: Study, earlier: Revision, *more: Reason) -> None:
@@ -98,12 +79,11 @@ def add_revision(
     circumstances: Circumstances,
     review: Review | None = None,
 ) -> Revision:
-    """Add a result, and copy to the study what the worklist shows of it."""
+    """Add a result: the machine's or, with a review, a reader's."""
     if review:
-        study.state, study.signed_grade, study.signed_at = StudyState.SIGNED, review.grade, review.signed_at
+        study.state = StudyState.SIGNED
     else:
         study.state = StudyState.DECLINED if verdict.grade is Grade.DECLINED else StudyState.UNREAD
-    study.only_eye, study.earlier = circumstances.only_eye, circumstances.earlier
     facts = {"verdict": verdict, "findings": list(findings), "circumstances": circumstances, "review": review}
     return _append(session, study, Revision(grade=verdict.grade, **facts))
 
@@ -141,49 +121,78 @@ def verdict_on(findings: Sequence[Finding], floors: Floors, circumstances: Circu
     return grade_study([finding.assessment for finding in findings], floors, circumstances)
 
 
-def _append(session: Session, study: Study, revision: Revision) -> Revision:
-    verdict, findings = revision.verdict, revision.findings
-    study.revision += 1
+def copy_result(study: Study) -> None:
+    """Copy to a study what lists show of its newest revision and its standing signature."""
+    newest, review = study.revisions[-1], study.signed_revision and study.signed_revision.review
+    verdict, findings = newest.verdict, newest.findings
+    study.revision, study.brief_reason = newest.number, in_brief(verdict) if verdict else ""
     study.grade, study.rank = (verdict.grade, verdict.grade.rank) if verdict else (None, len(Grade))
+    study.signed_grade, study.signed_at = (review.grade, review.signed_at) if review else (None, None)
     chosen = {eye.eye: findings[eye.index] for eye in (verdict.eyes if verdict else ()) if eye.index is not None}
     right, left = chosen.get(Eye.RIGHT), chosen.get(Eye.LEFT)
-    study.right_photograph_id, study.right_cdr = (right.photograph.id, right.vertical_cdr) if right else (None, None)
-    study.left_photograph_id, study.left_cdr = (left.photograph.id, left.vertical_cdr) if left else (None, None)
-    revision.number, revision.filed_as, revision.built = study.revision, study.details, False
+    study.right_photograph_id, study.right_cdr = (right.photograph_id, right.vertical_cdr) if right else (None, None)
+    study.left_photograph_id, study.left_cdr = (left.photograph_id, left.vertical_cdr) if left else (None, None)
+    sure = comparable_cdrs([finding.assessment for finding in findings])
+    study.comparable_cdrs = tuple(ComparableCdr(eye, cdr, findings[i].photograph_id) for eye, (i, cdr) in sure.items())
+
+
+def _append(session: Session, study: Study, revision: Revision) -> Revision:
+    revision.number, revision.filed_as, revision.built = study.revision + 1, study.details, False
     study.revisions.append(revision)
     session.flush()
+    copy_result(study)
     return revision
 
 
-def _signature_holds(signed: Revision, verdict: StudyVerdict, known: Circumstances, floors: Floors) -> bool:
-    """Whether the circumstances leave unchanged the grade that the reader was offered, and what else was said."""
-    offered = _regraded(signed, floors)
-    grown = [[reason for reason in each.reason_codes if reason.code is Code.CUP_GROWN] for each in (offered, verdict)]
-    unchanged = (offered.grade, grown[0], signed.circumstances.examination) == (
-        verdict.grade,
-        grown[1],
-        known.examination,
+def _signature_holds(signed: Revision, findings: Sequence[Finding], known: Circumstances, floors: Floors) -> bool:
+    """Return whether a signed result is still true of its study.
+
+    It is not once the photographs or the examination are others, or something that it rests on was taken back. New
+    weights and news from other visits never undo a signature. They may call for a second look.
+    """
+    saw = signed.circumstances
+    if _photographs(signed.findings) != _photographs(findings) or saw.examination != known.examination:
+        return False
+    still = replace(
+        saw,
+        held=known.held,
+        misfiled_as=known.misfiled_as,
+        only_eye=known.only_eye if saw.only_eye else None,
+        age=None if saw.age is None else known.age,
     )
-    return unchanged and not (known.held and signed.grade is Grade.LOW)
+    offered, now_offered = _regraded(signed, floors), verdict_on(signed.findings, floors, still)
+    if now_offered.grade is not offered.grade or (known.held and signed.grade is Grade.LOW):
+        return False
+    cited = {each.photograph for each in saw.earlier if each.eye in _changed_eyes(offered)}
+    compared = {each.photograph for each in known.earlier}
+    diagnosis_stands = not saw.diagnosis or (known.diagnosis and known.diagnosis.finding) == saw.diagnosis.finding
+    return diagnosis_stands and (not cited or bool(cited & compared))
+
+
+def _second_look(signed: Revision, findings: Sequence[Finding], verdict: StudyVerdict, floors: Floors) -> Grade | None:
+    """Give the grade at which a reader should see a signed study again, if it shows something new and grave."""
+    assert signed.grade
+    offered = _regraded(signed, floors)
+    saw, now_found = ([each.assessment for each in _meant(some)] for some in (signed.findings, findings))
+    graver = verdict.grade.rank < signed.grade.rank and (saw != now_found or verdict.grade.rank < offered.grade.rank)
+    readable_now = sum(each.unreadable for each in now_found) < sum(each.unreadable for each in saw)
+    if graver or readable_now or _changed_eyes(verdict) - _changed_eyes(offered):
+        return min(verdict.grade, signed.grade, key=lambda grade: grade.rank)
+    return None
+
+
+def _changed_eyes(verdict: StudyVerdict) -> set[str | None]:
+    return {reason.eye for reason in verdict.reason_codes if reason.code in CHANGES}
 
 
 def _regraded(revision: Revision, floors: Floors) -> StudyVerdict:
     return verdict_on(revision.findings, floors, revision.circumstances)
 
 
-def _rests_on(revision: Revision, findings: Sequence[Finding]) -> bool:
-    return _meant(revision.findings) == _meant(findings)
-
-
-def _findings(study: Study) -> list[Finding]:
-    return [photograph.finding for photograph in study.photographs if photograph.counts and photograph.finding]
+def _photographs(findings: Sequence[Finding]) -> set[int]:
+    return {finding.photograph_id for finding in _meant(findings)}
 
 
 def _meant(findings: Sequence[Finding]) -> list[Finding]:
     """Leave out an angiogram or the like, which is no part of its study's result."""
     return [finding for finding in findings if finding.assessment.meant_as_photograph]
-
-
-def _has_every_eye(study: Study) -> bool:
-    eyes = {finding.eye for finding in _meant(_findings(study)) if not finding.assessment.eye_in_doubt}
-    return eyes >= ({study.only_eye} if study.only_eye else set(Eye))

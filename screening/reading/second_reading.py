@@ -2,17 +2,17 @@
 
 import hashlib
 
-from sqlalchemy import ColumnElement, delete, exists, select
+from sqlalchemy import ColumnElement, exists, select
 from sqlalchemy.orm import Session
 
 from screening.errors import ScreeningError, StaleError
 from screening.eye.terms import Grade
+from screening.pathway.changing import changing_study
 from screening.settings import Settings
-from screening.store.database import lock_study
 from screening.store.history import record
-from screening.store.programme_tables import ReadingState, SecondReading
+from screening.store.programme_tables import SecondReading
 from screening.store.tables import Review, Study
-from screening.store.terms import StudyState, now
+from screening.store.terms import ReadingState, StudyState, now
 
 
 def is_sampled(study_uid: str, grade: Grade, settings: Settings) -> bool:
@@ -39,12 +39,6 @@ def after_first_reading(session: Session, settings: Settings, study: Study, user
         record(session, study.id, "That signature settles the disagreement with the second reader.")
 
 
-def drop_readings(session: Session, study_ids: list[int]) -> None:
-    """Forget the second readings of studies whose result was withdrawn. A new signature is sampled afresh."""
-    if study_ids:
-        session.execute(delete(SecondReading).where(SecondReading.study_id.in_(study_ids)))
-
-
 def awaits(user_id: int) -> ColumnElement[bool]:
     """Select, in a join with their studies, the second readings that this user can do: none that they signed."""
     signed = exists().where(Review.study_id == Study.id, Review.user_id == user_id)
@@ -52,23 +46,36 @@ def awaits(user_id: int) -> ColumnElement[bool]:
     return (SecondReading.state == ReadingState.WAITING) & at_rest & ~signed
 
 
+def left_to_a_third(user_id: int) -> ColumnElement[bool]:
+    """Select the studies that need no reader but to settle a disagreement to which this user is a party."""
+    party = (SecondReading.user_id == user_id) | (SecondReading.first_user_id == user_id)
+    disputed = exists().where(SecondReading.study_id == Study.id, SecondReading.state == ReadingState.DISPUTED, party)
+    return (Study.state != StudyState.UNREAD) & Study.second_look.is_(None) & disputed
+
+
 def read_again(
     session: Session, reading_id: int, revision: int, grade: Grade, note: str, user_id: int, reader: str
 ) -> SecondReading:
     """Record a second reader's grade for the revision that they were shown, by its id. It is never changed."""
-    study = lock_study(session, session.get_one(SecondReading, reading_id).study_id)
-    reading = session.get_one(SecondReading, reading_id, populate_existing=True)
-    if (reading.user_id, reading.grade) == (user_id, grade):
+    with changing_study(session, session.get_one(SecondReading, reading_id).study_id) as study:
+        reading = session.get_one(SecondReading, reading_id, populate_existing=True)
+        if (reading.user_id, reading.grade) == (user_id, grade):
+            return reading
+        if grade is Grade.DECLINED:
+            raise ScreeningError("A reader's grade is one of high, suspect, ungradable, low.")
+        mine = select(SecondReading.id).join(Study).where(SecondReading.id == reading_id, awaits(user_id))
+        if study.revisions[-1].id != revision or not session.scalar(mine):
+            raise StaleError("This study has changed or been read again since you opened it, or you signed it.")
+        first = study.revisions[-1].review
+        reading.user_id, reading.reader, reading.read_at, reading.grade, reading.note = (
+            user_id,
+            reader,
+            now(),
+            grade,
+            note,
+        )
+        reading.first_grade, reading.first_user_id = study.grade, first.user_id if first else None
+        reading.state = ReadingState.AGREED if grade is study.grade else ReadingState.DISPUTED
+        outcome = "which agrees" if grade is study.grade else "so a third reader must decide"
+        record(session, study.id, f"Read again, masked, as {grade.label.lower()}, {outcome}.", reader)
         return reading
-    if grade is Grade.DECLINED:
-        raise ScreeningError("A reader's grade is one of high, suspect, ungradable, low.")
-    mine = select(SecondReading.id).join(Study).where(SecondReading.id == reading_id, awaits(user_id))
-    if study.revisions[-1].id != revision or not session.scalar(mine):
-        raise StaleError("This study has changed or been read again since you opened it, or you signed it yourself.")
-    first = study.revisions[-1].review
-    reading.user_id, reading.reader, reading.read_at, reading.grade, reading.note = user_id, reader, now(), grade, note
-    reading.first_grade, reading.first_user_id = study.grade, first.user_id if first else None
-    reading.state = ReadingState.AGREED if grade is study.grade else ReadingState.DISPUTED
-    outcome = "which agrees" if grade is study.grade else "so a third reader must decide"
-    record(session, study.id, f"Read again, masked, as {grade.label.lower()}, {outcome}.", reader)
-    return reading

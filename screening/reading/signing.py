@@ -14,14 +14,16 @@ from screening.eye.clinical import NO_OTHER_KEYS, Examination
 from screening.eye.outline import NerveHead
 from screening.eye.reasons import Code, because
 from screening.eye.study import Circumstances, StudyVerdict, grade_study, overrule
-from screening.eye.terms import Action, Eye, Floors, Grade, WithdrawalCause
-from screening.pathway.follow_ups import actions_for
-from screening.pathway.reconciling import reconcile
-from screening.reading.circumstances import circumstances_of
-from screening.reading.revisions import add_revision, results_resting_on, schedule_report, take_back
+from screening.eye.terms import Action, Eye, Floors, Grade, Urgency, WithdrawalCause
+from screening.pathway import recommending
+from screening.pathway.changing import changing_study
+from screening.pathway.circumstances import is_under_care, standing_finding
+from screening.pathway.history import History
+from screening.pathway.loading import history_of
+from screening.pathway.recommending import Recommendation
+from screening.reading.revisions import add_revision, offered_findings, results_resting_on, take_back, verdict_on
 from screening.reading.second_reading import after_first_reading
 from screening.settings import ResultKind, Settings
-from screening.store.database import lock_study
 from screening.store.history import record
 from screening.store.tables import Finding, Review, Revision, Study
 from screening.store.terms import StudyState, now
@@ -51,6 +53,7 @@ class Draft:
     """Changes to the revision that the reader saw. `eyes` records which eyes the patient has.
 
     `examination` replaces the study's pressures, fields, family history and other findings.
+    `second_look` says whether the reader was shown one. If it is given and is no longer so, the draft is refused.
     """
 
     __pydantic_config__: ClassVar = NO_OTHER_KEYS
@@ -59,15 +62,17 @@ class Draft:
     corrections: tuple[Correction, ...] = ()
     eyes: Literal["both", "R", "L"] | None = None
     examination: Examination | None = None
+    second_look: bool | None = None
 
 
 @dataclass(frozen=True)
 class Decision(Draft):
-    """A draft to sign. With no `grade` the reader agrees, and with no `action` the grade takes its default one."""
+    """A draft to sign. With no `grade` the reader agrees. With no `action` or `urgency` the default one is taken."""
 
     grade: Grade | None = None
     action: Action | None = None
     note: str = ""
+    urgency: Urgency | None = None
 
 
 @dataclass(frozen=True)
@@ -96,49 +101,70 @@ def propose(session: Session, study: Study, draft: Draft, floors: Floors) -> Pro
     if study.state not in SIGNABLE:
         raise StaleError(f"The study is {study.state}, so it has no result to sign.")
     revision = study.revisions[-1]
-    if study.examination != revision.circumstances.examination:
+    if study.examination != study.circumstances.examination:
         raise StaleError("A pressure or the like was recorded since you opened the study. Look at it again.")
     if draft.revision != revision.number:
         cause = f"{revision.review.reader} signed the study" if revision.review else "The study has changed"
         raise StaleError(f"{cause} since you opened it. Look at it again before you sign.")
+    if draft.second_look not in (None, study.second_look is not None):
+        raise StaleError("The study has been graded again since you opened it. Look at it again before you sign.")
 
-    findings = {finding.photograph_id: finding for finding in revision.findings}
+    findings = {finding.photograph_id: finding for finding in offered_findings(study)}
     assessments = {photograph: finding.assessment for photograph, finding in findings.items()}
     for correction in draft.corrections:
         if (finding := findings.pop(correction.photograph, None)) is None:
             raise ScreeningError(f"Photograph {correction.photograph} is not in this revision, or is corrected twice.")
         assessments[correction.photograph] = _corrected(finding, correction, floors)
     only_eye = {None: study.only_eye, "both": None, "R": Eye.RIGHT, "L": Eye.LEFT}[draft.eyes]
-    known = replace(revision.circumstances, only_eye=only_eye, examination=draft.examination or study.examination)
+    known = replace(study.circumstances, only_eye=only_eye, examination=draft.examination or study.examination)
     return Proposal.of(assessments, known, floors)
+
+
+def default_steps(history: History, study: Study, proposal: Proposal) -> dict[Grade, Recommendation]:
+    """Give the step that each grade takes if the reader names none."""
+    visit = replace(history.visit(study.id), examination=proposal.circumstances.examination)
+    signed = study.signed_revision.circumstances.examination if study.signed_revision else visit.examination
+    return {
+        grade: recommending.default_step(history, visit, grade, proposal.verdict, signed) for grade in READERS_GRADES
+    }
+
+
+def steps_on_offer(history: History) -> list[Recommendation]:
+    """List the steps that a reader may choose, the most urgent first. No one under hospital care is recalled."""
+    left_out = (
+        recommending.RESCREEN if is_under_care(standing_finding(history.arrangements)) else recommending.HOSPITAL_CARE
+    )
+    return [step for step in reversed(recommending.POSSIBLE) if step != left_out]
 
 
 def sign(session: Session, settings: Settings, study_id: int, decision: Decision, signer: Signer) -> Revision:
     """Check a decision and add its signed revision. The report step then builds and sends its objects."""
-    study = lock_study(session, study_id)
-    proposal = propose(session, study, decision, settings.floors)
-    grade = decision.grade or proposal.verdict.grade
-    check_note(decision.note)
-    _check_grade(session, study, decision, proposal)
-    _check_explained(study, decision, proposal, decision.action or actions_for(session, study, proposal.verdict)[grade])
-    if grade is Grade.UNGRADABLE and _distrusts_the_figures(proposal):
-        proposal = _all_rejected(proposal, settings.floors)
-    return add_signature(session, settings, study, proposal, replace(decision, grade=grade), signer)
+    with changing_study(session, study_id) as study:
+        proposal, history = propose(session, study, decision, settings.floors), history_of(session, study.patient)
+        grade = decision.grade or proposal.verdict.grade
+        check_note(decision.note)
+        _check_grade(study, decision, proposal, held=history.visit(study.id).held)
+        _check_explained(study, decision, proposal)
+        decision = with_step(history, study, proposal, replace(decision, grade=grade))
+        _check_step_explained(study, decision, default_steps(history, study, proposal)[grade])
+        if grade is Grade.UNGRADABLE and _distrusts_the_figures(proposal):
+            proposal = _all_rejected(proposal, settings.floors)
+        return add_signature(session, settings, study, proposal, decision, signer)
 
 
 def add_signature(
     session: Session, settings: Settings, study: Study, proposal: Proposal, decision: Decision, signer: Signer
 ) -> Revision:
-    """Record a decision on a locked study, as it is, and open or settle its follow-up."""
-    verdict = overrule(proposal.verdict, decision.grade or proposal.verdict.grade, proposal.circumstances.examination)
-    action = decision.action or actions_for(session, study, proposal.verdict)[verdict.grade]
-    if (before := study.signed_revision and study.signed_revision.review) and (before.grade, study.action) != (
-        verdict.grade,
-        action,
-    ):
+    """Record a decision that names its grade, action and urgency, with no checks. Call it within `changing_study`."""
+    assert decision.grade
+    verdict = overrule(proposal.verdict, decision.grade, proposal.circumstances.examination)
+    before = study.signed_revision and study.signed_revision.review
+    if before and (before.grade, study.action, study.urgency) != (decision.grade, decision.action, decision.urgency):
         day = f"{before.signed_at.astimezone():%Y-%m-%d}"
-        amends = because(Code.AMENDS, grade=before.grade.label.lower(), action=study.action or "no action", day=day)
+        amends = because(Code.AMENDS, grade=before.grade.label.lower(), action=_standing_step(study).label, day=day)
         verdict = replace(verdict, reason_codes=(*verdict.reason_codes, amends))
+    if study.second_look:
+        study.machine_grade = verdict_on(offered_findings(study), settings.floors, study.circumstances).grade
     only_eye = proposal.circumstances.only_eye
     review = Review(
         study_id=study.id,
@@ -147,7 +173,8 @@ def add_signature(
         signed_at=now(),
         machine_grade=study.machine_grade,
         grade=verdict.grade,
-        action=action,
+        action=decision.action,
+        urgency=decision.urgency,
         note=decision.note.strip(),
         eyes=None if only_eye is study.only_eye else only_eye or "both",
     )
@@ -157,11 +184,45 @@ def add_signature(
     findings = _record_corrections(session, study, proposal.assessments, signer.name)
     revision = add_revision(session, study, verdict, findings, proposal.circumstances, review)
     record(session, study.id, f"Revision {revision.number}: signed as {verdict.grade.label.lower()}.", signer.name)
-    study.examination = proposal.circumstances.examination
+    study.examination, study.circumstances = proposal.circumstances.examination, proposal.circumstances
+    study.second_look = None
     after_first_reading(session, settings, study, signer.user_id)
-    reconcile(session, settings, study.patient)
-    schedule_report(session, study)
     return revision
+
+
+def _standing_step(study: Study) -> Recommendation:
+    return Recommendation(study.action or Action.RESCREEN, study.urgency or Urgency.ROUTINE)
+
+
+def with_step(history: History, study: Study, proposal: Proposal, decision: Decision) -> Decision:
+    """Complete a decision's action and urgency from the defaults for its grade."""
+    assert decision.grade
+    default, on_offer = default_steps(history, study, proposal)[decision.grade], steps_on_offer(history)
+    action = decision.action or default.action
+    usual = default if action is default.action else recommending.for_grade(decision.grade)
+    step = Recommendation(action, decision.urgency or (usual.urgency if action is usual.action else Urgency.ROUTINE))
+    # Which of these two is possible depends on whether the patient is under hospital care.
+    if step == recommending.RESCREEN or (step == recommending.HOSPITAL_CARE and not decision.action):
+        step = on_offer[-1]
+    if step not in on_offer:
+        raise ScreeningError(f"The next step is one of: {', '.join(each.label for each in on_offer)}.")
+    return replace(decision, action=step.action, urgency=step.urgency)
+
+
+def _check_step_explained(study: Study, decision: Decision, default: Recommendation) -> None:
+    """Refuse a step that is less urgent than the default, or than the one that stands, unless a new note says why."""
+    assert decision.action and decision.urgency
+    step, grade = Recommendation(decision.action, decision.urgency), decision.grade
+    before = study.signed_revision and study.signed_revision.review
+    if decision.note.strip() not in ("", before.note if before else ""):
+        return
+    needed = max(default, _standing_step(study) if before else default, key=lambda each: each.weight)
+    if step.weight >= needed.weight:
+        return
+    note = "a new note" if before else "a note"
+    if grade is Grade.HIGH and step.action is not Action.REFER:
+        raise ScreeningError(f"Add {note} that says why a high-risk patient is not referred.")
+    raise ScreeningError(f"Add {note} that says why you chose {step.label} in place of {needed.label}.")
 
 
 def _corrected(finding: Finding, correction: Correction, floors: Floors) -> Assessment:
@@ -209,7 +270,7 @@ def check_note(note: str) -> None:
         raise ScreeningError("The note has a control character, which a report cannot hold.")
 
 
-def _check_grade(session: Session, study: Study, decision: Decision, proposal: Proposal) -> None:
+def _check_grade(study: Study, decision: Decision, proposal: Proposal, *, held: bool) -> None:
     grade = decision.grade or proposal.verdict.grade
     if grade not in READERS_GRADES:
         raise ScreeningError(f"A reader's grade is one of {', '.join(READERS_GRADES)}.")
@@ -217,7 +278,7 @@ def _check_grade(session: Session, study: Study, decision: Decision, proposal: P
         raise ScreeningError(f"The study was last signed as {study.signed_grade}. Name the grade that you mean.")
     if grade is not Grade.LOW:
         return
-    if circumstances_of(session, study).held:
+    if held:
         raise ScreeningError(
             "A photograph that may belong to this study is held, so the study cannot be low risk. "
             "Ask an administrator to accept or withdraw it."
@@ -246,8 +307,8 @@ def _check_grade(session: Session, study: Study, decision: Decision, proposal: P
             )
 
 
-def _check_explained(study: Study, decision: Decision, proposal: Proposal, action: Action) -> None:
-    """Refuse a change of grade, or high risk without a referral, that no note explains."""
+def _check_explained(study: Study, decision: Decision, proposal: Proposal) -> None:
+    """Refuse a change of grade that no note explains."""
     offered, note = proposal.verdict.grade, decision.note.strip()
     grade = decision.grade or offered
     before = study.signed_revision and study.signed_revision.review
@@ -256,8 +317,6 @@ def _check_explained(study: Study, decision: Decision, proposal: Proposal, actio
     stands = before is not None and grade is before.grade and grade.rank <= offered.rank
     if grade is not offered and not stands and not note:
         raise ScreeningError("Add a note that says why you changed the grade.")
-    if grade is Grade.HIGH and action is not Action.REFER and not note:
-        raise ScreeningError("Add a note that says why a high-risk patient is not referred.")
 
 
 def _record_corrections(
@@ -265,7 +324,7 @@ def _record_corrections(
 ) -> list[Finding]:
     """Store the assessments that differ from the revision's, and take back what a rejected photograph gave."""
     findings, rejected = [], set()
-    for finding in study.revisions[-1].findings:
+    for finding in offered_findings(study):
         before, after = finding.assessment, assessments[finding.photograph_id]
         findings.append(finding if after == before else Finding.of(after, reader))
         if after != before:

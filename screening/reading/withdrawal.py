@@ -15,11 +15,11 @@ from screening.patients.acts import Act, name_photograph, name_study
 from screening.patients.collisions import studies_sharing
 from screening.patients.correcting import correct_study
 from screening.patients.identity import contradictions, filled_in, is_correction, with_issuer
-from screening.reading.revisions import grade_again, results_resting_on, schedule_report, take_back
+from screening.reading.revisions import copy_result, results_resting_on, take_back
 from screening.settings import ResultKind
 from screening.settings.peers import MESSAGES
 from screening.store import jobs
-from screening.store.database import lock_names, lock_study
+from screening.store.database import lock_study
 from screening.store.history import record
 from screening.store.tables import Delivery, DeliveryItem, Photograph, Result, Study
 from screening.store.terms import LEFT_OUT, DeliveryState, PhotographState, Step, StudyState, now
@@ -110,7 +110,6 @@ def _lock_around(session: Session, photograph_id: int) -> tuple[Photograph, list
     if found is None:
         raise ScreeningError(f"There is no photograph {photograph_id}.")
     uids = session.scalars(select(Photograph.uid).filter_by(study_id=found.id)).all()
-    lock_names(session, found.uid, *uids)
     studies = [lock_study(session, each) for each in session.scalars(studies_sharing(found.uid, *uids)).all()]
     return session.get_one(Photograph, photograph_id), studies
 
@@ -165,7 +164,7 @@ def _withdraw(act: Act, study: Study, photographs: list[Photograph], reason: str
     flagged = study.signed_grade in (Grade.HIGH, Grade.SUSPECT)
     tainted = _withdraw_results(act, study, {photograph.id for photograph in photographs})
     if flagged:
-        _grade_the_copies_again(act, study, photographs)
+        _include_the_copies(act, study, photographs)
     if tainted:
         _drop_other_findings(study, photographs)
     still_held = any(photograph.state is PhotographState.HELD for photograph in study.photographs)
@@ -173,14 +172,13 @@ def _withdraw(act: Act, study: Study, photographs: list[Photograph], reason: str
         study.state, study.due_at = StudyState.HELD if still_held else StudyState.WITHDRAWN, None
     elif tainted or (study.state is StudyState.HELD and not still_held):
         study.state, study.due_at = StudyState.PENDING, now()
-    schedule_report(act.session, study)
 
 
-def _grade_the_copies_again(act: Act, study: Study, withdrawn: list[Photograph]) -> None:
-    """Let what the reader saw reach the right patient, whose study may have come already under other UIDs."""
+def _include_the_copies(act: Act, study: Study, withdrawn: list[Photograph]) -> None:
+    """Lock the other studies that have these pictures, so that what the reader saw reaches the right patient."""
     same = Photograph.fingerprint.in_([each.fingerprint for each in withdrawn]) & Photograph.state.not_in(LEFT_OUT)
     for other in sorted(set(act.session.scalars(select(Photograph.study_id).where(same))) - {study.id}):
-        grade_again(act.session, lock_study(act.session, other))
+        lock_study(act.session, other)
 
 
 def _withdraw_results(act: Act, study: Study, photograph_ids: set[int]) -> bool:
@@ -199,9 +197,8 @@ def _withdraw_results(act: Act, study: Study, photograph_ids: set[int]) -> bool:
         revision.withdrawn = True
     for review in dict.fromkeys(revision.review for revision in tainted if revision.review):
         act.effects.append(f"Withdrawn for good: {review.reader}'s signature on study {study.id}, as {review.grade}.")
-    standing = study.signed_revision and study.signed_revision.review
-    study.signed_grade, study.signed_at = (standing.grade, standing.signed_at) if standing else (None, None)
-    study.machine_grade = None
+    copy_result(study)
+    study.machine_grade = study.second_look = None
     return True
 
 
@@ -219,13 +216,11 @@ def _recorded(study: Study) -> str:
 
 
 def _settle(act: Act, studies: list[Study]) -> None:
-    """Bring each study, and its patient, into line with what is now held and what now stands."""
+    """Empty each study that has lost its last photograph, and mark or clear the doubts about its patient."""
     for study in studies:
         # The right patient's photographs may come into the same study, and must not inherit another's pressures.
         if study.state is StudyState.WITHDRAWN and (said := _recorded(study)):
             act.effects.append(f"Removed from study {study.id}, so record it again for the right patient: {said}")
             act.note(study, "The examination was removed with the last photograph.")
             study.examination = Examination()
-        grade_again(act.session, study)
-        act.reconcile(study.patient)
         matching.mark_doubts(act.session, act.settings, study.site, study.filed_under.details)

@@ -80,6 +80,13 @@ class Page(FPDF):
         self.set_draw_color(*colour)
         self.set_line_width(width)
 
+    def as_much_as_fits(self, x: float, y: float, width: float, height: float, body: str, points: float = 9) -> str:
+        """Draw wrapped text at its full size, and return what is left for the next page."""
+        lines = self.lines(body, width, points)
+        room = int(height / (points * LEADING))
+        self.paragraphs(x, y, width, height, body if len(lines) <= room else "\n".join(lines[:room]), points)
+        return "\n".join(lines[room:]).strip()
+
     def _wrapped(self, body: str, width: float, points: float) -> list[str]:
         self.set_font(style="", size=points)
         lines = self.multi_cell(width, text=body, align=Align.L, dry_run=True, output=MethodReturnValue.LINES)

@@ -12,7 +12,7 @@ from screening.dicom.files import text
 from screening.dicom.order_reference import OrderReference
 from screening.eye.assessment import Assessment
 from screening.eye.study import EyeVerdict, StudyVerdict
-from screening.eye.terms import Action, Eye, Grade, WithdrawalCause
+from screening.eye.terms import Action, Eye, Grade, Urgency, WithdrawalCause
 from screening.reports.observations import Observation, observations
 from screening.settings import ResultKind
 
@@ -91,6 +91,7 @@ class Signature:
     signed_at: datetime
     action: Action | None = None
     note: str = ""
+    urgency: Urgency | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ from datetime import datetime
 
 from screening.eye.reasons import CAVEATS, Reason
 from screening.eye.study import EyeVerdict, StudyVerdict
-from screening.eye.terms import NOT_A_DEVICE, Action, Grade, WithdrawalCause
+from screening.eye.terms import NOT_A_DEVICE, Action, Grade, Urgency, WithdrawalCause
 from screening.reports.measures import percent
 from screening.reports.result import Signature, StudyResult, referred_otherwise
 
@@ -46,10 +46,20 @@ def person(name: str) -> str:
 def headline(grade: Grade, signature: Signature | None = None) -> str:
     """The grade and what to do. A reader's choice of action takes the place of the usual one."""
     if signature and referred_otherwise(grade, signature.action):
-        return REFERRED_OTHERWISE
+        return REFERRED_OTHERWISE + _how_soon(signature)
     if signature:
-        return f"{grade.label}: {signature.action}" if signature.action else grade.label
+        return (
+            f"{grade.label}: {signature.action.label.lower()}{_how_soon(signature)}"
+            if signature.action
+            else grade.label
+        )
     return f"{grade.label}: {grade.meaning.lower()}"
+
+
+def _how_soon(signature: Signature) -> str:
+    return {Urgency.EMERGENCY: " as an emergency", Urgency.URGENT: " urgently"}.get(
+        signature.urgency or Urgency.ROUTINE, ""
+    )
 
 
 def revision(result: StudyResult) -> str:

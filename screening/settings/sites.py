@@ -26,8 +26,10 @@ class Site(Struct, frozen=True, kw_only=True):
 
     institution: str | None = None
     letterhead: tuple[str, ...] | None = None
+    emergency_referral_days: Days | None = None
     urgent_referral_days: Days | None = None
     referral_days: Days | None = None
+    urgent_retake_days: Days | None = None
     retake_days: Days | None = None
     rescreen_days: Days | None = None
     second_read_share: Probability | None = None
@@ -44,8 +46,10 @@ class SiteSettings(PeerSettings, frozen=True, kw_only=True):
 
     institution: str = ""
     letterhead: tuple[str, ...] = ()
+    emergency_referral_days: Days = 1
     urgent_referral_days: Days = 14
     referral_days: Days = 91
+    urgent_retake_days: Days = 7
     retake_days: Days = 14
     rescreen_days: Days = 730
     second_read_share: Probability = 0

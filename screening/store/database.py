@@ -6,6 +6,7 @@ import threading
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import Any, Self
@@ -77,6 +78,7 @@ class Store:
                 # A transaction that starts by reading fails at once when it comes to write after another writer.
                 session.connection().exec_driver_sql("BEGIN IMMEDIATE")
             self._follow_its_clock(session)
+            session.info["settings"] = self.settings
             yield session
         for lane, due_at in session.info.get("queued", ()):
             self.on_queued(lane, due_at)
@@ -138,28 +140,87 @@ def open_files(settings: Settings, installation: str) -> Files:
     return Bucket(settings, installation)
 
 
+@dataclass
+class Locks:
+    """What a transaction has locked.
+
+    Only the one transaction that holds the register may lock more than one patient, and it takes the register first.
+    Every other waits for one patient at most, while it holds nothing. So no two can wait for each other.
+    """
+
+    register: bool = False
+    patients: set[int] = field(default_factory=set)
+    studies: set[int] = field(default_factory=set)
+
+    def add_patient(self, person_id: int) -> None:
+        if self.patients - {person_id} and not self.register:
+            raise RuntimeError("A transaction must lock the register before it locks two patients.")
+        self.patients.add(person_id)
+
+
+def locks_of(session: Session) -> Locks:
+    locks: Locks = session.info.setdefault("locks", Locks())
+    return locks
+
+
+def settings_of(session: Session) -> Settings:
+    """Give the settings of the store that a transaction belongs to."""
+    settings: Settings = session.info["settings"]
+    return settings
+
+
+def lock_register(session: Session) -> None:
+    """Become the only transaction that may decide who is who, or change several patients."""
+    locks = locks_of(session)
+    if locks.patients and not locks.register:
+        raise RuntimeError("A transaction must lock the register before it locks a patient.")
+    if not locks.register:
+        lock_names(session, "register")
+        locks.register = True
+
+
 def lock_study(session: Session, study_id: int) -> Study:
     """Load a study as it is now. No one else changes it, or anything of its patient's, until this transaction ends."""
-    locked = None
-    if session.get_bind().dialect.name == "postgresql":
-        locked = session.connection().scalar(_LOCK_PATIENT_OF, {"study_id": study_id})
-    study = session.get(Study, study_id, with_for_update={"key_share": True}, populate_existing=True)
-    if study is None:
-        raise ScreeningError(f"There is no study {study_id}.")
-    if locked not in (None, study.person_id):  # A merge moved it while this waited.
-        lock_patients(session, study.person_id)
+    study, locks = _locked_study(session, study_id), locks_of(session)
+    locks.add_patient(study.person_id)
+    locks.studies.add(study.id)
     return study
+
+
+def lock_deliveries(session: Session, study_id: int) -> Study:
+    """Lock one of many studies, to change only what is sent of it. Its patient is not planned again."""
+    lock_register(session)
+    return _locked_study(session, study_id)
+
+
+def _locked_study(session: Session, study_id: int) -> Study:
+    connection, locks = session.connection(), locks_of(session)
+    waits = connection.dialect.name == "postgresql" and study_id not in locks.studies
+    # A merge may move the study while this waits for its patient. The wrong patient must then be let go.
+    may_move = waits and not locks.register and not locks.patients
+    if may_move:
+        session.flush()
+        connection.exec_driver_sql("SAVEPOINT patient")
+    while True:
+        locked = connection.scalar(_LOCK_PATIENT_OF, {"study_id": study_id}) if waits else None
+        study = session.get(Study, study_id, populate_existing=True)
+        if study is None:
+            raise ScreeningError(f"There is no study {study_id}.")
+        if not may_move or locked == study.person_id:
+            return study
+        connection.exec_driver_sql("ROLLBACK TO SAVEPOINT patient")
 
 
 def lock_patients(session: Session, *person_ids: int) -> list[Patient]:
     """Load patients as they are now, and keep others from changing anything of theirs until this transaction ends."""
-    found = {}
-    for person_id in sorted(person_ids):
+    found = []
+    for person_id in person_ids:
+        locks_of(session).add_patient(person_id)
         patient = session.get(Patient, person_id, with_for_update={"key_share": True}, populate_existing=True)
         if patient is None:
             raise ScreeningError(f"There is no patient record {person_id}.")
-        found[person_id] = patient
-    return [found[person_id] for person_id in person_ids]
+        found.append(patient)
+    return found
 
 
 def lock_names(session: Session, *names: str) -> None:

@@ -1,18 +1,13 @@
-"""The people in the record: patients, where they are photographed, and what is to be arranged for them."""
+"""The people in the record: patients, and where they are photographed."""
 
 from datetime import date, datetime
-from typing import TYPE_CHECKING
 
 from sqlalchemy import ForeignKey, Index
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from screening.dicom.header import Details
-from screening.eye.terms import Action
-from screening.store.columns import Flag, Key, Stamp, Table, Words
-from screening.store.terms import Ending, FollowUpOutcome, FollowUpState
-
-if TYPE_CHECKING:
-    from screening.store.tables import Study
+from screening.store.columns import Flag, Key, Table, Words
+from screening.store.terms import Absence, PatientStatus
 
 # The audit log and the pages name rows by number, so an erased patient's numbers are never given out again.
 NUMBERS_NOT_REUSED = {"sqlite_autoincrement": True}
@@ -61,6 +56,11 @@ class Patient(Table):
     merged_into_id: Mapped[int | None] = mapped_column(
         ForeignKey("patients.id", deferrable=True, initially="DEFERRED"), index=True
     )
+    absence: Mapped[Absence | None]
+    absence_recorded_at: Mapped[datetime | None]
+
+    # Written by the pathway alone. A record from before release 0.3.0 has no status until it has been planned.
+    status: Mapped[PatientStatus | None] = mapped_column(default=PatientStatus.NOT_SCREENED, index=True)
     only_eye_review_id: Mapped[int | None]  # the standing signature that says the patient has one eye
 
     merged_into: Mapped["Patient | None"] = relationship(remote_side="Patient.id", back_populates="merged")
@@ -88,45 +88,3 @@ class KeptApart(Table):
 
     first_id: Mapped[int] = mapped_column(ForeignKey("patients.id"), primary_key=True)
     second_id: Mapped[int] = mapped_column(ForeignKey("patients.id"), primary_key=True, index=True)
-
-
-class FollowUp(Table):
-    """A referral, retake or rescreen that a signature asked for. It is closed with a reason, and never overwritten."""
-
-    __tablename__ = "follow_ups"
-    __table_args__ = (
-        Index(None, "state", "action", "routine", "due_on", "id"),
-        Index(None, "handled_at"),
-        Index(None, "site", "state", "action", "routine", "due_on", "id"),
-        Index(None, "site", "handled_at"),
-        NUMBERS_NOT_REUSED,
-    )
-
-    id: Mapped[Key]
-    study_id: Mapped[int] = mapped_column(ForeignKey("studies.id"), index=True)
-    site: Mapped[str]  # its study's, which no merge or correction changes
-    action: Mapped[Action]
-    routine: Mapped[bool]  # false sorts first, so the index gives urgent ones first
-    opened_at: Mapped[Stamp]
-    due_on: Mapped[date]
-
-    # What the front desk recorded. `version` counts its changes, so that two people never act on the same sight of it.
-    version: Mapped[int] = mapped_column(default=0)
-    booked_at: Mapped[datetime | None]
-    appointment_on: Mapped[date | None]
-    outcome: Mapped[FollowUpOutcome | None]
-    outcome_on: Mapped[date | None]
-    handled_at: Mapped[datetime | None]
-    handled_by: Mapped[Words]
-    result_letter_at: Mapped[datetime | None]
-    recall_letter_at: Mapped[datetime | None]
-
-    # What follows from that, from the study's signature and from the patient's other visits.
-    state: Mapped[FollowUpState] = mapped_column(default=FollowUpState.OPEN)
-    ending: Mapped[Ending | None]
-
-    study: Mapped["Study"] = relationship(back_populates="follow_ups")
-
-    @property
-    def urgent(self) -> bool:
-        return not self.routine

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from datetime import date, datetime
-from enum import StrEnum
 
 from sqlalchemy import ForeignKey, Index
 from sqlalchemy.orm import Mapped, mapped_column, relationship
@@ -10,13 +9,7 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 from screening.eye.terms import Grade
 from screening.store.columns import Counter, Flag, Json, Key, Stamp, Table, Words
 from screening.store.tables import Study
-
-
-class ReadingState(StrEnum):
-    WAITING = "waiting"
-    AGREED = "agreed"
-    DISPUTED = "disputed"  # it awaits a third reader
-    SETTLED = "settled"
+from screening.store.terms import ReadingState
 
 
 class SecondReading(Table):

@@ -9,17 +9,25 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 from screening.dicom.header import Details
 from screening.eye.assessment import Assessment
 from screening.eye.clinical import Examination
-from screening.eye.progression import EarlierCdr
+from screening.eye.progression import ComparableCdr
 from screening.eye.study import Circumstances, StudyVerdict
-from screening.eye.terms import Action, Eye, Grade, Spacing, WithdrawalCause
+from screening.eye.terms import Action, Eye, Grade, Spacing, Urgency, WithdrawalCause
 from screening.settings import ResultKind
 from screening.store.columns import Counter, Flag, Json, Key, OrderedText, Stamp, Table, Words
-from screening.store.patient_tables import NUMBERS_NOT_REUSED, FollowUp, Patient
-from screening.store.terms import LEFT_OUT, DeliveryState, PhotographState, StudyState
+from screening.store.patient_tables import NUMBERS_NOT_REUSED, Patient
+from screening.store.terms import (
+    LEFT_OUT,
+    DeliveryState,
+    Ending,
+    FollowUpOutcome,
+    FollowUpState,
+    PhotographState,
+    StudyState,
+)
 
 
 class Study(Table):
-    """One visit of one patient. Whoever changes it or anything under it takes `lock_study` first."""
+    """One visit of one patient. Whoever changes it does so within `pathway.changing`."""
 
     __tablename__ = "studies"
     __table_args__ = (
@@ -33,6 +41,9 @@ class Study(Table):
         Index(None, "site", "backfill", "state", "rank", "id"),
         Index(None, "site", "backfill", "id"),
         Index(None, "site", "id"),
+        Index(None, "backfill", "place", "id"),
+        Index(None, "camera", "backfill", "place", "id", "site"),
+        Index(None, "site", "backfill", "place", "id"),
         Index(None, "taken_at", "id"),
         NUMBERS_NOT_REUSED,
     )
@@ -51,8 +62,9 @@ class Study(Table):
     sex: Mapped[Words]
     accession_number: Mapped[Words] = mapped_column(index=True)
     camera: Mapped[Words]
-    # By the camera's clock, so in no time zone. The local time of receipt where the file gives none.
+    # By the camera's clock, so in no time zone. The local time of receipt if the file gives none, or a wrong one.
     taken_at: Mapped[datetime] = mapped_column(DateTime, default=datetime.now)
+    wrong_time: Mapped[datetime | None] = mapped_column(DateTime)  # what the camera's clock gave, if that is impossible
     received_at: Mapped[Stamp]
     backfill: Mapped[Flag]
     send_results: Mapped[bool] = mapped_column(default=True)
@@ -63,30 +75,40 @@ class Study(Table):
     due_at: Mapped[datetime | None]
     released_at: Mapped[datetime | None]  # when the sender let go, if nothing has come since
 
-    # Copied from the standing signature and its follow-up.
-    signed_grade: Mapped[Grade | None]
-    signed_at: Mapped[datetime | None]
-    follow_up_id: Mapped[int | None]
-    action: Mapped[Action | None]
-    action_done_at: Mapped[datetime | None]
+    # What it was last graded under. The newest revision keeps those that it was made with.
+    circumstances: Mapped[Circumstances] = mapped_column(
+        Json(Circumstances), default=Circumstances(), server_default="{}"
+    )
+    machine_grade: Mapped[Grade | None]
+    second_look: Mapped[Grade | None]  # the grade of a signed study that has come to look graver than its reader saw it
 
-    # Copied from the newest revision, so that the worklist reads one table.
+    # Copied from its revisions by `reading.revisions.copy_result`, so that a list reads one table.
     revision: Mapped[Counter]
     grade: Mapped[Grade | None]
     rank: Mapped[int] = mapped_column(default=len(Grade))
-    machine_grade: Mapped[Grade | None]
-    only_eye: Mapped[Eye | None]
-    earlier: Mapped[tuple[EarlierCdr, ...]] = mapped_column(
-        Json(tuple[EarlierCdr, ...]), default=(), server_default="[]"
-    )
+    brief_reason: Mapped[Words] = mapped_column(server_default="")
+    signed_grade: Mapped[Grade | None]
+    signed_at: Mapped[datetime | None]
     right_cdr: Mapped[float | None]
     left_cdr: Mapped[float | None]
     right_photograph_id: Mapped[int | None]
     left_photograph_id: Mapped[int | None]
+    comparable_cdrs: Mapped[tuple[ComparableCdr, ...] | None] = mapped_column(Json(tuple[ComparableCdr, ...]))
+
+    # Copied from its patient's plan by `pathway.applying`.
+    place: Mapped[int | None]  # on the worklist, or none if no reader need look at it
+    alert: Mapped[Words] = mapped_column(server_default="")
+    follow_up_id: Mapped[int | None]
+    action: Mapped[Action | None]
+    urgency: Mapped[Urgency | None]
+    action_done_at: Mapped[datetime | None]
 
     patient: Mapped[Patient] = relationship(foreign_keys=person_id)
     filed_under: Mapped[Patient] = relationship(foreign_keys=filed_under_id)
-    follow_ups: Mapped[list[FollowUp]] = relationship(back_populates="study", order_by=FollowUp.id)
+    follow_ups: Mapped[list["FollowUp"]] = relationship(back_populates="study", order_by="FollowUp.id")
+    follow_up: Mapped["FollowUp | None"] = relationship(
+        primaryjoin="foreign(Study.follow_up_id) == FollowUp.id", viewonly=True
+    )
     photographs: Mapped[list["Photograph"]] = relationship(back_populates="study", order_by="Photograph.id")
     revisions: Mapped[list["Revision"]] = relationship(back_populates="study", order_by="Revision.number")
     deliveries: Mapped[list["Delivery"]] = relationship(back_populates="study", order_by="Delivery.id")
@@ -97,9 +119,8 @@ class Study(Table):
         return Details.of(self)
 
     @property
-    def order(self) -> tuple[datetime, int]:
-        """Sorts a patient's visits, oldest first."""
-        return self.taken_at, self.id
+    def only_eye(self) -> Eye | None:
+        return self.circumstances.only_eye
 
     @property
     def screened(self) -> bool:
@@ -112,9 +133,10 @@ class Study(Table):
         return next((each for each in reversed(self.revisions) if each.review_id and not each.withdrawn), None)
 
     @property
-    def seen(self) -> FollowUp | None:
-        """Its referral, if that has a hospital's finding as its outcome."""
-        return next((each for each in reversed(self.follow_ups) if each.outcome and each.outcome.seen), None)
+    def seen(self) -> "FollowUp | None":
+        """The referral that it asked for, if the hospital has seen the patient. Another visit may have opened that."""
+        referrals = filter(None, (self.follow_up, *reversed(self.follow_ups)))
+        return next((each for each in referrals if each.outcome and each.outcome.seen), None)
 
     @property
     def reopened(self) -> bool:
@@ -268,11 +290,70 @@ class Review(Table):
     grade: Mapped[Grade]
     note: Mapped[Words]
     action: Mapped[Action | None]  # release 0.1.0 allowed none
+    urgency: Mapped[Urgency | None]  # none before release 0.3.0
     eyes: Mapped[str | None]  # "R", "L" or "both", if it changed the record of which eyes the patient has
-    follow_up_id: Mapped[int | None] = mapped_column(ForeignKey("follow_ups.id"), index=True)
 
     study: Mapped[Study] = relationship()
-    follow_up: Mapped[FollowUp | None] = relationship()
+
+
+class FollowUp(Table):
+    """A referral, retake or rescreen. A patient has at most one that is open or booked: their next step."""
+
+    __tablename__ = "follow_ups"
+    __table_args__ = (
+        Index(None, "state", "action", "urgency_rank", "due_on", "id"),
+        Index(None, "state", "outcome"),
+        Index(None, "handled_at"),
+        Index(None, "site", "state", "action", "urgency_rank", "due_on", "id"),
+        Index(None, "site", "handled_at"),
+        NUMBERS_NOT_REUSED,
+    )
+
+    id: Mapped[Key]
+    opened_at: Mapped[Stamp]
+
+    # Written from the patient's plan. `pathway.history.Arrangement` explains `serves` and `after_id`.
+    study_id: Mapped[int] = mapped_column(ForeignKey("studies.id"), index=True)
+    site: Mapped[str]  # its study's
+    serves: Mapped[tuple[int, ...]] = mapped_column(Json(tuple[int, ...]), default=(), server_default="[]")
+    after_id: Mapped[int | None]
+    action: Mapped[Action]
+    urgency_rank: Mapped[int] = mapped_column(server_default="2")
+    due_on: Mapped[date]
+    state: Mapped[FollowUpState] = mapped_column(default=FollowUpState.OPEN)
+    ending: Mapped[Ending | None]
+    alert: Mapped[Words] = mapped_column(server_default="")  # what the front desk must know
+    issued_at: Mapped[datetime | None]  # letters that were printed before this are out of date
+
+    # What the front desk recorded. `version` counts its changes, so that two people never act on the same sight of it.
+    version: Mapped[int] = mapped_column(default=0)
+    booked_at: Mapped[datetime | None]
+    booked_as: Mapped[Urgency | None]
+    appointment_on: Mapped[date | None]
+    missed: Mapped[Counter] = mapped_column(server_default="0")  # how often the patient did not attend
+    outcome: Mapped[FollowUpOutcome | None]
+    outcome_on: Mapped[date | None]
+    reason: Mapped[Words] = mapped_column(server_default="")  # why it was closed though the patient was not seen
+    handled_at: Mapped[datetime | None]
+    handled_by: Mapped[Words]
+    doctor_letter_at: Mapped[datetime | None]
+    result_letter_at: Mapped[datetime | None]
+    recall_letter_at: Mapped[datetime | None]
+
+    study: Mapped[Study] = relationship(back_populates="follow_ups")
+
+    @property
+    def urgency(self) -> Urgency:
+        return list(Urgency)[self.urgency_rank]
+
+    @property
+    def urgent(self) -> bool:
+        return self.urgency is not Urgency.ROUTINE
+
+    @property
+    def to_chase(self) -> bool:
+        """Whether it is still wanted, though the patient did not attend or declined."""
+        return self.state is FollowUpState.OPEN and self.outcome is not None
 
 
 class Result(Table):

@@ -41,7 +41,7 @@ LEFT_OUT = (PhotographState.HELD, PhotographState.DUPLICATE, PhotographState.WIT
 class FollowUpState(StrEnum):
     OPEN = "open"
     BOOKED = "booked"
-    TO_CANCEL = "to-cancel"  # a referral, booked or written, that no signature asks for any more
+    TO_CANCEL = "to-cancel"  # no longer wanted, though it is booked or the hospital has its letter
     CLOSED = "closed"
 
     @property
@@ -56,19 +56,21 @@ class Ending(StrEnum):
     VISIT = "visit"
     SUPERSEDED = "superseded"
     WITHDRAWN = "withdrawn"
+    ABSENT = "absent"
 
     @property
     def label(self) -> str:
         return {
             Ending.OUTCOME: "it has an outcome",
             Ending.VISIT: "the patient came back",
-            Ending.SUPERSEDED: "the result was amended",
+            Ending.SUPERSEDED: "another step replaces it",
+            Ending.ABSENT: "the patient has left the programme",
             Ending.WITHDRAWN: "the result was withdrawn",
         }[self]
 
 
 class FollowUpOutcome(StrEnum):
-    """How a person closed a follow-up."""
+    """What came of a follow-up. Only a finding of the hospital's closes it without a reason being given."""
 
     GLAUCOMA = "glaucoma"
     SUSPECT = "suspect"
@@ -86,6 +88,50 @@ class FollowUpOutcome(StrEnum):
     @property
     def label(self) -> str:
         return "glaucoma suspect" if self is FollowUpOutcome.SUSPECT else self.replace("-", " ")
+
+
+class Absence(StrEnum):
+    """Why a patient has left the programme."""
+
+    OPTED_OUT = "opted-out"
+    MOVED_AWAY = "moved-away"
+    DIED = "died"
+
+    @property
+    def label(self) -> str:
+        return self.replace("-", " ")
+
+
+class PatientStatus(StrEnum):
+    """Where a patient is on the pathway. Only the first three have a follow-up to arrange."""
+
+    REFERRED = "referred"
+    RETAKE = "retake"
+    RESCREEN = "rescreen"
+    TO_READ = "to-read"
+    HOSPITAL_CARE = "hospital-care"
+    OPTED_OUT = "opted-out"
+    MOVED_AWAY = "moved-away"
+    DIED = "died"
+    NOT_SCREENED = "not-screened"
+
+    @property
+    def label(self) -> str:
+        return {
+            PatientStatus.RETAKE: "To come back for a retake",
+            PatientStatus.RESCREEN: "To be screened again",
+            PatientStatus.TO_READ: "Waiting for a reader",
+            PatientStatus.HOSPITAL_CARE: "Under hospital care",
+        }.get(self) or self.replace("-", " ").capitalize()
+
+
+class ReadingState(StrEnum):
+    """How far a second reading has got."""
+
+    WAITING = "waiting"
+    AGREED = "agreed"
+    DISPUTED = "disputed"  # it awaits a third reader
+    SETTLED = "settled"
 
 
 class DeliveryState(StrEnum):

@@ -10,18 +10,21 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from screening.eye.clinical import OtherFinding, Tonometry
+from screening.eye.dates import age_on
 from screening.eye.grades import as_risk
 from screening.eye.reasons import CAVEATS, EYE_NAMES
-from screening.eye.study import age_on
 from screening.eye.terms import LOW_CAVEAT, NOT_A_DEVICE, Action, Eye, Grade
-from screening.pathway.follow_ups import describe, is_recall
+from screening.pathway.describing import describe
+from screening.pathway.letters.rules import is_recall
+from screening.pathway.recommending import Recommendation
+from screening.pathway.triage import PRESSING_PLACES
 from screening.reading.signing import LONGEST_NOTE, READERS_GRADES
 from screening.reports.measures import ABSENT, figures, leading_figures
 from screening.reports.result import referred_otherwise
 from screening.reports.rim_plot import about_the_limits, rim_plot
 from screening.reports.wording import REFERRED_OTHERWISE, assumption, by_eye, person
 from screening.store.jobs import destination_of
-from screening.store.terms import FollowUpOutcome, now, today
+from screening.store.terms import Absence, FollowUpOutcome, now, today
 from screening.web import charts
 from screening.web.programme import estimates, plots
 from screening.web.worklist.queries import MOST_COUNTED
@@ -93,7 +96,10 @@ _templates.globals |= {
     "now": now,
     "today": today,
     "FollowUpOutcome": FollowUpOutcome,
+    "PRESSING_PLACES": PRESSING_PLACES,
+    "Absence": Absence,
     "Action": Action,
+    "Recommendation": Recommendation,
     "CAVEATS": CAVEATS,
     "Eye": Eye,
     "EYE_NAMES": EYE_NAMES,

@@ -7,9 +7,9 @@ from sqlalchemy.orm import Session
 
 from screening.store.columns import Table
 from screening.store.order_tables import Order
-from screening.store.patient_tables import Camera, FollowUp, Patient
+from screening.store.patient_tables import Camera, Patient
 from screening.store.programme_tables import SecondReading
-from screening.store.tables import Photograph, Study
+from screening.store.tables import FollowUp, Photograph, Study
 
 Row = TypeVar("Row", bound=Table)
 NOUNS: dict[type[Table], str] = {

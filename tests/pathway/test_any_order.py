@@ -20,14 +20,18 @@ from screening.dicom.header import Details
 from screening.dicom.instance import read_instance
 from screening.errors import ScreeningError, UnavailableError
 from screening.operations.retry import rerun
+from screening.pathway.circumstances import circumstances_of_each
+from screening.pathway.loading import load
+from screening.pathway.planning import plan, policy_of
 from screening.patients import correcting, erasure
 from screening.patients.identity import one_sitting
 from screening.reading import withdrawal
 from screening.settings import Destination, Settings
 from screening.store import jobs
 from screening.store.overview import read_overview
-from screening.store.patient_tables import FollowUp, Patient
-from screening.store.tables import Photograph, Review, Study
+from screening.store.patient_tables import Patient
+from screening.store.tables import FollowUp, Photograph, Review, Study
+from screening.store.terms import today
 from tests.support.assessments import assess_as
 from tests.support.care import ANN, BEN, arrange, decide, standing
 from tests.support.dicom import as_jpeg, encode, sample_pixels
@@ -114,8 +118,8 @@ class Day(RuleBasedStateMachine):
         for study_id in self.pick(Study.id, which, Study.grade.is_not(None)):
             with suppress(ScreeningError):
                 decide(self.clinic, study_id, grade=grade, action=action, eyes=eyes, note=next(notes))
-                if booked:
-                    arrange(self.clinic, self.clinic.study(study_id).follow_up_id)
+                if booked and (follow_up_id := self.clinic.study(study_id).follow_up_id):
+                    arrange(self.clinic, follow_up_id)
 
     @rule(which=any_one, booked=st.booleans(), outcome=st.sampled_from([None, "glaucoma", "did-not-attend"]))
     def arrange(self, which, booked, outcome):
@@ -179,18 +183,28 @@ class Day(RuleBasedStateMachine):
                 assert len({(study.patient_id, study.sex) for study in filed}) <= 1
 
     @invariant()
-    def every_standing_signature_has_exactly_one_follow_up(self):
+    def the_rows_follow_the_plan(self):
         with self.clinic.store.read() as session:
-            for study in session.scalars(select(Study)):
-                review = study.signed_revision and study.signed_revision.review
-                wanted = [each for each in study.follow_ups if each.ending not in ("superseded", "withdrawn")]
-                unfinished = [each for each in wanted if not each.outcome]
-                assert set(unfinished) <= ({review.follow_up} if review else set())
-                assert not review or (review.follow_up in wanted and review.follow_up.action is review.action)
-                for each in study.follow_ups:
-                    assert (each.state in ("open", "booked")) == (each.ending is None)
-                    if each.action == "refer" and each.state == "closed" and not each.outcome:
-                        assert (each.booked_at, each.ending in ("superseded", "withdrawn")) == (None, True)
+            for patient in session.scalars(select(Patient)):
+                loaded = load(session, patient)
+                planned = plan(loaded.history, policy_of(self.clinic.settings), today())
+                live = [each for each in loaded.follow_ups.values() if each.state in ("open", "booked")]
+                step = planned.next_step
+                assert patient.status is planned.status
+                assert [(each.id, each.action, each.urgency, each.due_on, each.state) for each in live] == (
+                    [(step.continues.id, step.step.action, step.step.urgency, step.due_on, step.state)] if step else []
+                )
+                assert {each.id: (each.state, each.ending) for each in loaded.follow_ups.values() if each.ending} == (
+                    planned.ended
+                )
+                known = circumstances_of_each(loaded.history)
+                for study in loaded.studies.values():
+                    review = study.signed_revision and study.signed_revision.review
+                    assert study.place is not None or study.state != "unread"
+                    assert study.due_at or not study.screened or study.circumstances == known[study.id]
+                    if review and review.action == "refer":
+                        referral = loaded.follow_ups[study.follow_up_id]
+                        assert referral in live or referral.outcome.seen
 
     @invariant()
     def every_acknowledged_instance_is_accounted_for(self):
@@ -213,7 +227,7 @@ class Day(RuleBasedStateMachine):
             for _ in range(3):
                 self.clinic.drain()
             assert not any(lane.waiting or lane.set_aside for lane in read_overview(self.clinic.settings).lanes)
-            self.every_standing_signature_has_exactly_one_follow_up()
+            self.the_rows_follow_the_plan()
             with self.clinic.store.read() as session:
                 for study in session.scalars(select(Study)):
                     self.check_the_result(session, study)
@@ -231,7 +245,8 @@ class Day(RuleBasedStateMachine):
             assert (study.state in ("held", "withdrawn"), study.grade) == (True, None)
             return
         newest = study.revisions[-1]
-        assert newest.findings == [photograph.finding for photograph in counted]
+        assert [each.photograph for each in newest.findings] == counted
+        assert newest.review or newest.findings == [photograph.finding for photograph in counted]
         assert study.state == ("signed" if newest.review else "unread")
         assert study.signed_grade not in ("high", "suspect") or study.grade.rank <= study.signed_grade.rank
         if study.grade == "low":
@@ -261,7 +276,7 @@ class Day(RuleBasedStateMachine):
         assert outlined <= {each.uid for each in counted if not each.finding.assessment.rejected}
         referred = (study.grade, study.state, study.action) == ("low", "signed", "refer")
         heading = "Refer, for another finding" if referred else study.grade.label
-        assert re.search(rf"\|{heading}[:.]", str(told[-1]))
+        assert re.search(rf"\|{heading}[:. ]", str(told[-1]))
         assert (told[-1]["PID.F3"], told[-1]["OBR.F18"]) == (study.patient_id, study.accession_number)
 
     def send(self, dataset):

@@ -66,9 +66,10 @@ def test_high_risk_without_a_referral_needs_a_note(clinic):
 
 def test_a_later_visit_closes_a_retake_or_rescreen_but_no_referral_and_only_while_it_stands(either_clinic):
     clinic = either_clinic
-    earlier = [visit(clinic, grade, StudyDate=f"202{n}0101") for n, grade in enumerate(["low", "ungradable", "high"])]
-    for study_id in earlier:
-        decide(clinic, study_id)
+    earlier = []
+    for year, grade in enumerate(["low", "ungradable", "high"], 2020):
+        earlier.append(visit(clinic, grade, StudyDate=f"{year}0101"))
+        decide(clinic, earlier[-1])
     closed = [[("rescreen", "closed", "visit")], [("retake", "closed", "visit")], [OPEN_REFERRAL]]
     assert [follow_ups(clinic, each) for each in earlier] == closed
     for photograph in clinic.study(earlier[2]).photographs:
@@ -100,13 +101,16 @@ def test_signing_again_neither_repeats_nor_reopens_a_referral(clinic, outcome, e
     assert (follow_ups(clinic, study_id), bool(clinic.study(study_id).action_done_at)) == ([end], True)
 
 
-def test_a_routine_booking_gives_way_to_an_urgent_referral(clinic):
+def test_a_routine_booking_goes_back_on_the_list_when_its_referral_becomes_urgent(clinic):
     study_id = visit(clinic, "suspect")
     decide(clinic, study_id)
-    arrange(clinic, 1)
+    arrange(clinic, 1, appointment_on=today() + timedelta(60))
     decide(clinic, study_id, grade="high", note="Worse than I thought.")
-    assert follow_ups(clinic, study_id) == [("refer", "to-cancel", "superseded"), OPEN_REFERRAL]
-    assert clinic.study(study_id).follow_ups[1].urgent
+    (referral,) = clinic.study(study_id).follow_ups
+    assert (referral.state, referral.urgency, referral.due_on) == ("open", "urgent", today() + timedelta(14))
+    assert "Bring the appointment forward" in referral.alert
+    arrange(clinic, 1, appointment_on=today() + timedelta(10))
+    assert follow_ups(clinic, study_id) == [("refer", "booked", None)]
 
 
 def test_a_booked_referral_whose_result_is_withdrawn_is_to_be_cancelled_unless_it_is_signed_again(either_clinic):

@@ -2,20 +2,22 @@ import json
 import re
 from dataclasses import replace
 from datetime import timedelta
-from operator import call
+from functools import partial
 
 import pytest
 from sqlalchemy import update
 
 from screening.errors import StaleError
-from screening.operations.letters import Printing
 from screening.operations.retention import tidy
+from screening.pathway.letters.printing import Choice, Printing
+from screening.pathway.letters.rules import Letter
+from screening.pathway.letters.wording import checked, long_date, shipped_template
 from screening.patients.correcting import correct
+from screening.pipeline.building import study_result
 from screening.reading.withdrawal import withdraw
-from screening.reports.letters import Letter, checked, long_date
 from screening.settings import Site
 from screening.store.audit import Actor
-from screening.store.patient_tables import FollowUp
+from screening.store.tables import FollowUp
 from screening.store.terms import today
 from tests.support.assessments import assess_as
 from tests.support.care import api, arrange, decide, follow_ups, pages_of, visit
@@ -42,7 +44,7 @@ def test_a_referral_has_the_letterhead_urgency_pressures_and_measures_and_the_pa
     assert "Vertical cup-to-disc ratio" in report
     assert all(words in patient for words in ("North Practice", "Dear Zoë $note 山田", "referred you urgently", due))
     assert not any(words in patient for words in ("cup-to-disc", "Costs"))
-    assert "Letters with the result printed" in clinic.history(study_id)
+    assert "Letter printed. To the hospital: referral." in clinic.history(study_id)
 
 
 @pytest.mark.parametrize(
@@ -51,7 +53,7 @@ def test_a_referral_has_the_letterhead_urgency_pressures_and_measures_and_the_pa
         ("low", {}, "no sign of glaucoma. A clinician has looked"),
         ("low", {"action": "refer"}, "found something else"),
         ("ungradable", {}, "see you again"),
-        ("suspect", {"action": "rescreen"}, "contact us about this result"),
+        ("suspect", {"action": "rescreen", "note": "Known to us."}, "contact us about this result"),
     ],
 )
 def test_each_result_has_its_letter(clinic, desk, grade, decision, words):
@@ -94,8 +96,8 @@ def test_a_site_words_its_own_letters(clinic, site, desk):
     assert desk.put("/api/letters/templates/low", json={"text": "Hello"}).status_code == 403
     boss.put("/api/letters/templates/low", json={"text": "Annwyl ${name},\r\n\r\n{0.__class__} $$5"}).raise_for_status()
     assert "Annwyl Patient Sample, {0.__class__} $5" in letters(desk, follow_ups=[1])[0]
-    assert boss.put("/api/letters/templates/low", json={"text": None}).json()["low"] == Letter.LOW.default
-    assert all(checked(letter.default) for letter in Letter)
+    assert boss.put("/api/letters/templates/low", json={"text": None}).json()["low"] == shipped_template(Letter.LOW)
+    assert all(checked(shipped_template(letter)) for letter in Letter)
 
 
 def refusal(client, **batch):
@@ -117,11 +119,7 @@ def test_letters_are_owed_again_after_an_amendment_or_a_correction(either_clinic
     study_id = visit(clinic, "low")
     decide(clinic, study_id, action="refer")
     hospital, _, patient = letters(desk, listing="refer")
-    assert ("does not exclude glaucoma" in hospital, "cannot rule out" in patient, "replaces" in patient) == (
-        True,
-        True,
-        False,
-    )
+    assert ("does not exclude" in hospital, "cannot rule out" in patient, "replaces" in patient) == (False, True, False)
     decide(clinic, study_id, grade="suspect", note="A thin rim after all.")
     assert re.search("replaces any earlier letter.*should be checked for glaucoma", letters(desk, listing="refer")[-1])
     clinic.act(correct, 1, replace(clinic.study(study_id).details, patient_name="Brandt^Ben"))
@@ -131,12 +129,11 @@ def test_letters_are_owed_again_after_an_amendment_or_a_correction(either_clinic
 
 def test_no_letter_reassures_before_a_second_reading_or_beside_a_referral(clinic, desk):
     flagged = visit(clinic, "high", StudyDate="20200101")
-    decide(clinic, visit(clinic, "low"))
+    decide(clinic, visit(clinic, "low"), grade="low", note="The earlier photographs mislead.")
     assert "another visit" in refusal(desk, listing="later")
     decide(clinic, flagged)
-    assert "another visit" in refusal(desk, listing="later")
-    arrange(clinic, 2, outcome="no-glaucoma")
-    assert len(letters(desk, listing="later")) == 1
+    assert "no longer stands" in refusal(desk, follow_ups=[1])
+    assert "no sign of glaucoma" not in " ".join(letters(desk, listing="refer"))
     clinic.configure(second_read_share=1)
     decide(clinic, visit(clinic, "low", PatientID="2"))
     assert "awaits its second reading" in refusal(desk, listing="later")
@@ -145,7 +142,7 @@ def test_no_letter_reassures_before_a_second_reading_or_beside_a_referral(clinic
 def test_a_letter_that_ceases_to_hold_while_its_batch_is_drawn_is_not_given_out(clinic):
     study_id = visit(clinic, "low")
     decide(clinic, study_id)
-    printing = Printing(clinic.store, [1], run=call)
+    printing = Printing(clinic.store, [1], Choice(), partial(study_result, clinic.store))
     assert list(printing) == [1]
     decide(clinic, study_id, grade="high", note="A notch.")
     with pytest.raises(StaleError, match="changed meanwhile"):
@@ -154,7 +151,7 @@ def test_a_letter_that_ceases_to_hold_while_its_batch_is_drawn_is_not_given_out(
 
 def test_of_two_people_printing_one_list_only_one_gets_the_letters(clinic):
     decide(clinic, visit(clinic, "low"))
-    first, second = (Printing(clinic.store, [1], run=call) for _ in range(2))
+    first, second = (Printing(clinic.store, [1], Choice(), partial(study_result, clinic.store)) for _ in range(2))
     assert list(first) == list(second) == [1]
     first.finish("Sample Desk", Actor("desk", ""))
     with pytest.raises(StaleError, match="someone printed"):

@@ -24,16 +24,16 @@ def decide(clinic, study_id, **decision):
         signing.sign(session, clinic.settings, study_id, decision, signing.Signer("Sample Reader"))
 
 
-def arrange(clinic, follow_up_id, booked=True, outcome=None, **progress):
+def arrange(clinic, follow_up_id, booked=True, outcome=None, by_clinician=False, **progress):
     """Record a booking or an outcome, as the front desk would on a fresh list."""
-    from screening.pathway.follow_ups import record_progress
-    from screening.store.patient_tables import FollowUp
+    from screening.pathway.follow_ups import Progress, record_progress
+    from screening.store.tables import FollowUp
     from screening.store.terms import FollowUpOutcome
 
     with clinic.store.write() as session:
-        progress = {"version": session.get_one(FollowUp, follow_up_id).version, "booked": booked} | progress
-        outcome = outcome and FollowUpOutcome(outcome)
-        record_progress(session, clinic.settings, follow_up_id, "Sample Desk", outcome=outcome, **progress)
+        version = progress.pop("version", session.get_one(FollowUp, follow_up_id).version)
+        progress = Progress(booked, outcome=outcome and FollowUpOutcome(outcome), **progress)
+        record_progress(session, follow_up_id, version, progress, "Sample Desk", by_clinician=by_clinician)
 
 
 def follow_ups(clinic, study_id):

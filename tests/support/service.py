@@ -113,15 +113,20 @@ class Clinic:
 
     def sign(self, study_id, seen=None, reader="Sample Reader", corrected=None, action=None, **decision):
         """Sign without the checks on a note. `corrected` are assessments by photograph id."""
-        from screening.eye.terms import Action
-        from screening.reading import signing
-        from screening.store.database import lock_study
+        from dataclasses import replace
 
-        with self.store.write() as session:
-            study, floors = lock_study(session, study_id), self.settings.floors
+        from screening.eye.terms import Action
+        from screening.pathway.changing import changing_study
+        from screening.pathway.loading import history_of
+        from screening.reading import signing
+
+        with self.store.write() as session, changing_study(session, study_id) as study:
+            floors, history = self.settings.floors, history_of(session, study.patient)
             decision = signing.Decision(seen or study.revision, action=action and Action(action), **decision)
             drafted = signing.propose(session, study, decision, floors)
             proposal = signing.Proposal.of(drafted.assessments | (corrected or {}), drafted.circumstances, floors)
+            decision = replace(decision, grade=decision.grade or proposal.verdict.grade)
+            decision = signing.with_step(history, study, proposal, decision)
             signing.add_signature(session, self.settings, study, proposal, decision, signing.Signer(reader))
 
     def act(self, change, *arguments, rehearse=False, **options):

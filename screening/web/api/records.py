@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from screening.eye.assessment import Assessment
 from screening.eye.clinical import Examination
 from screening.eye.study import StudyVerdict
-from screening.eye.terms import NOT_A_DEVICE, Action, Eye, Grade
+from screening.eye.terms import NOT_A_DEVICE, Action, Eye, Grade, Urgency
 from screening.store import tables
 from screening.store.terms import DeliveryState, PhotographState, StudyState
 from screening.web.worklist.queries import Sent
@@ -28,7 +28,7 @@ class StudySummary(Record):
     sex: str
     accession_number: str
     camera: str
-    taken_at: datetime = Field(description="By the camera's clock.")
+    taken_at: datetime = Field(description="By the camera's clock or, if that is impossible, the time of arrival.")
     received_at: datetime
     state: StudyState
     revision: int
@@ -46,6 +46,9 @@ class StudySummary(Record):
     person_id: int = Field(description="The number of the patient's record.")
     identity_in_doubt: bool = Field(False, description="Another record has the same patient ID.")
     follow_up_id: int | None
+    urgency: Urgency | None = Field(description="Of the action.")
+    brief_reason: str = Field(description="Why it has its grade, in a few words.")
+    alert: str = Field(description="What a reader must know first, such as an emergency pressure.")
 
     @classmethod
     def of(cls, study: tables.Study, sent: Sent) -> Self:
@@ -82,6 +85,7 @@ class Review(Record):
     signed_at: datetime
     grade: Grade
     action: Action | None
+    urgency: Urgency | None
     note: str
 
 
@@ -107,6 +111,8 @@ class Event(Record):
 
 
 class StudyDetail(StudySummary):
+    wrong_time: datetime | None = Field(description="The impossible time that the camera's clock gave, if it did.")
+    second_look: Grade | None = Field(description="How grave a signed study now looks, until a reader signs it again.")
     examination: Examination
     photographs: list[PhotographSummary]
     revisions: list[Revision]

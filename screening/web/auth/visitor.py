@@ -17,9 +17,9 @@ from screening.store.access_tables import Credential, CredentialKind, User
 from screening.store.audit import LISTED, Actor
 from screening.store.database import Store
 from screening.store.order_tables import Order
-from screening.store.patient_tables import Camera, FollowUp, Patient
+from screening.store.patient_tables import Camera, Patient
 from screening.store.programme_tables import SecondReading
-from screening.store.tables import Photograph, Study
+from screening.store.tables import FollowUp, Photograph, Study
 from screening.store.terms import Role
 from screening.store.visibility import limit_to
 from screening.web.auth import credentials

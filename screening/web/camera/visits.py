@@ -11,8 +11,10 @@ from sqlalchemy.orm import Session, joinedload, selectinload
 from screening.eye.advice import Advice, advise
 from screening.eye.clinical import Examination
 from screening.eye.terms import Eye
+from screening.pathway.circumstances import only_eye_at
+from screening.pathway.loading import history_of
+from screening.pathway.recommending import is_emergency
 from screening.patients.collisions import held_against_each
-from screening.reading.circumstances import only_eye_at
 from screening.store.tables import Photograph, Study
 from screening.store.terms import PhotographState, StudyState, now
 from screening.store.visibility import Likely
@@ -36,6 +38,8 @@ class Visit(BaseModel):
     eyes: list[Advice]
     held: bool = Field(description="A photograph contradicts another, and awaits an administrator.")
     examination: Examination = Field(description="Without the reader's other findings.")
+    emergency: bool = Field(description="A pressure is so high that the photographer must fetch a clinician now.")
+    wrong_time: datetime | None = Field(description="The impossible time that the camera's clock gave, if it did.")
 
     @classmethod
     def of(cls, session: Session, study: Study, *, held: bool) -> Self:
@@ -43,14 +47,16 @@ class Visit(BaseModel):
         assessments = [each.finding.assessment for each in counted if each.finding]
         waiting = [each.eye for each in counted if each.state is PhotographState.WAITING]
         withheld = [each.eye for each in study.photographs if each.state is PhotographState.HELD]
-        only_eye = only_eye_at(session, study)
+        history = history_of(session, study.patient) if study.patient.only_eye_review_id else None
+        only_eye = only_eye_at(history, history.visit(study.id)) if history else None
         eyes = [advise(eye, assessments, waiting, withheld) for eye in ([only_eye] if only_eye else Eye)]
-        copied = ("id", "site", "patient_name", "patient_id", "issuer", "birth_date", "sex", "taken_at")
+        copied = ("id", "site", "patient_name", "patient_id", "issuer", "birth_date", "sex", "taken_at", "wrong_time")
         return cls(
             **{name: getattr(study, name) for name in copied},
             summary=". ".join(map(str, eyes)),
             eyes=eyes,
             held=held,
+            emergency=is_emergency(study.examination),
             examination=study.examination.with_findings_of(Examination()),
         )
 

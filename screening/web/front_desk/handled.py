@@ -2,19 +2,22 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Annotated
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 from sqlalchemy.orm import Session
 
-from screening.store.patient_tables import FollowUp
-from screening.web.front_desk.records import Progress
+from screening.store.tables import FollowUp
+from screening.web.front_desk.records import ProgressReport
 from screening.web.rows import find
+
+Undo = Annotated[str, Field(max_length=2000)]
 
 
 @dataclass(frozen=True)
 class Handled:
     follow_up: FollowUp
-    undo: Progress | None = None
+    undo: ProgressReport | None = None
 
 
 def just_handled(session: Session, follow_up_id: int | None, undo: str) -> Handled | None:
@@ -23,6 +26,6 @@ def just_handled(session: Session, follow_up_id: int | None, undo: str) -> Handl
         return None
     follow_up = find(session, FollowUp, follow_up_id)
     with suppress(ValidationError):
-        if (before := Progress.model_validate_json(undo)).version == follow_up.version:
+        if (before := ProgressReport.model_validate_json(undo)).version == follow_up.version:
             return Handled(follow_up, before)
     return Handled(follow_up)

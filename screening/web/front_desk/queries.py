@@ -6,34 +6,38 @@ from enum import StrEnum
 from functools import lru_cache
 from typing import Any
 
-from sqlalchemy import Select, case, exists, select, tuple_
+from sqlalchemy import Select, case, select, tuple_
 from sqlalchemy.orm import Session, contains_eager
 
-from screening.eye.terms import Action
-from screening.operations.letters import MOST_LETTERS
-from screening.pathway.follow_ups import RESCREEN_NOTICE
-from screening.store.patient_tables import FollowUp
-from screening.store.tables import Review, Revision, Study
-from screening.store.terms import FollowUpState, StudyState, today
+from screening.eye.terms import Action, Urgency
+from screening.pathway.letters.printing import MOST_LETTERS
+from screening.pathway.letters.rules import RESCREEN_NOTICE
+from screening.store.tables import FollowUp, Review, Study
+from screening.store.terms import FollowUpOutcome, FollowUpState, today
 from screening.web.worklist.queries import MOST_COUNTED, count_up_to, matches
 
 PAGE_SIZE = 50
 
 
 class Listing(StrEnum):
-    """The first three are still to be arranged; a rescreen is among them only from eight weeks before it is due."""
+    """The first three are still to be arranged; a rescreen is among them only from eight weeks before it is due.
+
+    `chase` picks out those whose patient did not attend or declined.
+    """
 
     REFER = "refer"
     RETAKE = "retake"
     RESCREEN = "rescreen"
+    CHASE = "chase"
     CANCEL = "cancel"
     BOOKED = "booked"
     LATER = "later"
     RECENT = "recent"
 
 
-COUNTED = (Listing.REFER, Listing.RETAKE, Listing.RESCREEN, Listing.CANCEL, Listing.BOOKED)
-_ORDER = (FollowUp.action, FollowUp.routine, FollowUp.due_on, FollowUp.id)
+COUNTED = (Listing.REFER, Listing.RETAKE, Listing.RESCREEN, Listing.CHASE, Listing.CANCEL, Listing.BOOKED)
+NOT_SEEN = (FollowUpOutcome.DID_NOT_ATTEND, FollowUpOutcome.DECLINED)
+_ORDER = (FollowUp.action, FollowUp.urgency_rank, FollowUp.due_on, FollowUp.id)
 
 
 def page(session: Session, listing: Listing, after: int | None, search: str = "") -> Sequence[FollowUp]:
@@ -48,16 +52,15 @@ def page(session: Session, listing: Listing, after: int | None, search: str = ""
     return session.scalars(query.limit(PAGE_SIZE)).all()
 
 
-def without_letters(session: Session, listing: Listing) -> Iterator[int]:
-    """Go through the ids of those that have had no recall, or no letters since their result was signed or corrected."""
-    issued_since = exists().where(
-        Revision.study_id == FollowUp.study_id,
-        Revision.created_at > FollowUp.result_letter_at,
-        Revision.review_id.is_not(None)
-        | exists().where(Study.id == Revision.study_id, Study.state == StudyState.CLOSED),
+def perhaps_owed_letters(session: Session, listing: Listing) -> Iterator[int]:
+    """Go through the ids of those with a letter that was never printed, or is out of date. Their plans then decide."""
+    to_patient, to_doctor = (
+        printed.is_(None) | (printed < FollowUp.issued_at)
+        for printed in (FollowUp.result_letter_at, FollowUp.doctor_letter_at)
     )
     recall = (FollowUp.action == Action.RESCREEN) & (FollowUp.due_on <= today() + RESCREEN_NOTICE)
-    owed = case((recall, FollowUp.recall_letter_at.is_(None)), else_=FollowUp.result_letter_at.is_(None) | issued_since)
+    result = to_patient | (((FollowUp.action == Action.REFER) | FollowUp.after_id.is_not(None)) & to_doctor)
+    owed = FollowUp.ending.is_(None) & case((recall, FollowUp.recall_letter_at.is_(None)), else_=result)
     last: FollowUp | None = None
     while some := session.scalars(_in_order(listing, last).where(owed).limit(MOST_LETTERS)).all():
         yield from (each.id for each in some)
@@ -73,10 +76,18 @@ def _counts(day: date) -> Select[*tuple[Any, ...]]:
     return select(*(count_up_to(_listed(each, day).with_only_columns(FollowUp.id), MOST_COUNTED) for each in COUNTED))
 
 
-def reviews_of(session: Session, follow_ups: Sequence[FollowUp]) -> dict[int | None, Review]:
-    """Find the last signature that asked for each, by its id. A study that closed unread has none."""
-    asked = select(Review).where(Review.follow_up_id.in_([each.id for each in follow_ups])).order_by(Review.id)
-    return {review.follow_up_id: review for review in session.scalars(asked)}
+def reviews_of(session: Session, follow_ups: Sequence[FollowUp]) -> dict[int, Review]:
+    """Find the last signature on the visits that each answers, by its id. A study that closed unread has none."""
+    served = {study_id for each in follow_ups for study_id in each.serves}
+    signed = session.execute(
+        select(Review, Study.person_id).join(Study).where(Study.id.in_(served)).order_by(Review.id)
+    )
+    return {
+        each.id: review
+        for review, person_id in signed
+        for each in follow_ups
+        if review.study_id in each.serves and person_id == each.study.person_id
+    }
 
 
 def _in_order(listing: Listing, last: FollowUp | None) -> Select[FollowUp]:
@@ -91,12 +102,14 @@ def _in_order(listing: Listing, last: FollowUp | None) -> Select[FollowUp]:
 
 def _listed(listing: Listing, day: date) -> Select[FollowUp]:
     query, soon = select(FollowUp), day + RESCREEN_NOTICE
-    rescreens = query.filter_by(state=FollowUpState.OPEN, action=Action.RESCREEN, routine=True)
+    rescreens = query.filter_by(state=FollowUpState.OPEN, action=Action.RESCREEN, urgency_rank=Urgency.ROUTINE.rank)
     match listing:
         case Listing.RESCREEN:
             return rescreens.where(FollowUp.due_on <= soon)
         case Listing.LATER:
             return rescreens.where(FollowUp.due_on > soon)
+        case Listing.CHASE:
+            return query.filter_by(state=FollowUpState.OPEN).where(FollowUp.outcome.in_(NOT_SEEN))
         case Listing.CANCEL:
             return query.filter_by(state=FollowUpState.TO_CANCEL)
         case Listing.BOOKED:

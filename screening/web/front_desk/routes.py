@@ -7,14 +7,17 @@ from fastapi import APIRouter, Form, Response
 from fastapi.responses import RedirectResponse
 from pydantic import Field
 
-from screening.pathway.follow_ups import describe, record_progress
-from screening.store.patient_tables import FollowUp
+from screening.pathway.describing import describe
+from screening.pathway.follow_ups import record_absence, record_progress
+from screening.store.patient_tables import Patient
+from screening.store.tables import FollowUp
+from screening.store.terms import PatientStatus
 from screening.web.auth.visitor import FrontDesk, Visitor
 from screening.web.fields import Id, Line
 from screening.web.front_desk import queries, records
-from screening.web.front_desk.handled import just_handled
+from screening.web.front_desk.handled import Undo, just_handled
 from screening.web.front_desk.queries import Listing
-from screening.web.front_desk.records import Progress
+from screening.web.front_desk.records import AbsenceReport, ProgressReport
 from screening.web.rendering import render
 from screening.web.rows import find
 
@@ -22,9 +25,14 @@ router = APIRouter()
 api = APIRouter(prefix="/api")
 
 
-class ProgressForm(Progress):
+class ProgressForm(ProgressReport):
     csrf: str
     back: str = Field("/actions?action=recent", max_length=4000, pattern=r"^/(actions\?[\w.~%+=&-]*|patients/\d+\?)$")
+
+
+class AbsenceForm(AbsenceReport):
+    csrf: str
+    shown: PatientStatus | None = None
 
 
 @router.get("/actions")
@@ -34,7 +42,7 @@ def actions_page(
     after: Id | None = None,
     search: Line = "",
     handled: Id | None = None,
-    undo: Line = "",
+    undo: Undo = "",
 ) -> Response:
     with visitor.read() as session:
         rows, last = queries.page(session, action, after, search.strip()), just_handled(session, handled, undo)
@@ -56,7 +64,7 @@ def actions_page(
 
 @router.post("/follow-ups/{follow_up_id}")
 def record_from_the_page(visitor: FrontDesk, follow_up_id: Id, form: Annotated[ProgressForm, Form()]) -> Response:
-    before, after = _record(visitor, follow_up_id, Progress(**form.model_dump(exclude={"csrf", "back"})))
+    before, after = _record(visitor, follow_up_id, form)
     query = {"handled": str(follow_up_id)}
     if before.version != after.version:
         query["undo"] = before.model_copy(update={"version": after.version}).model_dump_json(exclude_none=True)
@@ -82,17 +90,41 @@ def list_follow_ups(
 
 
 @api.put("/follow-ups/{follow_up_id}")
-def record_a_booking_or_an_outcome(visitor: FrontDesk, follow_up_id: Id, progress: Progress) -> records.FollowUp:
-    """To confirm that a referral is cancelled, send the `outcome` `cancelled`."""
+def record_a_booking_or_an_outcome(visitor: FrontDesk, follow_up_id: Id, progress: ProgressReport) -> records.FollowUp:
+    """To confirm that something under `cancel` is cancelled, send the `outcome` `cancelled`."""
     return _record(visitor, follow_up_id, progress)[1]
 
 
-def _record(visitor: Visitor, follow_up_id: int, progress: Progress) -> tuple[Progress, records.FollowUp]:
+@router.post("/patients/{person_id}/absence")
+def record_an_absence_from_the_page(
+    visitor: FrontDesk, person_id: Id, form: Annotated[AbsenceForm, Form()]
+) -> Response:
+    _record_absence(visitor, person_id, form, form.shown)
+    return RedirectResponse(f"/patients/{person_id}", 303)
+
+
+@api.put("/patients/{person_id}/absence", status_code=204)
+def record_an_absence(visitor: FrontDesk, person_id: Id, body: AbsenceReport) -> None:
+    """Records that a patient has opted out, moved away or died. Nothing is then due, and no letter is printed."""
+    _record_absence(visitor, person_id, body)
+
+
+def _record_absence(
+    visitor: Visitor, person_id: int, report: AbsenceReport, shown: PatientStatus | None = None
+) -> None:
+    with visitor.store.write() as session:
+        find(session, Patient, person_id)
+        if study_id := record_absence(session, person_id, report.absence, visitor.user.full_name, shown):
+            visitor.did(session, "recorded a patient's absence", study_id, report.absence or "None")
+
+
+def _record(visitor: Visitor, follow_up_id: int, progress: ProgressReport) -> tuple[ProgressReport, records.FollowUp]:
     """Record progress. Returns what was recorded before, and the follow-up as it now is."""
     with visitor.store.write() as session:
-        before = Progress.of(find(session, FollowUp, follow_up_id))
+        before = ProgressReport.of(find(session, FollowUp, follow_up_id))
+        name, clinician = visitor.user.full_name, visitor.is_reader
         follow_up = record_progress(
-            session, visitor.store.settings, follow_up_id, visitor.user.full_name, **progress.model_dump()
+            session, follow_up_id, progress.version, progress.progress, name, by_clinician=clinician
         )
         if follow_up.version != before.version:
             visitor.did(session, "recorded a follow-up's progress", follow_up.study_id, describe(follow_up))

@@ -3,6 +3,7 @@
 import base64
 import json
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Form, HTTPException, Response
@@ -11,10 +12,12 @@ from pydantic import BaseModel, Field
 from sqlalchemy import delete
 
 from screening.errors import ScreeningError, StaleError
-from screening.operations.letters import MOST_LETTERS, Printing, templates_of, why_no_letter
-from screening.reports.letters import LONGEST_TEMPLATE, PLACEHOLDERS, Letter, checked
-from screening.store.patient_tables import FollowUp
+from screening.pathway.letters.printing import MOST_LETTERS, Choice, Printing, posting_for, templates_of, why_none
+from screening.pathway.letters.rules import Letter, Recipient
+from screening.pathway.letters.wording import LONGEST_TEMPLATE, PLACEHOLDERS, checked, shipped_template
+from screening.pipeline.building import study_result
 from screening.store.programme_tables import LetterTemplate
+from screening.store.tables import FollowUp
 from screening.web.api.routes import Pdf
 from screening.web.auth.visitor import Administrator, FrontDesk, Visitor
 from screening.web.decoding import decoder_of
@@ -31,7 +34,8 @@ CAUSES_NAMED = 3
 
 class Batch(BaseModel, extra="forbid"):
     follow_ups: list[Id] = Field([], max_length=MOST_LETTERS, description="Their numbers.")
-    listing: Listing | None = Field(None, description="Instead, the first 200 on this list that have had no letter.")
+    listing: Listing | None = Field(None, description="Instead, the first 200 on this list that are owed a letter.")
+    recipient: Recipient | None = Field(None, description="Only the letters to patients, or only those to doctors.")
 
 
 class Wording(BaseModel, extra="forbid"):
@@ -42,7 +46,8 @@ class Wording(BaseModel, extra="forbid"):
 def print_letters(visitor: FrontDesk, batch: Batch) -> Response:
     """One PDF: for each follow-up, a letter to the patient and, if it is a referral, one to the hospital.
 
-    A rescreen that is due within eight weeks gets a recall, and anything else its result.
+    A rescreen that is due within eight weeks gets a recall. A referral that was closed unseen gets a letter to the
+    patient and one to their doctor.
     """
     printing, _ = _printing(visitor, batch)
     list(printing)
@@ -103,23 +108,29 @@ def word_a_letter(visitor: Administrator, letter: Letter, wording: Wording, site
 
 
 def _printing(visitor: Visitor, batch: Batch) -> tuple[Printing, list[str]]:
-    """Choose the follow-ups. Those that can have no letter yet are refused if named, or else their causes are given."""
+    """Choose the follow-ups, and say why any letter is held back. One that is named and has none is refused."""
     if bool(batch.follow_ups) == bool(batch.listing):
         raise HTTPException(422, "Give either follow_ups or a listing.")
-    ready, causes = [], []
+    choice, store = Choice(batch.recipient, only_owed=batch.listing is not None), visitor.store
+    ready: dict[int, None] = {}
+    causes = []
     # The rules count the patient's visits at every site.
-    with visitor.read() as own, visitor.store.read() as session:
-        named = [find(own, FollowUp, each).id for each in dict.fromkeys(batch.follow_ups)]
-        for each in queries.without_letters(own, batch.listing) if batch.listing else named:
-            if cause := why_no_letter(session, find(session, FollowUp, each)):
-                causes.append(cause)
-            else:
-                ready.append(each)
+    with visitor.read() as own, store.read() as session:
+        named = [find(own, FollowUp, each).id for each in batch.follow_ups]
+        for each in queries.perhaps_owed_letters(own, batch.listing) if batch.listing else named:
+            posting = posting_for(session, store.settings, find(session, FollowUp, each), choice)
+            if posting.letters.printable:
+                ready[posting.follow_up.id] = None
+            elif named:
+                raise StaleError(why_none(posting))
+            if posting.letters.withheld:
+                causes.append(posting.letters.withheld)
             if len(ready) == MOST_LETTERS:
                 break
-    if not ready or (named and causes):
+    if not ready:
         raise StaleError(next(iter(causes), "Everyone on this list has had their letter."))
-    return Printing(visitor.store, ready, decoder_of(visitor.request).run), causes
+    report_of = partial(study_result, store, run=decoder_of(visitor.request).run)
+    return Printing(store, list(ready), choice, report_of), causes
 
 
 def _remark(printed: int, waiting: list[str]) -> str:
@@ -132,7 +143,7 @@ def _word(visitor: Visitor, site: str, letter: Letter, text: str | None) -> None
     text = None if text is None else checked(text)
     with visitor.store.write() as session:
         session.execute(delete(LetterTemplate).filter_by(site=site, letter=letter.value))
-        if text not in (None, letter.default.strip()):
+        if text not in (None, shipped_template(letter).strip()):
             session.add(LetterTemplate(site=site, letter=letter.value, text=text))
         visitor.did(session, "changed a letter's wording", detail=f"{letter}, for site {site}")
 
@@ -152,6 +163,7 @@ def _templates_page(
         status,
         site=site,
         templates=templates,
+        shipped={letter: shipped_template(letter) for letter in Letter},
         placeholders=PLACEHOLDERS,
         saved=saved,
         refused=refused,

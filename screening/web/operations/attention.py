@@ -8,12 +8,12 @@ from typing import Any, Literal
 from sqlalchemy import Row, Select, func, select
 from sqlalchemy.orm import Session
 
-from screening.eye.terms import Grade
+from screening.pathway.triage import PRESSING_PLACES
 from screening.reading.withdrawal import still_to_remove
 from screening.settings import Settings
 from screening.store.patient_tables import Patient
 from screening.store.tables import Delivery, Photograph, Study
-from screening.store.terms import DeliveryState, PhotographState, StudyState, now
+from screening.store.terms import DeliveryState, PhotographState, now
 from screening.store.work_tables import Job
 from screening.web.worklist.queries import MOST_COUNTED, count_up_to
 
@@ -34,7 +34,7 @@ class Troubles:
 
 def needing_attention(session: Session, settings: Settings, only: Trouble | None, page: int) -> dict[Trouble, Troubles]:
     """Give the first page of every list, or any page of `only` one."""
-    high = select(Study, Study.received_at).filter_by(backfill=False, state=StudyState.UNREAD, rank=Grade.HIGH.rank)
+    high = select(Study, Study.received_at).where(Study.backfill.is_(False), Study.place.in_(PRESSING_PLACES))
     deliveries = select(Study, Delivery).join(Study.deliveries).order_by(Delivery.id)
     jobs = select(Study, Job).join(Job, Job.study_id == Study.id).order_by(Job.id)
     in_doubt = Study.person_id.in_(select(Patient.id).filter_by(in_doubt=True))

@@ -14,7 +14,6 @@ from sqlalchemy.orm import Session
 from screening.errors import ScreeningError
 from screening.orders import placing
 from screening.orders.sheet import MOST_ROWS, DateOrder, Row, read_sheet
-from screening.patients.matching import lock_ids
 from screening.store.audit import name_records
 from screening.store.terms import today
 from screening.web.auth.visitor import FrontDesk, Visitor
@@ -124,7 +123,6 @@ def _enter(visitor: Visitor, reading: Reading, content: bytes, add: bool) -> She
     sheet = read_sheet(content, reading.day or today(), reading.date_order)
     done, people = False, set[int]()
     with suppress(_NotAddedError), visitor.store.write() as session:
-        lock_ids(session, *(row.entry.details.patient_id for row in sheet.rows if row.entry))
         lines = [_enter_row(visitor, session, site, row, people) for row in sheet.rows]
         if not (done := add and not any(each.problem for each in lines)):
             raise _NotAddedError

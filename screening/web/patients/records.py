@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field
 
 from screening.dicom.header import Details
+from screening.store.terms import PatientStatus
 from screening.web.api.records import Record
 from screening.web.fields import Boxes, Id
 from screening.web.front_desk.records import FollowUp
@@ -38,6 +39,7 @@ class Patient(Record):
     in_doubt_with: list[int] = Field([], description="Records with the same ID, which may be another person's.")
     studies: list[int] = Field([])
     follow_ups: list[FollowUp] = Field([])
+    status: PatientStatus | None = Field(description="Null only just after an upgrade, until it is worked out.")
 
 
 class Other(BaseModel, extra="forbid"):

@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, Form, Response
 from fastapi.responses import RedirectResponse
 
-from screening.pathway.follow_ups import visits_of
+from screening.pathway.loading import follow_ups_of, visits_of
 from screening.patients import correcting, erasure, matching
 from screening.patients.acts import Act
 from screening.patients.identity import doubts
@@ -14,8 +14,8 @@ from screening.store.patient_tables import Patient
 from screening.store.tables import Review
 from screening.web.auth.visitor import Administrator, FrontDesk, Visitor
 from screening.web.confirming import Effects, Shown, confirm_then, effects_of
-from screening.web.fields import Id, Line
-from screening.web.front_desk.handled import just_handled
+from screening.web.fields import Id
+from screening.web.front_desk.handled import Undo, just_handled
 from screening.web.front_desk.records import FollowUp
 from screening.web.patients import records
 from screening.web.patients.records import Other, PatientDetails
@@ -32,7 +32,7 @@ class DetailsForm(PatientDetails):
 
 
 @router.get("/{person_id}")
-def patient_page(visitor: FrontDesk, person_id: Id, handled: Id | None = None, undo: Line = "") -> Response:
+def patient_page(visitor: FrontDesk, person_id: Id, handled: Id | None = None, undo: Undo = "") -> Response:
     with visitor.read() as session:
         patient = find(session, Patient, person_id)
         if patient.merged_into:
@@ -44,7 +44,7 @@ def patient_page(visitor: FrontDesk, person_id: Id, handled: Id | None = None, u
             patient=patient,
             handled=just_handled(session, handled, undo),
             visits=visits[::-1],
-            follow_ups=[each for study in reversed(visits) for each in reversed(study.follow_ups)],
+            follow_ups=sorted(follow_ups_of(session, person_id), key=lambda each: (each.ending is not None, -each.id)),
             doubts={other: doubts(patient.details, other.details) for other in others},
             one_eye=patient.only_eye_review_id and session.get(Review, patient.only_eye_review_id),
         )

@@ -4,18 +4,18 @@ from typing import Annotated, Literal, Self
 
 from fastapi import APIRouter, Form, Response
 from fastapi.responses import RedirectResponse
-from pydantic import BaseModel, Field
+from pydantic import AliasPath, BaseModel, Field
 from sqlalchemy import Select, case, select
 from sqlalchemy.orm import contains_eager
 
 from screening.eye.clinical import Examination
 from screening.eye.terms import Eye, Grade
-from screening.pathway.reconciling import reconcile
 from screening.reading.second_reading import awaits, read_again
 from screening.reading.signing import check_note
 from screening.store import audit
-from screening.store.programme_tables import ReadingState, SecondReading
+from screening.store.programme_tables import SecondReading
 from screening.store.tables import Study
+from screening.store.terms import ReadingState
 from screening.web.api.records import Record
 from screening.web.auth.visitor import Reader, Visitor
 from screening.web.fields import Id
@@ -70,7 +70,7 @@ class SecondGrade(BaseModel):
 
 class Disagreement(Record):
     study_id: int
-    first_grade: Grade
+    first_grade: Grade = Field(validation_alias=AliasPath("study", "grade"), description="The grade that now stands.")
     grade: Grade = Field(description="The second reader's.")
     reader: str
     note: str
@@ -117,7 +117,6 @@ def grade_a_study_again(visitor: Reader, reading_id: Id, body: SecondGrade) -> N
         reading = read_again(
             session, reading_id, body.revision, Grade(body.grade), body.note.strip(), user.id, user.full_name
         )
-        reconcile(session, visitor.store.settings, reading.study.patient)
         visitor.did(session, "read a study again", reading.study_id, body.grade)
 
 

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from screening.eye.assessment import Assessment
 from screening.eye.outline import NerveHead
-from screening.eye.reasons import Code
+from screening.eye.progression import CHANGES
 from screening.eye.study import Circumstances, StudyVerdict
 from screening.eye.terms import Eye
 from screening.store.tables import Photograph
@@ -32,7 +32,7 @@ class Earlier:
 
 def earlier_photographs(session: Session, known: Circumstances, verdict: StudyVerdict) -> dict[Eye, Earlier]:
     """Find each eye's, if it is still kept: that of the visit since which its cup has grown, or else its last."""
-    grown = {(each.eye, each.values["day"]) for each in verdict.reason_codes if each.code is Code.CUP_GROWN}
+    grown = {(each.eye, each.values["day"]) for each in verdict.reason_codes if each.code in CHANGES}
     chosen: dict[Eye, Earlier] = {}
     for each in sorted(known.earlier, key=lambda each: (each.eye, str(each.day)) not in grown):
         photograph = None if each.eye in chosen else session.get(Photograph, each.photograph)

@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 
 from screening.eye.assessment import Assessment
 from screening.eye.study import EyeVerdict, StudyVerdict
-from screening.pathway.follow_ups import visits_of
+from screening.pathway.loading import visits_of
 from screening.store.tables import Photograph, Review, Revision, Study
 
 MOST_VISITS = 30
@@ -56,5 +56,5 @@ def visits(session: Session, study: Study) -> Sequence[Study]:
 
 
 def last_measured(visits: Sequence[Study], before: Study) -> Study | None:
-    earlier = [visit for visit in visits if visit.taken_at < before.taken_at]
+    earlier = visits[: visits.index(before)] if before in visits else []
     return next((visit for visit in reversed(earlier) if (visit.right_cdr, visit.left_cdr) != (None, None)), None)

@@ -5,15 +5,15 @@ from urllib.parse import quote
 
 from fastapi import APIRouter, Query, Response
 
-from screening.eye.study import StudyVerdict
 from screening.eye.terms import Action, Grade
-from screening.pathway.follow_ups import actions_for
+from screening.pathway.loading import history_of
 from screening.patients.collisions import filed_under_another, held_against
 from screening.reading import signing
-from screening.reading.revisions import verdict_on
+from screening.reading.revisions import offered_findings
 from screening.reading.second_reading import reading_of
 from screening.settings import Settings
 from screening.store import audit
+from screening.store.patient_tables import Patient
 from screening.store.tables import Study
 from screening.web import presence
 from screening.web.auth.visitor import Reader, Visitor
@@ -34,10 +34,12 @@ def study_page(visitor: Reader, study_id: Id, selection: Annotated[Selection, Qu
     with visitor.read() as session:
         study = find(session, Study, study_id)
         revision = study.revisions[-1] if study.revisions else None
-        verdict = revision.verdict if revision else None
-        assessments = {finding.photograph_id: finding.assessment for finding in revision.findings} if revision else {}
+        findings = offered_findings(study) if revision and revision.verdict else []
+        assessments = {finding.photograph_id: finding.assessment for finding in findings}
+        proposal = signing.Proposal.of(assessments, study.circumstances, settings.floors)
+        offered = proposal.verdict if findings else None
+        verdict = offered if study.second_look else revision.verdict if revision else None
         visits = reading.visits(session, study)
-        offered = verdict_on(revision.findings, settings.floors, revision.circumstances) if revision else None
         page = render(
             visitor.request,
             "study.html",
@@ -46,9 +48,9 @@ def study_page(visitor: Reader, study_id: Id, selection: Annotated[Selection, Qu
             revision=revision,
             verdict=verdict,
             proposed=offered and offered.grade,
-            compared=earlier_photographs(session, revision.circumstances, offered) if revision and offered else {},
+            compared=earlier_photographs(session, study.circumstances, offered) if offered else {},
             second=reading_of(session, study),
-            actions=_usual_actions(visitor, study, offered),
+            actions=_usual_actions(visitor, study, proposal),
             held=held_against(session, study),
             doubled_in=filed_under_another(session, study),
             assessments=assessments,
@@ -80,7 +82,7 @@ def preview(visitor: Reader, study_id: Id, draft: signing.Draft) -> Response:
         panes = reading.panes(study, proposal.verdict, proposal.assessments)
         compared = earlier_photographs(session, proposal.circumstances, proposal.verdict)
     visitor.audit(audit.VIEWED, study_id)
-    actions = _usual_actions(visitor, study, proposal.verdict)
+    actions = _usual_actions(visitor, study, proposal)
     return render(
         visitor.request, "preview.html", verdict=proposal.verdict, panes=panes, compared=compared, actions=actions
     )
@@ -101,10 +103,11 @@ def still_reading(visitor: Reader, study_id: Id) -> None:
         presence.note_open(session, visitor.user, study_id)
 
 
-def _usual_actions(visitor: Visitor, study: Study, verdict: StudyVerdict | None) -> dict[Grade, Action]:
+def _usual_actions(visitor: Visitor, study: Study, proposal: signing.Proposal) -> dict[Grade, Action]:
     """Each grade's default action. The rule counts the patient's visits at every site, as signing does."""
     with visitor.store.read() as session:
-        return actions_for(session, study, verdict)
+        history = history_of(session, session.get_one(Patient, study.person_id))
+    return {grade: step.action for grade, step in signing.default_steps(history, study, proposal).items()}
 
 
 def _viewer_link(settings: Settings, study: Study) -> str | None:

@@ -13,6 +13,8 @@ from sqlalchemy import ColumnElement, Select, exists, func, literal, select, tup
 from sqlalchemy.orm import Session, selectinload
 
 from screening.eye.terms import Grade
+from screening.pathway.triage import places_of
+from screening.reading.second_reading import left_to_a_third
 from screening.reading.signing import READERS_GRADES
 from screening.settings import ResultKind, Settings
 from screening.store.patient_tables import Camera
@@ -44,7 +46,7 @@ EXACT = {
 
 
 class Selection(Boxes):
-    """Which studies to list. Unread ones come by grade and then longest waiting; others, and searches, newest first."""
+    """Which studies to list. Those to read come by urgency and then by age. Others, and searches, come newest first."""
 
     search: Line = Field("", description="The start of each word of a name, patient ID or accession number.")
     patient_id: Exact = Field(None, description="The whole patient ID, as the files give it.")
@@ -53,7 +55,9 @@ class Selection(Boxes):
     study_uid: Exact = Field(None, description="The Study Instance UID.")
     person_id: Id | None = Field(None, description="The number of the patient's record.")
     state: StudyState | Literal["all"] | None = Field(
-        None, description="Unread if left out, or all with a search or one of the filters above."
+        None,
+        description="Unread if left out, or all with a search or one of the filters above. "
+        "Unread includes a signed study that a reader must look at again.",
     )
     grade: Grade | None = None
     camera: Line = ""
@@ -61,7 +65,7 @@ class Selection(Boxes):
     since: date | None = Field(None, description="The first day on which the photographs were taken.")
     until: date | None = Field(None, description="The last such day.")
     old: bool = Field(False, description="List the studies fetched from the archive instead. A search covers both.")
-    after: Annotated[str, Field(pattern=r"^(\d-\d{1,18})?$", description="From the previous page's `next`.")] = ""
+    after: Annotated[str, Field(pattern=r"^(\d{1,2}-\d{1,18})?$", description="From the previous page's `next`.")] = ""
 
     @model_validator(mode="wrap")
     @classmethod
@@ -112,7 +116,7 @@ class Sent(StrEnum):
 def page(session: Session, selection: Selection, size: int = PAGE_SIZE) -> tuple[Sequence[Study], str | None]:
     """List a page of studies, and give the `after` of the next page if there is one."""
     studies = session.scalars(_studies(session, selection).options(selectinload(Study.patient)).limit(size + 1)).all()
-    return studies[:size], f"{studies[size - 1].rank}-{studies[size - 1].id}" if len(studies) > size else None
+    return studies[:size], f"{studies[size - 1].place or 0}-{studies[size - 1].id}" if len(studies) > size else None
 
 
 def all_pages(visitor: Visitor, selection: Selection) -> Iterator[tuple[Sequence[Study], dict[int, Sent]]]:
@@ -124,10 +128,10 @@ def all_pages(visitor: Visitor, selection: Selection) -> Iterator[tuple[Sequence
         yield studies, sent
 
 
-def next_unread(session: Session, selection: Selection, passed: Collection[int]) -> int | None:
-    """Find the most urgent unread study within the filters that is not among those `passed` over."""
+def next_unread(session: Session, selection: Selection, passed: Collection[int], user_id: int) -> int | None:
+    """Find the most urgent study to read within the filters, but for those `passed` over or left to a third reader."""
     unread = _studies(session, selection.to_read).with_only_columns(Study.id)
-    return session.scalar(unread.where(Study.id.not_in(passed)).limit(1))
+    return session.scalar(unread.where(Study.id.not_in(passed), ~left_to_a_third(user_id)).limit(1))
 
 
 def unread_counts(session: Session, old: bool) -> dict[Grade, int]:
@@ -137,8 +141,9 @@ def unread_counts(session: Session, old: bool) -> dict[Grade, int]:
 
 @cache
 def _unread_counts(old: bool) -> Select[*tuple[Any, ...]]:
-    unread = select(Study.rank).filter_by(backfill=old, state=StudyState.UNREAD)
-    return select(*(count_up_to(unread.filter_by(rank=grade.rank), MOST_COUNTED) for grade in READERS_GRADES))
+    listed = select(Study.place).filter_by(backfill=old)
+    of_each = (listed.where(Study.place.in_(places_of(grade))) for grade in READERS_GRADES)
+    return select(*(count_up_to(each, MOST_COUNTED) for each in of_each))
 
 
 def cameras(session: Session) -> Sequence[str]:
@@ -179,10 +184,10 @@ def _studies(session: Session, selection: Selection) -> Select[Study]:
         query = query.where(*matches(session, selection.search))
     if selection.since or selection.until:
         query = query.where(*_dates(session, selection))
-    rank, _, last = selection.after.partition("-")
+    place, _, last = selection.after.partition("-")
     if selection.by_urgency:
-        query = query.order_by(Study.rank, Study.id)
-        return query.where(tuple_(Study.rank, Study.id) > (int(rank), int(last))) if last else query
+        query = query.order_by(Study.place, Study.id)
+        return query.where(tuple_(Study.place, Study.id) > (int(place), int(last))) if last else query
     query = query.order_by(Study.id.desc())
     return query.where(Study.id < int(last)) if last else query
 
@@ -193,10 +198,14 @@ def _filters(selection: Selection) -> Iterator[ColumnElement[bool]]:
         yield Study.backfill == selection.old
     if selection.site:
         yield Study.site == selection.site
-    if selection.shown_state != "all":
-        yield Study.state == selection.shown_state
-    if selection.grade:
-        yield Study.rank == selection.grade.rank
+    if selection.shown_state is StudyState.UNREAD:
+        grades = [selection.grade] if selection.grade else Grade
+        yield Study.place.in_(sorted(place for grade in grades for place in places_of(grade)))
+    else:
+        if selection.shown_state != "all":
+            yield Study.state == selection.shown_state
+        if selection.grade:
+            yield Study.rank == selection.grade.rank
     if selection.camera:
         yield Study.camera == selection.camera
 
@@ -217,8 +226,6 @@ def _dates(session: Session, selection: Selection) -> Iterator[ColumnElement[boo
         yield Study.id >= ask(select(func.min(Study.id + 0)).where(Study.taken_at >= start)).scalar_one()
     elif not selection.by_urgency and selection.until:
         yield Study.id <= ask(select(func.max(Study.id + 0)).where(Study.taken_at <= end)).scalar_one()
-    if selection.by_urgency and not selection.grade:
-        yield Study.rank.in_([grade.rank for grade in Grade])
 
 
 def matches(session: Session, search: str) -> Iterator[ColumnElement[bool]]:

@@ -66,11 +66,13 @@ def next_study(visitor: Reader, onward: Annotated[Onward, Query()]) -> Response:
         limit_to(session, visitor.sites)
         lock_names(session, "presence")
         passed = {*onward.skip, *presence.open_elsewhere(session, visitor.user)}
-        if study_id := queries.next_unread(session, onward, passed):
+        if study_id := queries.next_unread(session, onward, passed, visitor.user.id):
             presence.note_open(session, visitor.user, study_id)
             address = f"/studies/{study_id}?{onward.to_read.query()}"
         else:
-            address = f"/?{onward.to_read.query(passed=bool(queries.next_unread(session, onward, ())))}"
+            address = (
+                f"/?{onward.to_read.query(passed=bool(queries.next_unread(session, onward, (), visitor.user.id)))}"
+            )
     return RedirectResponse(address.rstrip("?"), 303)
 
 
@@ -79,6 +81,6 @@ def prepare_next_study(visitor: Reader, onward: Annotated[Onward, Query()]) -> N
     """Decode the pictures of the study that is likely to come next, while the reader looks at this one."""
     with visitor.read() as session:
         passed = {*onward.skip, *presence.open_elsewhere(session, visitor.user)}
-        study_id = queries.next_unread(session, onward, passed)
+        study_id = queries.next_unread(session, onward, passed, visitor.user.id)
         frames = reading.first_pictures(find(session, Study, study_id)) if study_id else []
     pictures.prepare(visitor, frames)

@@ -1,0 +1,61 @@
+"""What the rest of a patient's history says about one of their visits. Pure rules."""
+
+from collections.abc import Iterable
+
+from screening.eye.dates import age_on
+from screening.eye.progression import EarlierCdr, baselines
+from screening.eye.study import Circumstances, Diagnosis
+from screening.eye.terms import Eye
+from screening.pathway.history import Arrangement, History, Visit
+from screening.store.terms import FollowUpOutcome
+
+
+def circumstances_of_each(history: History) -> dict[int, Circumstances]:
+    """Give what bears on each visit's grade besides its photographs, by the visit's number."""
+    seen = [(each, history.served_by(each)) for each in history.arrangements if each.seen]
+    known: dict[int, Circumstances] = {}
+    measured: list[tuple[Visit, list[EarlierCdr]]] = []
+    for visit in history.visits:
+        before = (each for each, served in seen if visit not in served and served[0].order < visit.order)
+        known[visit.id] = Circumstances(
+            only_eye=only_eye_at(history, visit),
+            held=visit.held,
+            age=age_on(visit.day, visit.born) if visit.born else None,
+            earlier=baselines([cdr for other, cdrs in measured if _is_another_day(other, visit) for cdr in cdrs]),
+            examination=visit.examination,
+            misfiled_as=visit.misfiled_as,
+            wrong_date=visit.wrong_date,
+            diagnosis=diagnosis_of(standing_finding(before)),
+        )
+        measured.append((visit, [EarlierCdr(each.eye, visit.day, each.cdr, each.photograph) for each in visit.cdrs]))
+    return known
+
+
+def only_eye_at(history: History, visit: Visit) -> Eye | None:
+    """Give the one eye that the patient is recorded as having. The record says nothing of visits before its own."""
+    return history.one_eye.eye if history.one_eye and history.one_eye.since <= visit.day else None
+
+
+def standing_finding(arrangements: Iterable[Arrangement]) -> Arrangement | None:
+    """Find the referral whose outcome is the hospital's last word. Finding another disease does not undo glaucoma."""
+    standing: Arrangement | None = None
+    for each in sorted((each for each in arrangements if each.seen), key=lambda each: (each.outcome_on, each.id)):
+        if not (each.outcome is FollowUpOutcome.OTHER_DISEASE and is_under_care(standing)):
+            standing = each
+    return standing
+
+
+def is_under_care(finding: Arrangement | None) -> bool:
+    """Return whether the hospital keeps a patient in whom it found this."""
+    return finding is not None and finding.outcome in (FollowUpOutcome.GLAUCOMA, FollowUpOutcome.SUSPECT)
+
+
+def diagnosis_of(finding: Arrangement | None) -> Diagnosis | None:
+    if finding is None or finding.outcome is None or finding.outcome_on is None:
+        return None
+    return Diagnosis(finding.outcome.label, finding.outcome_on, is_under_care(finding))
+
+
+def _is_another_day(earlier: Visit, visit: Visit) -> bool:
+    """Return whether two visits may be on different days. Two studies of one day are one sitting, not a trend."""
+    return earlier.day != visit.day or bool(earlier.wrong_date or visit.wrong_date)
