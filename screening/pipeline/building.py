@@ -132,6 +132,7 @@ def study_result(store: Store, revision: Revision, run: RunDecoder = call, *, pr
         patient_system=_patient_system(store, revision),
         site_issuer=store.settings.site(study.site).issuer,
         order=_order(study, photographs[0].header),
+        earlier_oru=_earlier_oru(store, revision),
         earlier_discs=tuple(_earlier_discs(store, revision)) if printed else (),
         first_created_at=study.revisions[0].created_at,
     )
@@ -153,7 +154,15 @@ def _withdrawal(store: Store, revision: Revision) -> Withdrawal:
         patient_system=_patient_system(store, revision),
         site_issuer=store.settings.site(study.site).issuer,
         order=_order(study, header),
+        earlier_oru=_earlier_oru(store, revision),
     )
+
+
+def _earlier_oru(store: Store, revision: Revision) -> bytes | None:
+    """Read the last HL7 message before a revision. There is none to replace if that was a withdrawal."""
+    earlier = (result for each in revision.study.revisions[: revision.number - 1] for result in each.results)
+    messages = [each for each in earlier if each.kind is ResultKind.HL7]
+    return _read(store, messages[-1].file) if messages and not messages[-1].revision.is_withdrawal else None
 
 
 def _order(study: Study, header: Dataset) -> OrderReference | None:

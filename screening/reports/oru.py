@@ -129,16 +129,15 @@ def _patient(header: Dataset, issuer: str) -> Fields:
 
 
 def _request(envelope: Envelope) -> Fields:
-    """The fields of the OBR. Every revision has the same filler's number, so each replaces the one before."""
+    """The fields of the OBR."""
     header, order = envelope.reported.header, envelope.reported.order or OrderReference()
     day, hour = parse_date(text(header, "StudyDate")), text(header, "StudyTime")
-    own_number = derived_uid(header, ResultKind.HL7)[-CONTROL_ID_LENGTH:], MODEL_NAME
     # The ordered procedure leads, and ours follows as the alternate code.
     ordered = (order.procedure.code, order.procedure.meaning, order.procedure.scheme) if order.procedure.code else ()
     return {
         1: "1",
         2: (order.placer_number, order.placer_issuer) if order.placer_number else "",
-        3: (order.filler_number, order.filler_issuer) if order.filler_number else own_number,
+        3: _filler_number(envelope.reported),
         4: (*ordered, *_coded(codes.PROCEDURE)),
         7: f"{day:%Y%m%d}" + (f"{parse_time(hour):%H%M%S}{offset_of(header)}" if hour else "") if day else "",
         18: text(header, "AccessionNumber") or order.accession_number,
@@ -149,6 +148,16 @@ def _request(envelope: Envelope) -> Fields:
         # The name is not split, and the reader has no ID to put before it.
         32: Subcomponents(("", envelope.reader)),
     }
+
+
+def _filler_number(reported: StudyResult | Withdrawal) -> tuple[str, ...]:
+    """Give the number by which a health record replaces one revision with the next. A late order must not change it."""
+    if reported.earlier_oru:
+        earlier = hl7.parse(reported.earlier_oru)
+        return tuple(earlier.unescape(part) for part in str(earlier.segment("OBR")(3)).split("^"))
+    if reported.order and reported.order.filler_number:
+        return reported.order.filler_number, reported.order.filler_issuer
+    return derived_uid(reported.header, ResultKind.HL7)[-CONTROL_ID_LENGTH:], MODEL_NAME
 
 
 def _field(message: hl7.Message, value: Value) -> str:

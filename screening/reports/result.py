@@ -114,6 +114,7 @@ class StudyResult:
     patient_system: str | None = None  # of the patient's ID, in FHIR
     site_issuer: str = ""  # what a health record is told if the header names no issuer
     order: OrderReference | None = None
+    earlier_oru: bytes | None = None  # the HL7 message that this one replaces
     first_created_at: datetime | None = None  # of the study's first revision, which began each series
     earlier_discs: tuple[EarlierDisc, ...] = ()
 
@@ -183,6 +184,7 @@ class Withdrawal:
     patient_system: str | None = None
     site_issuer: str = ""
     order: OrderReference | None = None
+    earlier_oru: bytes | None = None
 
     @property
     def fingerprint(self) -> str:

@@ -10,6 +10,7 @@ from fhir.resources.R4B.bundle import Bundle
 from pydicom import Dataset, dcmread
 
 from screening.dicom.order_reference import OrderReference, Procedure
+from screening.reading.withdrawal import withdraw
 from screening.reports.build import build_reports, build_withdrawal
 from screening.reports.result import Withdrawal
 from screening.settings import ResultKind
@@ -66,3 +67,17 @@ def test_an_order_from_another_system_is_read_from_the_photograph(clinic, health
     clinic.screen(*two_eyes(240, RequestAttributesSequence=[request]))
     message = hl7.parse(health_record.messages[0])
     assert (message["ORC.F2"], message["OBR.F2"], message["OBR.F19"]) == ("P7", "P7", "RP9")
+
+
+def test_an_order_that_comes_late_is_named_without_stranding_the_first_result(clinic, health_record, monkeypatch):
+    clinic.configure(pacs=None, hl7=health_record.url)
+    study = clinic.study(clinic.screen(*two_eyes(240)))
+    monkeypatch.setattr("screening.pipeline.building.order_named_in_results", lambda *_: ORDER)
+    clinic.sign(study.id)
+    clinic.drain()
+    clinic.act(withdraw, study.photographs[0].id)
+    clinic.drain()
+    first, signed, withdrawn, afresh = (hl7.parse(each) for each in health_record.messages)
+    assert (first["OBR.F2"], signed["OBR.F2"]) == ("", "P|7")
+    assert first["OBR.F3"] == signed["OBR.F3"] == signed["ORC.F3"] == withdrawn["OBR.F3"] != "F8"
+    assert afresh["OBR.F3"] == "F8"
