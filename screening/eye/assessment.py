@@ -37,6 +37,7 @@ class Assessment(Explained):
     `corrected` marks outlines that a reader drew. `frame` counts from 1, and is the gravest of a file with several.
     `expected_error` is how far haze and the like may have moved the outlines, as a share of the disc's radius.
     `prevalence` is the share of screened eyes with glaucoma that the risk assumes. Releases before 0.3.0 stored none.
+    `inverted` marks an upside-down picture. Its outlines lie on it as it is, and its measures are of the eye upright.
     """
 
     grade: Grade
@@ -54,6 +55,7 @@ class Assessment(Explained):
     frame: int = 1
     expected_error: float | None = None
     prevalence: float | None = None
+    inverted: bool = False
 
     @classmethod
     def declined(cls, cause: str, eye: Eye | None = None, *, unreadable: bool = False, model_version: str = "") -> Self:

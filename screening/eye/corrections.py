@@ -23,7 +23,7 @@ def with_eye(assessment: Assessment, eye: Eye, spacing: Spacing | None) -> Asses
         eye=eye,
         eye_in_doubt=False,
         reason_codes=assessment.reasons_except(Code.EYE_IN_DOUBT),
-        measures=measure(assessment.nerve_head, eye, spacing) if assessment.nerve_head else None,
+        measures=measure(assessment.nerve_head, eye, spacing, assessment.inverted) if assessment.nerve_head else None,
     )
 
 
@@ -31,13 +31,16 @@ def with_outlines(
     assessment: Assessment, nerve_head: NerveHead, machine_grade: Grade, spacing: Spacing | None, floors: Floors
 ) -> Assessment:
     """Measure a reader's outlines. They cannot lower the machine's grade, which also rests on how the disc looks."""
-    measures = measure(nerve_head, None if assessment.eye_in_doubt else assessment.eye, spacing)
+    measures = measure(nerve_head, None if assessment.eye_in_doubt else assessment.eye, spacing, assessment.inverted)
     before = because(Code.GRADE_BEFORE_CORRECTION, grade=machine_grade.label.lower())
-    verdict = judge([(machine_grade, before)] if machine_grade in (Grade.HIGH, Grade.SUSPECT) else [], measures, floors)
+    grounds = [(machine_grade, before)] if machine_grade in (Grade.HIGH, Grade.SUSPECT) else []
+    grounds += [(Grade.SUSPECT, reason) for reason in assessment.reason_codes if reason.code is Code.MYOPIC]
+    verdict = judge(grounds, measures, floors)
+    notes = [Code.EYE_IN_DOUBT] * assessment.eye_in_doubt + [Code.INVERTED] * assessment.inverted
     return replace(
         assessment,
         grade=verdict.grade,
-        reason_codes=verdict.reason_codes + (because(Code.EYE_IN_DOUBT),) * assessment.eye_in_doubt,
+        reason_codes=(*verdict.reason_codes, *map(because, notes)),
         nerve_head=nerve_head,
         measures=measures,
         intervals=None,
@@ -49,7 +52,8 @@ def with_outlines(
 def rejected(assessment: Assessment) -> Assessment:
     """Drop every outline and figure of a photograph that a reader cannot trust."""
     reasons = (because(Code.REJECTED),)
-    return Assessment(Grade.UNGRADABLE, reasons, assessment.model_version, assessment.eye, frame=assessment.frame)
+    bare = Assessment(Grade.UNGRADABLE, reasons, assessment.model_version, assessment.eye)
+    return replace(bare, frame=assessment.frame, inverted=assessment.inverted)
 
 
 def checked(drawn: NerveHead, width: int, height: int) -> NerveHead:

@@ -31,9 +31,12 @@ def as_shown(ratio: float) -> float:
     return round(float(ratio), 2)
 
 
-def grade_photograph(measures: "Measures", probability: float, thresholds: Thresholds, floors: Floors) -> Verdict:
-    """Grade by the risk. The measures can only raise that grade."""
-    return judge(_risk_grounds(probability, thresholds), measures, floors)
+def grade_photograph(
+    measures: "Measures", probability: float, thresholds: Thresholds, floors: Floors, myopic: bool = False
+) -> Verdict:
+    """Grade by the risk. The measures can only raise that grade, and an eye with pathological myopia is never low."""
+    myopia = [(Grade.SUSPECT, because(Code.MYOPIC))] if myopic else []
+    return judge([*myopia, *_risk_grounds(probability, thresholds)], measures, floors)
 
 
 def judge(grounds: Iterable[Ground], measures: "Measures", floors: Floors) -> Verdict:

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from screening.eye.outline import Floats, NerveHead, Sweep
+from screening.eye.outline import Floats, NerveHead, Outline, Sweep
 from screening.eye.terms import Eye, Spacing
 
 DEGREES = np.arange(360)
@@ -79,7 +79,7 @@ class Sizes:
 class Measures:
     """Rim widths are fractions of the disc's diameter, and rim areas fractions of its area.
 
-    Clock hours are as the photograph is seen. `ddls` is staged for an average disc unless `sizes` are calibrated.
+    Clock hours are as on an upright photograph. `ddls` is staged for an average disc unless `sizes` are calibrated.
     """
 
     vertical_cdr: float
@@ -107,9 +107,11 @@ class Measures:
         return "inferior" if 90 < at_poles.argmin() < 270 else "superior"
 
 
-def measure(nerve_head: NerveHead, eye: Eye | None, spacing: Spacing | None) -> Measures:
-    """Pass no eye when it is unknown or in doubt."""
+def measure(nerve_head: NerveHead, eye: Eye | None, spacing: Spacing | None, inverted: bool = False) -> Measures:
+    """Pass no eye when it is unknown or in doubt. Outlines on an `inverted` picture are measured the right way up."""
     disc, cup = nerve_head.disc, nerve_head.cup
+    if inverted:
+        disc, cup = Outline.from_array(-disc.array), cup and Outline.from_array(-cup.array)
     centre, aspect = disc.centroid, spacing.y / spacing.x if spacing else 1
     outer = disc.sweep(centre, 360, aspect)
     inner = cup.sweep(centre, 360, aspect) if cup else Sweep(np.zeros(360), np.zeros(360))

@@ -1,5 +1,6 @@
 """A decoded colour photograph."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,6 +27,7 @@ class DecodedPhotograph:
     `width`, `height` and `spacing` are the source's. `eye` is the one that the file names. `frames` is how many the
     file has. `aspect` is a pixel's height over its width, which a file may give without a usable spacing.
     `inverted` means that the file or its camera's setting says that the view is upside down, as through a lens.
+    `in_full` decodes a reduced picture again at its full size.
     """
 
     pixels: Pixels
@@ -37,3 +39,4 @@ class DecodedPhotograph:
     frames: int = 1
     aspect: float = 1
     inverted: bool = False
+    in_full: "Callable[[], DecodedPhotograph] | None" = None

@@ -13,7 +13,7 @@ from screening.eye.photograph import Pixels
 from screening.photographs.samples import reduced
 
 REGION_IN_DISCS = 2.0
-LEFT_TO_BICUBIC = 1.5
+LEFT_TO_BICUBIC, LEFT_TO_SKETCH = 1.1, 1.5
 """A cut is first halved, which is many times quicker, for as long as that leaves it this much too large."""
 
 Box = tuple[float, float, float, float]
@@ -58,6 +58,16 @@ class Window:
         part = Window(self.left - left, self.top - top, self.side).reduced(block)
         box = part.left, part.top, part.left + part.side, part.top + part.side
         return np.array(Image.fromarray(reduced(square, block)).resize((side, side), Image.Resampling.BICUBIC, box))
+
+    def sketch(self, pixels: Pixels, side: int) -> Pixels:
+        """Like `cut`, but a little softer and twice as quick. It suits a view in which nothing is measured."""
+        block = 2 ** max(floor(log2(min(self.side / side / LEFT_TO_SKETCH, *pixels.shape[:2]))), 0)
+        part = self.reduced(block)
+        step = part.side / (2 * side)
+        to_source = np.array([[step, 0, part.left + (step - 1) / 2], [0, step, part.top + (step - 1) / 2]])
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        doubled = cv2.warpAffine(reduced(pixels, block), to_source, (2 * side, 2 * side), flags=flags)
+        return reduced(doubled.astype(np.uint8, copy=False), 2)
 
     def place(self, outline: Outline, side: float) -> Floats:
         """An outline's points on a cut that is `side` across."""

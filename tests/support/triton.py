@@ -99,16 +99,17 @@ class Triton:
             region.unlink()
 
 
-def export_repository(folder, *options):
-    subprocess.run([sys.executable, "-m", "screening", "export", folder, "--target", "cpu", *options], check=True)
+def export_repository(folder, precision="auto"):
+    command = [sys.executable, "-m", "screening", "export", folder, "--target", "cpu"]
+    subprocess.run(command, env=os.environ | {"SCREENING_PRECISION": precision}, check=True)
     return folder
 
 
 @pytest.fixture(scope="session")
 def triton(tmp_path_factory):
-    """The shipped weights, served. A test that kills it starts it again."""
+    """The shipped weights, served in float32 as the embedded runner has them. A test that kills it starts it again."""
     folder = tmp_path_factory.mktemp("triton")
     server = Triton(folder / "models", folder)
-    export_repository(server.repository)
+    export_repository(server.repository, "float32")
     with server:
         yield server

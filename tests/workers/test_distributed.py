@@ -54,7 +54,7 @@ def in_hand(settings):
 
 
 def assert_that_each_thread_gets_its_own_answers(triton):
-    """Together they ask more than one batch holds. Triton's encoders may be in bfloat16, so the nearest is taken."""
+    """Together they ask more than one batch holds. Each answer must be nearest to its own picture's."""
     side = read_sizes(weights_file(None, "inspector"), "inspector").pixels
     turns = [np.roll(sample_pixels(side), 3 * shift, 1) for shift in range(LARGEST_BATCH + 4)]
     wanted = np.array(EmbeddedRunner(None, ["inspector"])([("inspector", each) for each in turns]))
@@ -70,7 +70,7 @@ def test_it_finds_what_the_embedded_runner_does_even_after_triton_is_killed(tmp_
     sample = read_photograph(LEFT_EYE)
     here, there = (Analyzer(Settings(triton_url=url)).assess(sample) for url in (None, triton.url))
     assert (there.grade, there.model_version) == (here.grade, here.model_version)
-    assert there.nerve_head.cup.array == pytest.approx(here.nerve_head.cup.array, abs=0.5)  # Even in bfloat16.
+    assert there.nerve_head.cup.array == pytest.approx(here.nerve_head.cup.array, abs=0.1)
 
     study = two_eyes(**IDENTIFIERS)
     with Role(tmp_path / "serve", "serve", data_dir=tmp_path / "embedded", pacs=pacs.url) as serve:
