@@ -81,7 +81,14 @@ class Studies:
         if verdict.grade is Grade.DECLINED:
             return []
         order = reference_in(next(iter(study.values())).header)
-        result = StudyResult(tuple(study.values()), verdict, now, institution=self._settings.institution, order=order)
+        result = StudyResult(
+            tuple(study.values()),
+            verdict,
+            now,
+            institution=self._settings.institution,
+            order=order,
+            true_time=now if wrong else None,
+        )
         paths: dict[str | None, Path] = {photograph.uid: path for path, photograph in study.items()}
         paths[None] = next(iter(study))
         try:

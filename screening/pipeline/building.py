@@ -21,7 +21,7 @@ from screening.pipeline.routing import Routing, to_take_back
 from screening.pipeline.upload_copies import as_sent, first_in_series
 from screening.reports.build import PRINTED_KINDS, build_reports, build_withdrawal
 from screening.reports.filing import with_details
-from screening.reports.observations import Observation, observations
+from screening.reports.observations import Observation
 from screening.reports.pictures import close_up_of_file
 from screening.reports.references import study_uid
 from screening.reports.result import (
@@ -31,6 +31,7 @@ from screening.reports.result import (
     Report,
     StudyResult,
     Withdrawal,
+    observations_of,
 )
 from screening.settings import ResultKind
 from screening.settings.peers import MESSAGES
@@ -133,6 +134,7 @@ def study_result(store: Store, revision: Revision, run: RunDecoder = call, *, pr
         site_issuer=store.settings.site(study.site).issuer,
         order=_order(study, photographs[0].header),
         earlier_oru=_earlier_oru(store, revision),
+        true_time=study.taken_at if study.wrong_time else None,
         earlier_discs=tuple(_earlier_discs(store, revision)) if printed else (),
         first_created_at=study.revisions[0].created_at,
     )
@@ -155,6 +157,7 @@ def _withdrawal(store: Store, revision: Revision) -> Withdrawal:
         site_issuer=store.settings.site(study.site).issuer,
         order=_order(study, header),
         earlier_oru=_earlier_oru(store, revision),
+        true_time=study.taken_at if study.wrong_time else None,
     )
 
 
@@ -243,8 +246,8 @@ def _observations_in(results: list[Result]) -> tuple[Observation, ...]:
         observation
         for each in dict.fromkeys(result.revision for result in results if result.kind in MESSAGES)
         if each.verdict
-        for observation in observations(
-            each.verdict, [finding.assessment for finding in each.findings], each.review.action if each.review else None
+        for observation in observations_of(
+            each.verdict, [finding.assessment for finding in each.findings], signature_on(each)
         )
     )
 

@@ -2,17 +2,12 @@
 
 from typing import NamedTuple
 
-from screening.dicom.identity import MANUFACTURER, PRIVATE_SCHEME
+from screening.dicom.identity import PRIVATE_SCHEME
 from screening.eye.rim import Mark, Sector
-from screening.eye.terms import Action, Eye, Grade
+from screening.eye.terms import Action, Eye, Grade, Urgency
 from screening.reports import measures
 
 SCHEME = PRIVATE_SCHEME
-DECLARATION = {
-    "designator": SCHEME,
-    "name": "Glaucoma Screening codes",
-    "responsible_organization": MANUFACTURER,
-}
 
 
 class Concept(NamedTuple):
@@ -80,7 +75,9 @@ EYE_GRADE = _private("EYE_GRADE", "Glaucoma screening grade of the eye")
 NOT_PHOTOGRAPHED = _private("NO_PHOTOGRAPH", "No photograph")
 ACTION = _private("ACTION", "Action")
 GRADES = {grade: _private(grade.upper(), grade.label) for grade in Grade}
-ACTIONS = {action: _private(action.upper(), action.label) for action in Action}
+ACTIONS = {action: _private(action.name, action.label) for action in Action}
+URGENCY = _private("URGENCY", "Urgency")
+URGENCIES = {urgency: _private(urgency.name, urgency.capitalize()) for urgency in Urgency}
 
 UNITS = {
     unit: Concept(unit, "UCUM", {measures.RATIO: "ratio", measures.NO_UNITS: "no units"}.get(unit, unit))

@@ -14,14 +14,13 @@ from pydicom import Dataset
 
 from screening.dicom.files import text
 from screening.dicom.identity import IMPLEMENTATION_UID, MODEL_NAME
-from screening.dicom.instance import parse_date
 from screening.dicom.order_reference import OrderReference
 from screening.eye.terms import Eye, Grade, WithdrawalCause
 from screening.reports import codes, wording
 from screening.reports.codes import Concept
 from screening.reports.observations import UNKNOWN_EYE, Observation, outdated
 from screening.reports.quantities import Quantity, decimal
-from screening.reports.result import StudyResult, Withdrawal, issuer_of
+from screening.reports.result import StudyResult, Withdrawal, day_of, issuer_of
 from screening.reports.series import derived_uid, instance_uid
 from screening.settings import ResultKind
 
@@ -129,7 +128,7 @@ def _shared(reported: StudyResult | Withdrawal, system: str | None) -> Json:
         "subject": subject(text(header, "PatientName"), text(header, "PatientID"), issuer_of(reported), system),
         "issued": reported.created_at.astimezone().isoformat(),
     }
-    if day := parse_date(text(header, "StudyDate")):
+    if day := day_of(reported):
         shared["effectiveDateTime"] = day.isoformat()
     if reported.order and (identifiers := _order_identifiers(reported.order)):
         # A conditional reference would fail the transaction on a server that keeps no orders.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from screening.eye.assessment import Assessment
 from screening.eye.study import StudyVerdict
-from screening.eye.terms import Action, Grade
+from screening.eye.terms import Action, Grade, Urgency
 from screening.reports import codes
 from screening.reports.codes import Concept
 from screening.reports.quantities import Quantity, quantities
@@ -28,12 +28,14 @@ class Observation:
 
 
 def observations(
-    verdict: StudyVerdict, assessments: Sequence[Assessment], action: Action | None
+    verdict: StudyVerdict, assessments: Sequence[Assessment], action: Action | None, urgency: Urgency | None
 ) -> Iterator[Observation]:
     """List a revision's observations. The verdict's indexes point into `assessments`."""
     yield Observation(codes.STUDY_GRADE, verdict.grade)
     if action:
         yield Observation(codes.ACTION, codes.ACTIONS[action])
+    if urgency:
+        yield Observation(codes.URGENCY, codes.URGENCIES[urgency])
     for eye in verdict.eyes:
         grade = codes.NOT_PHOTOGRAPHED if eye.index is None else eye.grade
         yield Observation(codes.EYE_GRADE, grade, eye.eye or UNKNOWN_EYE)

@@ -16,7 +16,7 @@ from screening.reports.codes import Concept
 from screening.reports.filing import offset_of
 from screening.reports.observations import Observation, outdated
 from screening.reports.quantities import Quantity, decimal
-from screening.reports.result import StudyResult, Withdrawal, issuer_of
+from screening.reports.result import StudyResult, Withdrawal, day_of, issuer_of
 from screening.reports.series import derived_uid, instance_uid
 from screening.settings import ResultKind
 
@@ -47,7 +47,7 @@ def result_message(result: StudyResult) -> hl7.Message:
     """Build a revision's message. Once a final result has gone, all that follow are corrections, signed or not."""
     signature = result.signature
     status = "C" if result.signed_before else "F" if signature else "R"
-    priority = "A" if result.verdict.grade is Grade.HIGH else "R"
+    priority = "A" if result.tone is Grade.HIGH else "R"
     reader = signature.reader if signature else ""
     envelope = Envelope(result, status, priority, reader, result.institution)
     text_lines = list(wording.report_lines(result))
@@ -131,7 +131,6 @@ def _patient(header: Dataset, issuer: str) -> Fields:
 def _request(envelope: Envelope) -> Fields:
     """The fields of the OBR."""
     header, order = envelope.reported.header, envelope.reported.order or OrderReference()
-    day, hour = parse_date(text(header, "StudyDate")), text(header, "StudyTime")
     # The ordered procedure leads, and ours follows as the alternate code.
     ordered = (order.procedure.code, order.procedure.meaning, order.procedure.scheme) if order.procedure.code else ()
     return {
@@ -139,7 +138,7 @@ def _request(envelope: Envelope) -> Fields:
         2: (order.placer_number, order.placer_issuer) if order.placer_number else "",
         3: _filler_number(envelope.reported),
         4: (*ordered, *_coded(codes.PROCEDURE)),
-        7: f"{day:%Y%m%d}" + (f"{parse_time(hour):%H%M%S}{offset_of(header)}" if hour else "") if day else "",
+        7: _observed_at(envelope.reported),
         18: text(header, "AccessionNumber") or order.accession_number,
         19: order.requested_procedure_id,
         20: order.step_id,
@@ -148,6 +147,14 @@ def _request(envelope: Envelope) -> Fields:
         # The name is not split, and the reader has no ID to put before it.
         32: Subcomponents(("", envelope.reader)),
     }
+
+
+def _observed_at(reported: StudyResult | Withdrawal) -> str:
+    if reported.true_time:
+        return f"{reported.true_time.astimezone():%Y%m%d%H%M%S%z}"
+    day, hour = day_of(reported), text(reported.header, "StudyTime")
+    time = f"{parse_time(hour):%H%M%S}{offset_of(reported.header)}" if hour else ""
+    return f"{day:%Y%m%d}{time}" if day else ""
 
 
 def _filler_number(reported: StudyResult | Withdrawal) -> tuple[str, ...]:

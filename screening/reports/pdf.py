@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from itertools import accumulate, chain
 
 from fpdf import Align
-from pydicom import Dataset
 
 from screening.dicom.files import text
 from screening.dicom.instance import parse_date, sex
@@ -13,7 +12,7 @@ from screening.reports import wording
 from screening.reports.measures import ABSENT
 from screening.reports.page import GRADE_COLOURS, INK, LEADING, MUTED, WASH, Page
 from screening.reports.pdf_eyes import draw_eyes
-from screening.reports.result import StudyResult
+from screening.reports.result import StudyResult, day_of
 from screening.reports.rim_plot import about_the_limits
 
 LEFT, WIDTH = 15, 180
@@ -57,16 +56,17 @@ def _frame(page: Page, result: StudyResult, suffix: str = "") -> None:
     page.label(LEFT + 100, 12, 80, result.institution or text(result.header, "InstitutionName"), align=Align.R)
     page.label(LEFT + 100, 16.5, 80, wording.revision(result), 9, MUTED, align=Align.R)
     page.rule(LEFT, 23, WIDTH)
-    _patient(page, result.header)
+    _patient(page, result)
     page.label(LEFT, FOOTER_TOP + 15, 80, NOT_A_DEVICE, 7.5, bold=True)
     made = f"Model {result.model_version}  ·  {wording.moment(result.created_at)}"
     page.label(LEFT + 80, FOOTER_TOP + 15, 100, made, 7.5, MUTED, align=Align.R)
 
 
-def _patient(page: Page, header: Dataset) -> None:
+def _patient(page: Page, result: StudyResult) -> None:
+    header = result.header
     page.paragraphs(LEFT, 25.5, WIDTH, 9, wording.person(text(header, "PatientName")), 13)
     issuer = text(header, "IssuerOfPatientID")
-    born, taken = parse_date(text(header, "PatientBirthDate")), parse_date(text(header, "StudyDate"))
+    born, taken = parse_date(text(header, "PatientBirthDate")), day_of(result)
     left: float = LEFT
     for name, value, width in (
         ("Patient ID", text(header, "PatientID") + (f" ({issuer})" if issuer else ""), 58),
@@ -84,7 +84,7 @@ def _banner(page: Page, result: StudyResult) -> None:
     colour = GRADE_COLOURS.get(result.tone, INK)
     page.box(LEFT, BANNER_TOP, WIDTH, 16, WASH)
     page.box(LEFT, BANNER_TOP, 1.8, 16, colour)
-    headline = wording.headline(result.verdict.grade, result.signature)
+    headline = wording.headline(result.verdict.grade, result.signature, result.urgency)
     page.label(LEFT + 5, BANNER_TOP + 1.8, WIDTH - 10, headline, 15, colour, bold=True)
     page.label(LEFT + 5, BANNER_TOP + 9.5, WIDTH - 10, wording.review(result))
 

@@ -1,6 +1,7 @@
 """Everything that one revision of a study reports. The builders read nothing else."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from functools import cached_property
@@ -9,8 +10,10 @@ import msgspec
 from pydicom import Dataset
 
 from screening.dicom.files import text
+from screening.dicom.instance import parse_date
 from screening.dicom.order_reference import OrderReference
 from screening.eye.assessment import Assessment
+from screening.eye.clinical import EMERGENCY_PRESSURE
 from screening.eye.study import EyeVerdict, StudyVerdict
 from screening.eye.terms import Action, Eye, Grade, Urgency, WithdrawalCause
 from screening.reports.observations import Observation, observations
@@ -115,6 +118,7 @@ class StudyResult:
     site_issuer: str = ""  # what a health record is told if the header names no issuer
     order: OrderReference | None = None
     earlier_oru: bytes | None = None  # the HL7 message that this one replaces
+    true_time: datetime | None = None  # the local time of arrival, if the camera's clock was wrong
     first_created_at: datetime | None = None  # of the study's first revision, which began each series
     earlier_discs: tuple[EarlierDisc, ...] = ()
 
@@ -132,8 +136,14 @@ class StudyResult:
         return referred_otherwise(self.verdict.grade, self.signature.action if self.signature else None)
 
     @property
+    def urgency(self) -> Urgency | None:
+        return urgency_of(self.verdict, self.signature)
+
+    @property
     def tone(self) -> Grade:
-        """The grade whose colour and flag the whole result takes."""
+        """The grade whose colour, flag and priority the whole result takes."""
+        if self.urgency in (Urgency.EMERGENCY, Urgency.URGENT):
+            return Grade.HIGH
         return Grade.SUSPECT if self.referred_otherwise else self.verdict.grade
 
     @property
@@ -146,7 +156,8 @@ class StudyResult:
         grade = eye or self.tone
         if grade in (Grade.HIGH, Grade.SUSPECT):
             return "A"
-        return "N" if grade is Grade.LOW and self.signature and not self.referred_otherwise else ""
+        cleared = self.signature and not self.referred_otherwise and self.signature.action is not Action.HOSPITAL_CARE
+        return "N" if grade is Grade.LOW and cleared else ""
 
     def photograph_of(self, eye: EyeVerdict) -> PhotographResult | None:
         return None if eye.index is None else self.photographs[eye.index]
@@ -161,7 +172,7 @@ class StudyResult:
     @cached_property
     def observations(self) -> tuple[Observation, ...]:
         assessments = [photograph.assessment for photograph in self.photographs]
-        return tuple(observations(self.verdict, assessments, self.signature.action if self.signature else None))
+        return observations_of(self.verdict, assessments, self.signature)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -185,6 +196,7 @@ class Withdrawal:
     site_issuer: str = ""
     order: OrderReference | None = None
     earlier_oru: bytes | None = None
+    true_time: datetime | None = None
 
     @property
     def fingerprint(self) -> str:
@@ -194,6 +206,27 @@ class Withdrawal:
 def referred_otherwise(grade: Grade | None, action: Action | None) -> bool:
     """Whether a reader referred the patient though the risk of glaucoma is low. It must not look like good news."""
     return grade is Grade.LOW and action is Action.REFER
+
+
+def urgency_of(verdict: StudyVerdict, signature: Signature | None) -> Urgency | None:
+    """Give the urgency that a result states. Until it is signed, only a pressure that is an emergency gives it one."""
+    if signature:
+        routine_step = signature.urgency is Urgency.ROUTINE and signature.action is not Action.REFER
+        return None if routine_step else signature.urgency
+    pressures = (float(reason.values.get("pressure", 0)) for reason in verdict.reason_codes)
+    return Urgency.EMERGENCY if max(pressures, default=0) >= EMERGENCY_PRESSURE else None
+
+
+def observations_of(
+    verdict: StudyVerdict, assessments: Sequence[Assessment], signature: Signature | None
+) -> tuple[Observation, ...]:
+    action = signature.action if signature else None
+    return tuple(observations(verdict, assessments, action, urgency_of(verdict, signature)))
+
+
+def day_of(reported: StudyResult | Withdrawal) -> date | None:
+    """The day of the visit. A DICOM object keeps its source's date even if that is wrong, to be filed beside it."""
+    return reported.true_time.date() if reported.true_time else parse_date(text(reported.header, "StudyDate"))
 
 
 def issuer_of(reported: StudyResult | Withdrawal) -> str:

@@ -16,7 +16,7 @@ from screening.reports.pictures import CUP_COLOUR, DISC_COLOUR
 from screening.reports.references import graded_frames, source_image
 from screening.reports.result import PhotographResult
 from screening.reports.series import derived_uid, instance_uid, placement, series_uid
-from screening.reports.sr_items import coded
+from screening.reports.sr_items import coded, private_scheme
 from screening.settings import ResultKind
 
 SEGMENTS = {1: ("Optic disc", codes.DISC, DISC_COLOUR), 2: ("Optic cup", codes.CUP, CUP_COLOUR)}
@@ -51,7 +51,7 @@ def segmentation(photograph: PhotographResult, nerve_head: NerveHead, revision: 
         device_serial_number="1",
         content_label="DISC_AND_CUP",
         content_description=f"Corrected in revision {revision}" if assessment.corrected else "Outlined by the networks",
-        coding_schemes=[hd.coding_schemes.CodingSchemeIdentificationItem(**codes.DECLARATION)],
+        coding_schemes=[private_scheme()],
         **placed,
     )
     del seg.FrameOfReferenceUID, seg.PositionReferenceIndicator

@@ -4,9 +4,11 @@ from collections.abc import Iterable
 from functools import cache
 
 from highdicom import sr
+from highdicom.coding_schemes import CodingSchemeIdentificationItem
 from highdicom.sr import RelationshipTypeValues as Relationship
 
-from screening.reports.codes import Concept
+from screening.dicom.identity import MANUFACTURER
+from screening.reports.codes import SCHEME, Concept
 
 
 @cache
@@ -15,9 +17,16 @@ def coded(concept: Concept) -> sr.CodedConcept:
     return sr.CodedConcept(*concept)
 
 
+def private_scheme() -> CodingSchemeIdentificationItem:
+    """The declaration of our own codes, which each SEG and SR carries."""
+    return CodingSchemeIdentificationItem(
+        SCHEME, name="Glaucoma Screening codes", responsible_organization=MANUFACTURER
+    )
+
+
 def container(name: Concept, children: Iterable[sr.ContentItem]) -> sr.ContainerContentItem:
     item = sr.ContainerContentItem(coded(name), is_content_continuous=False, relationship_type=Relationship.CONTAINS)
-    item.ContentSequence = list(children)
+    item.ContentSequence = sr.ContentSequence(list(children))
     return item
 
 

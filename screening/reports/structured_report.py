@@ -2,10 +2,10 @@
 
 import warnings
 from collections.abc import Iterable, Iterator
+from typing import cast
 
 import numpy as np
 from highdicom import sr
-from highdicom.coding_schemes import CodingSchemeIdentificationItem
 from highdicom.sr import RelationshipTypeValues as Relationship
 from pydicom import Dataset
 
@@ -44,7 +44,7 @@ def structured_report(result: StudyResult) -> sr.ComprehensiveSR:
         verifying_organization=_short_text(organisation),
         requested_procedures=[_request(result.order, header)] if result.order else None,
         previous_versions=predecessors(result, ResultKind.SR) or None,
-        coding_schemes=[CodingSchemeIdentificationItem(**codes.DECLARATION)],
+        coding_schemes=[sr_items.private_scheme()],
         **placement(header, ResultKind.SR, result.fingerprint, result.revision),
     )
     if signature:
@@ -59,15 +59,16 @@ def _measurement_report(result: StudyResult) -> sr.ContainerContentItem:
     device = sr.DeviceObserverIdentifyingAttributes(IMPLEMENTATION_UID, name=MANUFACTURER)
     groups = [group for eye in result.verdict.eyes for group in _groups(result, eye)]
     for group in groups:
-        group.ContinuityOfContent = "SEPARATE"
+        group["ContinuityOfContent"].value = "SEPARATE"
     report = sr.ContainerContentItem(coded(codes.MEASUREMENT_REPORT), is_content_continuous=False, template_id="1500")
-    report.ContentSequence = [
+    rows = [
         *sr.LanguageOfContentItemAndDescendants(coded(codes.ENGLISH)),
         *sr.ObserverContext(coded(codes.DEVICE), device),
         sr_items.code(codes.PROCEDURE_REPORTED, codes.PROCEDURE, Relationship.HAS_CONCEPT_MOD),
         *([_section(codes.IMAGING_MEASUREMENTS, groups, result)] if groups else []),
         _section(codes.QUALITATIVE_EVALUATIONS, _evaluations(result), result),
     ]
+    report.ContentSequence = sr.ContentSequence(rows)
     return report
 
 
@@ -81,7 +82,8 @@ def _evaluations(result: StudyResult) -> Iterator[sr.ContentItem]:
     for eye in verdict.eyes:
         grade = sr_items.code(codes.EYE_GRADE, codes.NOT_PHOTOGRAPHED if eye.index is None else codes.GRADES[eye.grade])
         if eye.eye:
-            grade.ContentSequence = [sr_items.code(codes.SIDE, codes.LATERALITY[eye.eye], Relationship.HAS_CONCEPT_MOD)]
+            side = sr_items.code(codes.SIDE, codes.LATERALITY[eye.eye], Relationship.HAS_CONCEPT_MOD)
+            grade.ContentSequence = sr.ContentSequence([side])
         yield grade
     yield from (sr_items.text(codes.FINDING, reason) for reason in wording.reasons(result))
     yield from (sr_items.text(codes.COMMENT, each) for each in wording.assumptions(result))
@@ -89,6 +91,8 @@ def _evaluations(result: StudyResult) -> Iterator[sr.ContentItem]:
         yield sr_items.text(codes.ASYMMETRY, f"{verdict.asymmetry:.2f}")
     if signature and signature.action:
         yield sr_items.code(codes.ACTION, codes.ACTIONS[signature.action])
+    if result.urgency:
+        yield sr_items.code(codes.URGENCY, codes.URGENCIES[result.urgency])
     if signature and signature.note.strip():
         yield sr_items.text(codes.IMPRESSION, wording.printable(signature.note, "\r\n"))
     yield sr_items.text(codes.COMMENT, f"{wording.revision(result)}. {NOT_A_DEVICE}")
@@ -115,7 +119,7 @@ def _groups(result: StudyResult, eye: EyeVerdict) -> Iterator[sr.ContentItem]:
     group.ContentSequence.extend(list(_remarks(photograph.assessment)))
     if marks:
         group.ContentSequence.append(sr_items.text(codes.RIM_LIMITS, about_the_limits()))
-    yield group
+    yield cast(sr.ContentItem, group)
     for name, structure, outline in (
         (eye.label, codes.DISC, nerve_head.disc),
         (f"{eye.label} cup", codes.CUP, nerve_head.cup),

@@ -21,7 +21,7 @@ from screening.settings import ResultKind
 
 MARGIN = 24
 COLUMN = CLOSE_UP_PIXELS + MARGIN
-HEADLINE_TOP = 108  # Viewers write along the top of a picture.
+HEADLINE_TOP = 136  # Viewers write along the top of a picture.
 PICTURES_TOP = HEADLINE_TOP + 114
 FIGURES_TOP = PICTURES_TOP + CLOSE_UP_PIXELS + 12
 LINE = 24
@@ -66,7 +66,7 @@ def draw_summary(result: StudyResult) -> Image.Image:
     footer = notes_top + len(notes) * LINE
     canvas = Image.new("RGB", (MARGIN + len(verdict.eyes) * COLUMN, footer + 3 * LINE), BACKGROUND)
 
-    headline = wording.headline(verdict.grade, result.signature)
+    headline = wording.headline(verdict.grade, result.signature, result.urgency)
     signed = f"Signed {wording.moment(result.signature.signed_at)}" if result.signature else wording.UNVERIFIED
     _write(canvas, MARGIN, HEADLINE_TOP, headline, GRADE_COLOURS.get(result.tone, INK), 28, bold=True)
     _write(canvas, MARGIN, HEADLINE_TOP + 42, f"{wording.TITLE}  ·  {wording.revision(result)}  ·  {signed}", MUTED)

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
 
+from screening.eye.clinical import EMERGENCY_PRESSURE
 from screening.eye.reasons import CAVEATS, Reason
 from screening.eye.study import EyeVerdict, StudyVerdict
 from screening.eye.terms import NOT_A_DEVICE, Action, Grade, Urgency, WithdrawalCause
@@ -13,6 +14,8 @@ from screening.reports.result import Signature, StudyResult, referred_otherwise
 
 TITLE = "Glaucoma screening"
 REFERRED_OTHERWISE = "Refer, for another finding"
+EMERGENCY = f"Emergency: a pressure of {EMERGENCY_PRESSURE} mmHg or more"
+HOW_SOON: dict[Urgency | None, str] = {Urgency.EMERGENCY: " as an emergency", Urgency.URGENT: " urgently"}
 UNVERIFIED = "Unverified: no clinician has reviewed this result"
 WITHDRAWN = {
     cause: f"This result is withdrawn because {why}"
@@ -43,23 +46,16 @@ def person(name: str) -> str:
     return " · ".join(filter(None, forms)) or "No name"
 
 
-def headline(grade: Grade, signature: Signature | None = None) -> str:
-    """The grade and what to do. A reader's choice of action takes the place of the usual one."""
-    if signature and referred_otherwise(grade, signature.action):
-        return REFERRED_OTHERWISE + _how_soon(signature)
-    if signature:
-        return (
-            f"{grade.label}: {signature.action.label.lower()}{_how_soon(signature)}"
-            if signature.action
-            else grade.label
-        )
-    return f"{grade.label}: {grade.meaning.lower()}"
-
-
-def _how_soon(signature: Signature) -> str:
-    return {Urgency.EMERGENCY: " as an emergency", Urgency.URGENT: " urgently"}.get(
-        signature.urgency or Urgency.ROUTINE, ""
-    )
+def headline(grade: Grade, signature: Signature | None = None, urgency: Urgency | None = None) -> str:
+    """Give the grade and what to do. A reader's choice of action takes the place of the usual one."""
+    if signature is None:
+        return EMERGENCY if urgency is Urgency.EMERGENCY else f"{grade.label}: {grade.meaning.lower()}"
+    if signature.action is None:
+        return grade.label
+    how_soon = HOW_SOON.get(signature.urgency, "")
+    if referred_otherwise(grade, signature.action):
+        return f"{REFERRED_OTHERWISE},{how_soon}" if how_soon else REFERRED_OTHERWISE
+    return f"{grade.label}: {signature.action.label.lower()}{how_soon}"
 
 
 def revision(result: StudyResult) -> str:
@@ -84,7 +80,7 @@ def moment(when: datetime) -> str:
 def reasons(result: StudyResult) -> list[str]:
     """The reasons that a report prints. A high risk and a referral leave out the caveat about low risk."""
     verdict, signature = result.verdict, result.signature
-    refers = verdict.grade is Grade.HIGH or bool(signature and signature.action is Action.REFER)
+    refers = result.tone is Grade.HIGH or bool(signature and signature.action is Action.REFER)
     stated = zip(verdict.reasons, verdict.reason_codes, strict=True)
     return [sentence for sentence, reason in stated if not (refers and reason.code in CAVEATS)]
 
@@ -120,7 +116,7 @@ def eye_grade(eye: EyeVerdict) -> str:
 
 def report_lines(result: StudyResult) -> Iterator[str]:
     """The report as plain text, for a health record."""
-    yield f"{headline(result.verdict.grade, result.signature)}."
+    yield f"{headline(result.verdict.grade, result.signature, result.urgency)}."
     yield f"{review(result)}."
     yield from reasons(result)
     yield from assumptions(result)
