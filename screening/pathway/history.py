@@ -6,17 +6,21 @@ from datetime import date, datetime
 from screening.eye.clinical import Examination
 from screening.eye.progression import ComparableCdr
 from screening.eye.terms import Action, Eye, Grade, Urgency
+from screening.settings.sites import MAIN_SITE
 from screening.store.terms import Absence, Ending, FollowUpOutcome, ReadingState, StudyState
 
 
 @dataclass(frozen=True)
 class Opinion:
-    """A reader's standing signature on a visit. One that was signed before release 0.3.0 has no `urgency`."""
+    """A reader's standing signature on a visit. One that was signed before release 0.3.0 has no `urgency`.
+
+    `asked_on` is the day on which its step was first asked for, so that an amendment does not put the step off.
+    """
 
     grade: Grade
     action: Action
     urgency: Urgency | None
-    signed_on: date
+    asked_on: date
 
 
 @dataclass(frozen=True)
@@ -51,7 +55,7 @@ class Visit:
     born: date | None = None
     wrong_date: date | None = None
     issued_at: datetime | None = None
-    site: str = ""
+    site: str = MAIN_SITE
     from_archive: bool = False
     being_graded: bool = False
     held: bool = False
@@ -98,7 +102,6 @@ class Arrangement:
     id: int
     action: Action
     urgency: Urgency
-    due_on: date
     visit_id: int
     serves: tuple[int, ...]
     after_id: int | None = None

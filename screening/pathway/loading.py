@@ -1,12 +1,13 @@
 """Reading a patient's history from the database, in the same few queries however many visits they have."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from sqlalchemy import Text, bindparam, cast, exists, select
 from sqlalchemy.orm import Session, aliased
 
+from screening.eye.clinical import Examination
 from screening.eye.terms import Eye, Grade
 from screening.pathway.history import (
     Arrangement,
@@ -18,7 +19,7 @@ from screening.pathway.history import (
     Visit,
     visit_order,
 )
-from screening.pathway.recommending import for_grade
+from screening.pathway.recommending import for_grade, step_of
 from screening.store.patient_tables import Patient
 from screening.store.programme_tables import SecondReading
 from screening.store.tables import Finding, FollowUp, Photograph, Review, Revision, Study
@@ -142,8 +143,9 @@ def _signatures(
         # Release 0.1.0 let a signature name no action.
         before = opinions.get(row.study_id)
         implied = before.action if before and before.grade is row.grade else for_grade(row.grade).action
-        signed_on = row.signed_at.astimezone().date()
-        opinions[row.study_id] = Opinion(row.grade, row.action or implied, row.urgency, signed_on)
+        opinion = Opinion(row.grade, row.action or implied, row.urgency, row.signed_at.astimezone().date())
+        same_step = before and step_of(before, Examination()) == step_of(opinion, Examination())
+        opinions[row.study_id] = replace(opinion, asked_on=before.asked_on) if before and same_step else opinion
     said = max((row for row in rows if row.eyes), key=lambda row: row.id, default=None)
     has_one = said is not None and said.eyes != "both"
     one_eye = OneEye(Eye(said.eyes), studies[said.study_id].taken_at.date(), said.id) if said and has_one else None
@@ -156,7 +158,6 @@ def _arrangement(row: FollowUp) -> Arrangement:
         id=row.id,
         action=row.action,
         urgency=row.urgency,
-        due_on=row.due_on,
         visit_id=row.study_id,
         serves=row.serves,
         after_id=row.after_id,

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
+from functools import cache
 
 from screening.eye.study import Diagnosis
 from screening.eye.terms import Action, Grade
@@ -93,6 +94,7 @@ class Plan:
 
 
 def policy_of(settings: Settings) -> Policy:
+    @cache
     def allowed(site: str, step: Recommendation) -> timedelta:
         there = settings.at(site)
         days = {
@@ -151,13 +153,13 @@ def _needs_of_visits(history: History, policy: Policy) -> Iterator[Need]:
             step = RESCREEN if seen else most_urgent(for_grade(opinion.grade), for_pressure(visit.examination))
         answered = any(_answers(each, visit, opinion, step) for each in finished)
         if not answered and not _came_back(history, visit, step.action):
-            start = visit.day if step == RESCREEN else opinion.signed_on
+            start = visit.day if step == RESCREEN else opinion.asked_on
             yield Need(step, start + policy(visit.site, step), visit)
 
 
 def _answers(finished: Arrangement, visit: Visit, opinion: Opinion, step: Recommendation) -> bool:
     """Return whether a finished follow-up did what a signature asks, or the hospital has seen the patient since."""
-    if finished.seen and finished.outcome_on and opinion.signed_on < finished.outcome_on:
+    if finished.seen and finished.outcome_on and opinion.asked_on < finished.outcome_on:
         return True
     soon_enough = opinion.urgency is None or step.urgency.rank >= finished.urgency.rank
     return visit.id in finished.serves and finished.action is step.action and soon_enough
@@ -192,10 +194,7 @@ def _next_step(history: History, needs: Sequence[Need]) -> NextStep | None:
         return None
     wanted = need.step.action, need.visit.id, need.after.id if need.after else None
     row = _best([each for each in history.arrangements if (each.action, each.visit_id, each.after_id) == wanted])
-    # An amendment does not put a step off. A date from before the visit came from a camera's wrong clock.
-    keeps_date = row and not need.after and row.urgency is need.step.urgency and row.due_on >= need.visit.day
-    due_on = row.due_on if row and keeps_date else need.due_on
-    return NextStep(need.step, due_on, need.visit, (need.visit,), need.after, row)
+    return NextStep(need.step, need.due_on, need.visit, (need.visit,), need.after, row)
 
 
 def _referral(history: History, needs: Sequence[Need]) -> NextStep:
@@ -205,11 +204,8 @@ def _referral(history: History, needs: Sequence[Need]) -> NextStep:
     visits = {need.visit.id: need.visit for need in gravest_first}
     referrals = [each for each in history.arrangements if each.action is Action.REFER]
     row = _best([each for each in referrals if not each.dropped or each.visit_id in visits])
-    dates = [need.due_on for need in needs]
-    if row and not row.dropped and row.urgency.rank >= step.urgency.rank:
-        dates.append(row.due_on)
     filed_under = visits[row.visit_id] if row and row.visit_id in visits else gravest_first[0].visit
-    return NextStep(step, min(dates), filed_under, tuple(visits.values()), None, row)
+    return NextStep(step, min(need.due_on for need in needs), filed_under, tuple(visits.values()), None, row)
 
 
 def _gravity(need: Need) -> tuple[object, ...]:

@@ -6,8 +6,7 @@ from screening.eye.terms import NOT_A_DEVICE, Grade, Urgency
 from screening.pathway.letters.rules import Letter, Recipient
 from screening.pathway.letters.wording import LetterFacts, filled, long_date
 from screening.reports import wording
-from screening.reports.page import INK, MUTED, Page
-from screening.reports.pdf import GRADE_COLOURS
+from screening.reports.page import GRADE_COLOURS, INK, MUTED, Page
 
 LEFT, WIDTH = 25, 160
 TOP, BODY_TOP, FOOTER_TOP = 18, 87, 278
