@@ -19,6 +19,7 @@ from screening.reading.revisions import issue_again, results_resting_on, take_ba
 from screening.settings import ResultKind
 from screening.settings.peers import MESSAGES
 from screening.store.database import lock_patients, lock_study
+from screening.store.deliveries import send_again_by_fhir
 from screening.store.patient_tables import KeptApart, Patient
 from screening.store.search import terms_of
 from screening.store.tables import Study, StudyTerm
@@ -145,6 +146,7 @@ def unmerge(act: Act, person_id: int) -> None:
     for study in visits_of(act.session, survivor.id):
         if study.filed_under.survivor is record:
             _move(act, study, record, f"Its patient's record {record.id} was separated from record {survivor.id}.")
+            send_again_by_fhir(act.session, study, act.settings)
             # A correction made meanwhile gave it the other person's.
             own = study.filed_under.details
             restored = {field: getattr(own, field) for field in contradictions(study.details, own)}

@@ -2,8 +2,10 @@
 
 from sqlalchemy.orm import Session
 
+from screening.settings import ResultKind, Settings
+from screening.store import jobs
 from screening.store.history import record
-from screening.store.tables import Delivery
+from screening.store.tables import Delivery, Study
 from screening.store.terms import UNDELIVERED, DeliveryState, now
 
 OWED = Delivery.state.in_(UNDELIVERED)
@@ -14,3 +16,19 @@ def drop(session: Session, delivery: Delivery, reason: str) -> None:
     record(
         session, delivery.study_id, f"{delivery.revision.title} is no longer owed to {delivery.destination}. {reason}"
     )
+
+
+def send_again_by_fhir(session: Session, study: Study, settings: Settings) -> None:
+    """Owe each FHIR server the last bundle that it took, which moves that result to the study's present patient."""
+    for destination in settings.all_destinations:
+        own = [each for each in study.deliveries if each.destination == destination.name]
+        sent = [each for each in own if each.state is DeliveryState.SENT]
+        # One that is still waiting will replace the same resources.
+        if not sent or any(each.state is DeliveryState.WAITING for each in own):
+            continue
+        for item in sent[-1].items:
+            if item.result.kind is ResultKind.FHIR and item.result.file:
+                # The server has it still, so a withdrawal in the meantime must be sent there.
+                item.state, item.unanswered = DeliveryState.WAITING, True
+                sent[-1].state, sent[-1].finished_at = DeliveryState.WAITING, None
+                jobs.queue(session, jobs.delivery_lane(destination.name), study.id, study)

@@ -86,9 +86,9 @@ def test_after_a_merge_waiting_and_later_results_name_the_surviving_id_until_it_
 
     server.patients.append("OLD")
     clinic.act(unmerge, retired.person_id)
-    clinic.sign(retired.id)
     clinic.drain()
     assert [each["subject"]["identifier"]["value"] for each in reports(server)] == ["NEW", "OLD"]
+    assert (reports(server)[1]["status"], delivery(clinic, retired.id).state) == ("final", "sent")
 
 
 def test_a_result_is_withdrawn_though_the_server_has_dropped_the_id_that_was_corrected(clinic, server):
