@@ -12,6 +12,7 @@ from sqlalchemy.orm import Session
 from screening.dicom.stripping import encode_header
 from screening.eye.terms import Grade
 from screening.operations.first_plans import plan_older_patients
+from screening.orders.missed import record_missed_attendances
 from screening.pathway.changing import changing_study
 from screening.pathway.loading import visits_of
 from screening.pipeline.building import header_of
@@ -47,6 +48,7 @@ def tidy(store: Store, stopping: threading.Event | None = None) -> None:
     removals.empty_journal(store)
     remove_old_copies(settings.data_dir)
     plan_older_patients(store, stopping)
+    record_missed_attendances(store)
     closed = stripped = 0
     if settings.close_low_after_days is not None:
         closable = _closable(now() - timedelta(days=settings.close_low_after_days))

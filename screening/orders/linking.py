@@ -44,6 +44,7 @@ class Visit(NamedTuple):
     uid: str
     accession_number: str
     taken_at: datetime
+    received_at: datetime
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,9 @@ def attendance(order: Order, visits: Sequence[Visit]) -> Visit | None:
     """Choose, from its patient's visits, the one that names an order or else the first at its site since its day."""
     naming = [each for each in visits if each.uid == order.study_uid or each.accession_number == order.accession_number]
     since = [each for each in visits if each.site == order.site and each.taken_at.date() >= order.scheduled_on]
+    if order.follow_up_id:
+        # A retake may be booked for the very day of the visit that asked for it.
+        since = [each for each in since if each.received_at > order.placed_at]
     return min(naming or since, key=lambda each: each.taken_at, default=None)
 
 
@@ -94,10 +98,11 @@ def order_named_in_results(session: Session, study: Study, header: Dataset) -> O
         return None
     if own or accession_number:
         return own
-    day = study.site, study.taken_at.date(), False
-    orders = [
-        each for each in orders_of(session, study.patient) if (each.site, each.scheduled_on, each.cancelled) == day
-    ]
+    visit = Visit(*(getattr(study, name) for name in Visit._fields))
+    that_day = [each for each in orders_of(session, study.patient) if each.scheduled_on == visit.taken_at.date()]
+    orders = [each for each in that_day if not each.cancelled and attendance(each, [visit])]
+    # The hospital may have ordered the same visit that a booking stands for, and it waits for the result.
+    orders = [each for each in orders if not each.follow_up_id] or orders
     return replace(orders[0].reference, study_uid=study.uid) if len(orders) == 1 else None
 
 

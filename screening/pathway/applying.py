@@ -7,6 +7,7 @@ from sqlalchemy import delete
 from sqlalchemy.orm import Session
 
 from screening.eye.dates import is_impossible
+from screening.orders.bookings import keep_in_step
 from screening.pathway.circumstances import circumstances_of_each
 from screening.pathway.describing import describe
 from screening.pathway.history import History
@@ -43,6 +44,7 @@ def apply_plan(session: Session, settings: Settings, patient: Patient, changes: 
         changes.no_longer_one_eyed.append(patient)
     patient.status, patient.only_eye_review_id = planned.status, history.one_eye.review_id if history.one_eye else None
     changes.follow_ups += _write_follow_ups(session, loaded, planned)
+    keep_in_step(session, loaded.follow_ups.values())
     _write_studies(loaded)
     _drop_second_readings(session, history)
     count_visits(session, [loaded.studies[visit.id] for visit in history.visits])

@@ -26,6 +26,7 @@ class Site(Struct, frozen=True, kw_only=True):
 
     institution: str | None = None
     letterhead: tuple[str, ...] | None = None
+    referral_address: tuple[str, ...] | None = None
     emergency_referral_days: Days | None = None
     urgent_referral_days: Days | None = None
     referral_days: Days | None = None
@@ -46,6 +47,7 @@ class SiteSettings(PeerSettings, frozen=True, kw_only=True):
 
     institution: str = ""
     letterhead: tuple[str, ...] = ()
+    referral_address: tuple[str, ...] = ()
     emergency_referral_days: Days = 1
     urgent_referral_days: Days = 14
     referral_days: Days = 91

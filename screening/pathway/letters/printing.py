@@ -7,6 +7,7 @@ from datetime import datetime
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from screening.dicom.contact import Contact
 from screening.errors import StaleError
 from screening.pathway.describing import signature_on
 from screening.pathway.letters.pages import draw_letter
@@ -14,6 +15,7 @@ from screening.pathway.letters.rules import Letter, Letters, Recipient, letters_
 from screening.pathway.letters.wording import LetterFacts, VisitResult, shipped_template
 from screening.pathway.loading import Loaded, load
 from screening.pathway.planning import NextStep, Plan, plan, policy_of
+from screening.patients.contacts import contact_of
 from screening.reports.page import Page
 from screening.reports.pdf import draw_result
 from screening.reports.result import StudyResult
@@ -122,7 +124,8 @@ class Printing:
         site = posting.follow_up.site
         self._drawn[posting.follow_up.id] = posting.basis
         revisions = [_told_in_letters(posting.loaded.studies[visit.id]) for visit in posting.step.serves]
-        facts = _facts(posting, revisions, self.store.settings.at(site))
+        contact = contact_of(session, posting.follow_up.study.patient)
+        facts = _facts(posting, revisions, self.store.settings.at(site), contact)
         if site not in self._templates:
             self._templates[site] = templates_of(session, site)
         for letter in posting.letters.printable:
@@ -171,7 +174,7 @@ def _told_in_letters(study: Study) -> Revision:
     return study.signed_revision or next(each for each in reversed(study.revisions) if each.verdict)
 
 
-def _facts(posting: Posting, revisions: Sequence[Revision], settings: Settings) -> LetterFacts:
+def _facts(posting: Posting, revisions: Sequence[Revision], settings: Settings, contact: Contact) -> LetterFacts:
     row, step, rows = posting.follow_up, posting.step, posting.loaded.follow_ups
     results = tuple(
         VisitResult(each.study.taken_at.date(), each.verdict, signature_on(each), each.circumstances.examination)
@@ -196,4 +199,6 @@ def _facts(posting: Posting, revisions: Sequence[Revision], settings: Settings) 
         diagnosis=posting.plan.diagnosis,
         may_be_misfiled=any(visit.held for visit in step.serves),
         closed_because=rows[step.after.id].reason if step.after else "",
+        contact=contact,
+        referral_address=settings.referral_address,
     )

@@ -1,18 +1,19 @@
 """Letters to the hospital and to the patient: their templates, and what fills them."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
 from string import Template
 
+from screening.dicom.contact import Contact
 from screening.dicom.header import Details
 from screening.errors import ScreeningError
 from screening.eye.clinical import RAISED_PRESSURE, Examination, OtherFinding
 from screening.eye.reasons import CAVEATS, Code
 from screening.eye.study import Diagnosis, StudyVerdict
 from screening.eye.terms import Action, Urgency
-from screening.pathway.letters.rules import Letter
+from screening.pathway.letters.rules import Letter, Recipient
 from screening.pathway.recommending import Recommendation
 from screening.reports.result import Signature, referred_otherwise
 
@@ -70,6 +71,8 @@ class LetterFacts:
     diagnosis: Diagnosis | None = None
     may_be_misfiled: bool = False
     closed_because: str = ""
+    contact: Contact = field(default_factory=Contact)
+    referral_address: tuple[str, ...] = ()
 
 
 def shipped_template(letter: Letter) -> str:
@@ -98,13 +101,26 @@ def long_date(day: date) -> str:
     return f"{day.day} {day:%B %Y}"
 
 
+def addressee(letter: Letter, facts: LetterFacts) -> tuple[str, ...]:
+    """Give the lines for the envelope's window. A doctor's letter never has the patient's name or address there."""
+    if letter is Letter.REFERRAL:
+        return facts.referral_address
+    if letter.recipient is Recipient.DOCTOR:
+        return tuple(filter(None, (facts.contact.doctor, *facts.contact.doctor_address)))
+    return tuple(filter(None, (_given_name_first(facts.details), *facts.contact.address)))
+
+
+def _given_name_first(details: Details) -> str:
+    family, given = [*next(filter(None, details.patient_name.split("=")), "").split("^"), ""][:2]
+    return f"{given} {family}".strip()
+
+
 def _values(letter: Letter, facts: LetterFacts) -> Mapping[str, str]:
-    family, given = [*next(filter(None, facts.details.patient_name.split("=")), "").split("^"), ""][:2]
     first = facts.results[0]
     signature, grade = first.signature, first.verdict.grade
     otherwise = referred_otherwise(grade, facts.step.action)
     return {
-        "name": f"{given} {family}".strip() or "patient",
+        "name": _given_name_first(facts.details) or "patient",
         "institution": facts.institution or "Glaucoma screening",
         "visit_date": long_date(first.day),
         "due_date": long_date(facts.due_on),
