@@ -18,7 +18,7 @@ Line = tuple[int, list[str]]
 IsHeader = Callable[[list[str]], bool]
 
 ZIP, OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
-MOST_COLUMNS, EXCELS_ROWS = 256, 2**20
+MOST_TITLE_LINES, MOST_COLUMNS, EXCELS_ROWS = 1000, 256, 2**20
 
 
 def read_table(data: bytes, name: str, is_header: IsHeader, most_unpacked_bytes: int = 2**31) -> list[Line]:
@@ -41,7 +41,7 @@ def read_table(data: bytes, name: str, is_header: IsHeader, most_unpacked_bytes:
 
 def _from_text(text: str, is_header: IsHeader) -> list[Line]:
     lines = io.StringIO(text, newline=None).readlines()
-    for start, first in enumerate(lines):
+    for start, first in enumerate(lines[:MOST_TITLE_LINES]):
         for delimiter in ",;\t|":
             if is_header(next(csv.reader([first], delimiter=delimiter, skipinitialspace=True), [])):
                 reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True)

@@ -22,8 +22,6 @@ from screening.network.statuses import State
 from screening.orders import feed
 from screening.store.terms import today
 
-ASKED_FOR = ("PatientID", "PatientName", "AccessionNumber", "StudyInstanceUID")
-
 
 def send_orders(clinic: Clinic, visits: list[Visit]) -> None:
     """Order each visit by HL7, as a hospital's system would."""
@@ -37,7 +35,7 @@ def send_orders(clinic: Clinic, visits: list[Visit]) -> None:
 def ask_the_worklist(clinic: Clinic) -> list[Visit]:
     """Ask for today's patients as a camera does, and begin a visit for each."""
     query, step = Dataset(), Dataset()
-    query.update(dict.fromkeys(ASKED_FOR, ""))
+    query.PatientID = query.PatientName = query.AccessionNumber = query.StudyInstanceUID = ""
     step.Modality, step.ScheduledProcedureStepStartDate = "OP", f"{today():%Y%m%d}"
     query.ScheduledProcedureStepSequence = [step]
     camera = AE("SAMPLE_CAMERA")

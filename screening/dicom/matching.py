@@ -10,7 +10,9 @@ from typing import TypeAlias
 
 from pydicom import DataElement, Dataset, config
 from pydicom.datadict import dictionary_VR, tag_for_keyword
+from pydicom.dataelem import RawDataElement
 from pydicom.multival import MultiValue
+from pydicom.tag import BaseTag
 
 from screening.dicom.instance import parse_date
 from screening.errors import ScreeningError
@@ -56,7 +58,7 @@ def matches(keys: Sequence[Key], entity: Entity) -> bool:
 
 def answer(keys: Sequence[Key], entity: Entity) -> Dataset:
     """Give the attributes that were asked for. A sequence key with no keys in it asks for the whole sequence."""
-    elements = {}
+    elements: dict[BaseTag, DataElement | RawDataElement] = {}
     for key in keys:
         value = entity.get(key.keyword) or None
         held = [answer(key.keys or _all_of(item), item) for item in value] if isinstance(value, list) else value

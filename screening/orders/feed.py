@@ -10,7 +10,8 @@ from screening.errors import ScreeningError
 from screening.network.hl7.message import Message
 from screening.network.hl7.orders import Control, OrderGroup, ethnic_group_in, groups_in, is_order, places_in
 from screening.network.hl7.person import Person, contact_in, person_in
-from screening.orders.placing import add_order, enrol_site, lock_order, take_numbers
+from screening.orders.placing import add_order, enrol_site, has_our_number, lock_order, take_numbers
+from screening.pathway.changing import changing_records
 from screening.patients import adt, matching
 from screening.patients.contacts import update_contact
 from screening.patients.hospital_ids import may_be, records_named
@@ -18,7 +19,7 @@ from screening.patients.identity import doubts, filled_in
 from screening.settings import Settings
 from screening.settings.sites import MAIN_SITE
 from screening.store.audit import Actor, name_records
-from screening.store.database import Store, lock_patients, lock_register
+from screening.store.database import Store, lock_patients
 from screening.store.order_tables import Order
 from screening.store.patient_tables import Patient
 from screening.store.terms import today
@@ -31,7 +32,7 @@ def apply(store: Store, message: Message, address: str) -> None:
         return
     groups = [each for each in groups_in(message) if each.control]
     feed_site = store.settings.site_of(address)
-    with store.write() as session:
+    with store.write() as session, changing_records(session):
         for group in groups:
             for order in _follow(session, store.settings, feed_site, message, group):
                 action = "cancelled an order" if order.cancelled else "sent an order"
@@ -65,7 +66,6 @@ def _follow(session: Session, settings: Settings, feed_site: str, message: Messa
     numbers = {reference.placer_number, reference.filler_number, reference.accession_number} - {""}
     if not numbers:
         raise ScreeningError("An order needs a number in ORC-2 or ORC-3, or an accession number.")
-    lock_register(session)
     stored = _stored(session, feed_site, reference, whole=group.control is not Control.NEW)
     if stored:
         stored = _of_this_patient(session, settings, site, stored, person_in(pid) if pid.name else None)
@@ -77,7 +77,8 @@ def _follow(session: Session, settings: Settings, feed_site: str, message: Messa
     if not stored:
         return [_place(session, settings, site, message, group)] if ours else []
     # A new order that is known has been sent again, perhaps after a change that it must not undo.
-    if group.control is Control.NEW:
+    # But a scheduling system may pass on the same order with the accession number that it lacked.
+    if group.control is Control.NEW and reference.accession_number in ("", stored[0].accession_number):
         return []
     order = lock_order(session, stored[0])
     if described and not is_ours(
@@ -110,7 +111,7 @@ def _stored(session: Session, feed_site: str, given: OrderReference, whole: bool
     query = select(Order).where(or_(*same), Order.follow_up_id.is_(None)).order_by(Order.id)
     found = list(session.scalars(query if feed_site == MAIN_SITE else query.filter_by(site=feed_site)))
     exact = [each for each in found if given.accession_number in ("", each.accession_number)]
-    return exact or (found if whole else [])
+    return exact or [each for each in found if whole or has_our_number(each)]
 
 
 def _of_this_patient(

@@ -83,7 +83,7 @@ def _candidates(session: Session, site: str, keys: Sequence[Key]) -> list[int]:
     for index, keyword in enumerate(("PatientID", "PatientName", "AccessionNumber"), 2):
         if test := find_key(keys, keyword).test:
             # A merged record's order goes by its survivor's demographics, which are compared later.
-            rows = [row for row in rows if row[1] or test(row[index])]
+            rows = [row for row in rows if row[1] or test(str(row[index]))]
     return [row[0] for row in rows]
 
 

@@ -44,7 +44,10 @@ class Placed(StrEnum):
 
 
 def enter(session: Session, settings: Settings, site: str, entry: Entry) -> tuple[Order, Placed]:
-    """Place a typed order. A patient has one for each day, so entering it again only changes its time."""
+    """Place a typed order. A patient has one for each day, so entering it again only changes its time.
+
+    It may fill in a birth date that a grade rests on, so call it within `changing_records`.
+    """
     _check(entry)
     lock_register(session)
     enrol_site(session, site)
@@ -111,6 +114,11 @@ def take_numbers(session: Session, order: Order, reference: OrderReference) -> N
         setattr(order, name, value)
     if reference.accession_number or reference.study_uid:
         _require_own_numbers(session, order, order.patient)
+
+
+def has_our_number(order: Order) -> bool:
+    """Return whether an order's accession number was made here, for want of one."""
+    return bool(re.fullmatch(r"GS[0-9]{12}", order.accession_number))
 
 
 def orders_of(session: Session, patient: Patient) -> list[Order]:

@@ -1,5 +1,6 @@
 """Orders from the hospital's HL7 feed, over a real socket."""
 
+import random
 from datetime import UTC, date, datetime, time
 
 import pytest
@@ -7,6 +8,9 @@ from sqlalchemy import func, select
 
 from screening.dicom.contact import Contact
 from screening.dicom.order_reference import OrderReference, Procedure
+from screening.errors import ScreeningError
+from screening.network.hl7.message import Message
+from screening.orders import feed
 from screening.patients.contacts import contact_of
 from screening.settings.sites import Site
 from screening.store.patient_tables import Patient
@@ -78,6 +82,29 @@ def test_an_order_is_changed_and_cancelled_and_a_late_repeat_undoes_neither(clin
 def test_an_order_with_two_procedures_keeps_both_and_cancels_either(clinic, tell):
     assert tell(orm(_18="A1"), orm(_18="A2"), orm("CA", _18="A1")) == ["AA"] * 3
     assert [each.AccessionNumber for each in worklist(clinic)] == ["A2"]
+
+
+def test_an_order_that_is_passed_on_with_its_accession_number_is_still_one_order(clinic, tell):
+    assert tell(orm(), orm(_18="A1"), orm()) == ["AA"] * 3
+    assert [each.AccessionNumber for each in worklist(clinic)] == ["A1"]
+
+
+def test_a_damaged_message_is_applied_or_refused_and_never_trips_the_service(clinic):
+    chance = random.Random(7)
+    home = pid(address="12 High Street^^Newtown")
+    samples = [orm(control, patient=home, extra=["PV1||O|EYE", "PD1||||G^Lee"], _18="A1") for control in ("NW", "XO")]
+    samples += [orm() + "\rIPC|A2|RP|1.2|S|OP", adt("A40", pid("2"), "MRG|1"), adt("A08", home)]
+    refused = 0
+    for _ in range(400):
+        damaged = bytearray(chance.choice(samples).encode())
+        for _ in range(chance.randint(1, 4)):
+            at = chance.randrange(len(damaged))
+            damaged[at : at + chance.randint(0, 3)] = chance.choices(b'|^~\\&\r\0"9X \xff', k=chance.randint(0, 2))
+        try:
+            feed.apply(clinic.store, Message(bytes(damaged)), "127.0.0.1")
+        except ScreeningError:
+            refused += 1
+    assert 0 < refused < 400
 
 
 def test_only_our_orders_are_kept_and_the_others_leave_no_trace(clinic, tell):

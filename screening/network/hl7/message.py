@@ -139,7 +139,7 @@ def codec_named(name: str) -> str | None:
 
 def _declared_codec(header: bytes, delimiters: str) -> str | None:
     """Read MSH-18. In GB 18030 and Big5 half a character can look like a delimiter, and so push that field along."""
-    field, _, repetition, *_ = delimiters
+    field, repetition = delimiters[0], delimiters[2]
     later_fields = header.decode("latin-1").split(field, 40)[17:40]
     names = [name for each in later_fields for name in each.split(repetition, 3)]
     return next(filter(None, map(codec_named, names)), None)

@@ -12,6 +12,7 @@ from screening.errors import ScreeningError
 from screening.orders import listing, placing
 from screening.orders.auditing import audit_shown
 from screening.orders.listing import ListedOrder
+from screening.pathway.changing import changing_records
 from screening.store.audit import name_records
 from screening.store.order_tables import Order
 from screening.store.terms import today
@@ -95,7 +96,7 @@ def list_orders(visitor: FrontDesk, day: Day = None, missed: bool = False) -> li
 def enter_an_order(visitor: FrontDesk, order: NewOrder) -> records.Order:
     """A patient has one order a day, so sending it again adds none. A known ID under another name gets 422."""
     site = visitor.site_named(order.site)
-    with visitor.store.write() as session:
+    with visitor.store.write() as session, changing_records(session):
         placed, _ = placing.enter(session, visitor.store.settings, site, order.entry)
         visitor.did(session, "entered an order", detail=name_records(placed.person_id))
         return records.Order.of(*listing.listed(session, [placed]))

@@ -14,6 +14,7 @@ from sqlalchemy.orm import Session
 from screening.errors import ScreeningError
 from screening.orders import placing
 from screening.orders.sheet import MOST_ROWS, DateOrder, Row, read_sheet
+from screening.pathway.changing import changing_records
 from screening.store.audit import name_records
 from screening.store.terms import today
 from screening.web.auth.visitor import FrontDesk, Visitor
@@ -122,7 +123,7 @@ def _enter(visitor: Visitor, reading: Reading, content: bytes, add: bool) -> She
     site = visitor.site_named(reading.site)
     sheet = read_sheet(content, reading.day or today(), reading.date_order)
     done, people = False, set[int]()
-    with suppress(_NotAddedError), visitor.store.write() as session:
+    with suppress(_NotAddedError), visitor.store.write() as session, changing_records(session):
         lines = [_enter_row(visitor, session, site, row, people) for row in sheet.rows]
         if not (done := add and not any(each.problem for each in lines)):
             raise _NotAddedError
