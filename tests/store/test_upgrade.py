@@ -1,37 +1,45 @@
-"""What release 0.1.0 stored opens whole. That release's own code writes it, taken from the repository's history."""
+"""What each release stored opens whole. That release's own code writes it, taken from the repository's history."""
 
 import json
 import os
 import subprocess
 import sys
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
 
 from screening.operations.backup import restore
 from screening.operations.doctor import examine
+from screening.operations.first_plans import plan_older_patients
+from screening.pathway.describing import describe
 from screening.reading.withdrawal import accept, withdraw
 from screening.settings import Settings
 from screening.store.tables import Study
+from screening.store.terms import today
 from screening.web.api.records import StudyDetail
-from screening.web.worklist.queries import Sent
+from screening.web.front_desk.queries import Listing, page
+from screening.web.front_desk.records import FollowUp
+from screening.web.worklist import queries as worklist
+from screening.web.worklist.queries import Selection, Sent
 from tests.support.care import decide, follow_ups, rejected_uids
 from tests.support.dicom import two_eyes
 from tests.support.service import Clinic
 
-RELEASE = "932b3a4"
-SCRIPT = Path(__file__).with_name("released_clinic.py")
+COMMITS = {"0.1": "932b3a4", "0.2": "4053886"}
 
 
-@pytest.fixture(scope="module")
-def release(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("release")
-    parts = ["screening", "migrations", "tests/support", ":!screening/models/shipped"]
-    archive = subprocess.run(["git", "archive", RELEASE, *parts], cwd=SCRIPT.parents[2], capture_output=True)
+@pytest.fixture(scope="module", params=COMMITS)
+def release(request, tmp_path_factory):
+    """A folder with a release's code. Its name ends in the release's number."""
+    folder = tmp_path_factory.mktemp("release") / request.param
+    folder.mkdir()
+    parts = [COMMITS[request.param], "screening", "migrations", "tests/support", ":!screening/models/shipped"]
+    archive = subprocess.run(["git", "archive", *parts], cwd=Path(__file__).parents[2], capture_output=True)
     if archive.returncode:
-        pytest.skip("This checkout lacks the history that holds release 0.1.0.")
+        pytest.skip(f"This checkout lacks the history that holds release {request.param}.")
     subprocess.run(["tar", "x"], input=archive.stdout, cwd=folder, check=True)
-    # The release imports httpx, which is no longer installed. Its successor has the same names.
+    # Release 0.1 imports httpx, which is no longer installed. Its successor has the same names.
     (folder / "httpx.py").write_text("from httpx2 import *")
     return folder
 
@@ -44,16 +52,52 @@ def flattened(value, path=""):
     return {key: each for name, part in parts for key, each in flattened(part, f"{path}/{name}").items()}
 
 
-def check(settings, before, pacs):
+def differences(old, new):
+    old, new = flattened(old), flattened(new)
+    return {path: (value, new.get(path)) for path, value in old.items() if new.get(path, ...) != value}
+
+
+def check_0_2(settings, before, pacs):
+    clinic, ids = Clinic(settings), {name: study["id"] for name, study in before.items()}
+    with clinic.store.read() as session:
+        studies = {name: session.get_one(Study, each) for name, each in ids.items()}
+        now = {
+            name: StudyDetail.of(study, Sent.NO).model_dump(mode="json")
+            | {"follow_ups": [FollowUp.model_validate(each).model_dump(mode="json") for each in study.follow_ups]}
+            for name, study in studies.items()
+        }
+        assert [each.study_id for each in page(session, Listing.CHASE, None)] == [ids["missed"]]
+        assert [each.id for each in worklist.page(session, Selection())[0]] == [ids["unread"]]
+    assert differences(before, now) == {
+        "/missed/follow_ups/0/state": ("closed", "open"),
+        "/missed/follow_ups/0/ending": ("outcome", None),
+    }
+
+    assert (plan_older_patients(clinic.store), plan_older_patients(clinic.store)) == (7, 0)
+    clinic.drain()
+    studies = {name: clinic.study(each) for name, each in ids.items()}
+    to_do = {name: [describe(f) for f in each.follow_ups if f.state != "closed"] for name, each in studies.items()}
+    assert {name: steps for name, steps in to_do.items() if steps} == {
+        "missed": ["Urgent referral: to chase (did not attend)"],
+        "discharged": ["Rescreen: to arrange"],
+        "referred again": ["Urgent referral: booked"],
+        "48 mmHg": ["Emergency referral: to arrange"],
+        "wrong clock": ["Rescreen: to arrange"],
+    }
+    assert studies["diagnosed"].patient.status == "hospital-care"
+    assert studies["wrong clock"].follow_ups[0].due_on == today() + timedelta(730)
+    assert {name: each.revision for name, each in studies.items()} == {name: before[name]["revision"] for name in ids}
+    assert all(each.brief_reason and each.comparable_cdrs for each in studies.values())
+    clinic.store.close()
+
+
+def check_0_1(settings, before, pacs):
     clinic, ids = Clinic(settings), {name: study["id"] for name, study in before.items()}
     with clinic.store, clinic.store.read() as session:
         for name, old in before.items():
             new = StudyDetail.of(session.get_one(Study, old["id"]), Sent.NO).model_dump(mode="json")
             named_no_action = {"action": new["action"]} if old["signed_at"] and not old["action"] else {}
-            old, new = flattened(old | named_no_action), flattened(new)
-            assert {path: (value, new.get(path)) for path, value in old.items() if new.get(path, ...) != value} == {}, (
-                name
-            )
+            assert differences(old | named_no_action, new) == {}, name
     assert {name: follow_ups(clinic, each) for name, each in ids.items() if follow_ups(clinic, each)} == {
         "booked": [("refer", "booked", None)],
         "ticked off": [("rescreen", "open", None)],
@@ -64,6 +108,7 @@ def check(settings, before, pacs):
     in_doubt = {name for name, each in ids.items() if clinic.study(each).patient.in_doubt}
     assert in_doubt == {"one eye", "one eye again", "another under that ID"}
 
+    plan_older_patients(clinic.store)
     clinic.drain()
     changed = {
         name: clinic.study(each).grade
@@ -89,7 +134,9 @@ def check(settings, before, pacs):
 def test_a_data_folder_and_a_backup_of_the_release_open_whole(release, tmp_path, blank_database_url, postgresql, pacs):
     arguments = [tmp_path / "data", tmp_path / "backup", *filter(None, [blank_database_url])]
     environment = os.environ | {"PYTHONPATH": str(release)}
-    written = subprocess.run([sys.executable, SCRIPT, *arguments], cwd=release, env=environment, capture_output=True)
+    script = Path(__file__).with_name(f"release_{release.name.replace('.', '_')}.py")
+    check = {"0.1": check_0_1, "0.2": check_0_2}[release.name]
+    written = subprocess.run([sys.executable, script, *arguments], cwd=release, env=environment, capture_output=True)
     assert written.returncode == 0, written.stderr.decode()
     before = json.loads(written.stdout)
 
