@@ -6,6 +6,7 @@ The times are CPU time, of the site and its client together, on SQLite, so they 
 import time
 from datetime import date, timedelta
 from functools import partial
+from statistics import median
 
 from sqlalchemy import MetaData, insert, select
 
@@ -53,6 +54,7 @@ def figures(photographs, folder):
                 yield Figure(f"{stored:,} studies: the upgrade from release 0.1", _upgrade(clinic.store, folder), "s")
                 yield from _pages(site)
                 yield from _patient(clinic, site, visits)
+    yield from _returning_patient(folder)
     yield from _letters(folder)
     yield from _files(photographs, folder)
 
@@ -97,6 +99,24 @@ def _patient(clinic, site, visits):
     yield cpu("Correcting their name", ask(program, "PUT", record, json=renamed))
     yield cpu("Sending every result again", clinic.drain)
     yield cpu("Erasing them", ask(program, "DELETE", record))
+
+
+def _returning_patient(folder):
+    """Screen and sign 52 visits of one patient, and the first visits of five others, without the networks."""
+
+    def screen(patient_id, number):
+        day = date(2003, 1, 1) + timedelta(days=100 * number)
+        start = time.process_time()
+        decide(clinic, visit(clinic, "low", PatientID=patient_id, StudyDate=f"{day:%Y%m%d}"))
+        clinic.drain()
+        return 1000 * (time.process_time() - start)
+
+    clinic = Clinic(Settings(data_dir=folder / "returning"))
+    with clinic.store:
+        last = median([screen("1", number) for number in range(52)][-5:])
+        first = median(screen(f"other {number}", 0) for number in range(5))
+    yield Figure("A patient's first visit, with no destination", first, "ms")
+    yield Figure("Their 50th, as a multiple of that", last / first, "", at_most=2)
 
 
 def _letters(folder):

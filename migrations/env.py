@@ -14,7 +14,13 @@ def render_item(kind: str, item: object, _: object) -> str | bool:
 
 
 def migrate(connection: Connection) -> None:
-    context.configure(connection, target_metadata=metadata, render_item=render_item, render_as_batch=True)
+    def check_constraints(**_: object) -> None:
+        """Run the checks that a script deferred. PostgreSQL will not let the next one alter a table until then."""
+        if connection.dialect.name == "postgresql":
+            connection.exec_driver_sql("SET CONSTRAINTS ALL IMMEDIATE; SET CONSTRAINTS ALL DEFERRED")
+
+    options = {"render_item": render_item, "render_as_batch": True, "on_version_apply": check_constraints}
+    context.configure(connection, target_metadata=metadata, **options)
     with context.begin_transaction():
         context.run_migrations()
 

@@ -111,6 +111,7 @@ class Arrangement:
     missed: int = 0
     outcome: FollowUpOutcome | None = None
     outcome_on: date | None = None
+    recorded_at: datetime | None = None
     closed_unseen: bool = False
     dropped: Ending | None = None
 
@@ -123,6 +124,12 @@ class Arrangement:
     def finished(self) -> bool:
         """Whether the patient was seen, or someone entitled to has closed it with a reason."""
         return self.seen or self.closed_unseen
+
+    def ended_before(self, visit: Visit) -> bool:
+        """Return whether its outcome came before a visit. Within one day, what was recorded first came first."""
+        if self.outcome_on != visit.day:
+            return self.outcome_on is not None and self.outcome_on < visit.day
+        return self.recorded_at is not None and self.recorded_at < visit.arrived_at
 
     @property
     def booked(self) -> bool:

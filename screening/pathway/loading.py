@@ -167,6 +167,7 @@ def _arrangement(row: FollowUp) -> Arrangement:
         missed=row.missed,
         outcome=row.outcome,
         outcome_on=row.outcome_on,
+        recorded_at=row.handled_at,
         closed_unseen=bool(row.reason),
         dropped=row.ending if closed else None,
     )

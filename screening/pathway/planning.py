@@ -161,6 +161,8 @@ def _answers(finished: Arrangement, visit: Visit, opinion: Opinion, step: Recomm
     """Return whether a finished follow-up did what a signature asks, or the hospital has seen the patient since."""
     if finished.seen and finished.outcome_on and opinion.asked_on < finished.outcome_on:
         return True
+    if finished.action is Action.REFER and step == RETAKE and finished.outcome_on:  # The referral took its place.
+        return opinion.asked_on <= finished.outcome_on and not finished.ended_before(visit)
     soon_enough = opinion.urgency is None or step.urgency.rank >= finished.urgency.rank
     return visit.id in finished.serves and finished.action is step.action and soon_enough
 
@@ -178,7 +180,7 @@ def _needs_after_endings(history: History, policy: Policy) -> Iterator[Need]:
     for ended in history.arrangements:
         if ended.finished and (day := ended.outcome_on):
             served, visit = history.served_by(ended), history.visit(ended.visit_id)
-            if not any(other.day >= day and all(map(other.follows, served)) for other in history.visits):
+            if not any(ended.ended_before(other) and all(map(other.follows, served)) for other in history.visits):
                 yield Need(RESCREEN, day + policy(visit.site, RESCREEN), visit, ended)
 
 

@@ -18,7 +18,7 @@ from screening.settings import Settings
 from screening.store.clock import CLOCK
 from screening.store.database import open_engine
 from screening.store.location import sqlite_path
-from screening.store.schema import OUTDATED, OutdatedError
+from screening.store.schema import OUTDATED, VERSION, OutdatedError, version_of
 from screening.store.terms import now
 from screening.store.work_tables import Count, Heartbeat, Job, Outage, StepTiming
 
@@ -90,7 +90,7 @@ class Overview:
 
 def read_overview(settings: Settings) -> Overview:
     with _connect(settings) as connection:
-        if not inspect(connection).has_table(Count.__tablename__):
+        if (version_of(connection) or "") < VERSION:
             raise OutdatedError(OUTDATED)
         lanes = ["analyse", "report", *(f"deliver.{each.name}" for each in settings.all_destinations)]
         deliveries: dict[str, dict[str, int]] = {destination.name: {} for destination in settings.all_destinations}

@@ -33,11 +33,15 @@ class OutdatedError(ScreeningError):
     """The database awaits its migration."""
 
 
+def version_of(connection: Connection) -> str | None:
+    """Give the number of the last migration that the database has had, or None if it is blank."""
+    migrated = inspect(connection).has_table("alembic_version")
+    return connection.scalar(text("SELECT version_num FROM alembic_version")) if migrated else None
+
+
 def upgrade(connection: Connection, only_if_blank: bool = False) -> None:
     """Apply, in the caller's transaction, the migrations that the database lacks."""
-    found = inspect(connection).has_table("alembic_version") and connection.scalar(
-        text("SELECT version_num FROM alembic_version")
-    )
+    found = version_of(connection)
     if found == VERSION:
         return
     if found and found > VERSION:

@@ -150,6 +150,7 @@ class Patient:
         self.history = replace(self.history, visits=visits)
 
     def record(self, row=None, **facts):
+        facts["recorded_at"] = self.now
         row = row or (self.plan.next_step and self.plan.next_step.continues)
         rows = tuple(replace(each, **facts) if each is row else each for each in self.history.arrangements)
         self.history = replace(self.history, arrangements=rows)

@@ -41,6 +41,7 @@ def test_a_referral_has_the_letterhead_urgency_pressures_and_measures_and_the_pa
     hospital, report, patient = letters(desk, follow_ups=[1])
     due = long_date(today() + timedelta(14))
     assert all(words in hospital for words in ("1 Sample Street", "Urgent referral", due, "31 mmHg", "Costs $5."))
+    assert "assumes that 10% of screened eyes have glaucoma" in hospital
     assert "Vertical cup-to-disc ratio" in report
     assert all(words in patient for words in ("North Practice", "Dear Zoë $note 山田", "referred you urgently", due))
     assert not any(words in patient for words in ("cup-to-disc", "Costs"))

@@ -109,6 +109,7 @@ def test_undoing_a_missed_appointment_takes_back_its_count(clinic, site):
 @pytest.mark.parametrize("outcome", ["did-not-attend", "declined", "cancelled"])
 def test_only_a_clinician_closes_a_referral_unseen_and_both_are_told(clinic, site, desk, outcome):
     referred(clinic, outcome)
+    decide(clinic, visit(clinic, "ungradable"))
     assert steps(desk) == [("refer", "urgent")]
     (referral,) = listed(desk, "refer")
     closing = {"version": referral["version"], "booked": False, "outcome": outcome, "reason": "Will not travel."}

@@ -174,20 +174,22 @@ def _told_in_letters(study: Study) -> Revision:
     return study.signed_revision or next(each for each in reversed(study.revisions) if each.verdict)
 
 
+def _result_of(revision: Revision) -> VisitResult:
+    assert revision.verdict
+    prevalence = next(filter(None, (each.assessment.prevalence for each in revision.findings)), None)
+    day, examination = revision.study.taken_at.date(), revision.circumstances.examination
+    return VisitResult(day, revision.verdict, signature_on(revision), examination, prevalence)
+
+
 def _facts(posting: Posting, revisions: Sequence[Revision], settings: Settings, contact: Contact) -> LetterFacts:
     row, step, rows = posting.follow_up, posting.step, posting.loaded.follow_ups
-    results = tuple(
-        VisitResult(each.study.taken_at.date(), each.verdict, signature_on(each), each.circumstances.examination)
-        for each in revisions
-        if each.verdict
-    )
     about_these = [each for each in rows.values() if each is row or set(each.serves) & set(row.serves)]
     printed = [at for each in about_these for at in (each.result_letter_at, each.doctor_letter_at) if at]
     changed_at = max([each.created_at for each in revisions] + ([row.issued_at] if row.issued_at else []))
     amended = any(each.follows_a_signature for each in revisions)
     return LetterFacts(
         details=row.study.patient.details,
-        results=results,
+        results=tuple(map(_result_of, revisions)),
         step=step.step,
         due_on=row.due_on,
         booked=row.state is FollowUpState.BOOKED,

@@ -16,6 +16,7 @@ from screening.eye.terms import Action, Urgency
 from screening.pathway.letters.rules import Letter, Recipient
 from screening.pathway.recommending import Recommendation
 from screening.reports.result import Signature, referred_otherwise
+from screening.reports.wording import assumption
 
 LONGEST_TEMPLATE = 3000
 PLACEHOLDERS = {
@@ -48,6 +49,7 @@ class VisitResult:
     verdict: StudyVerdict
     signature: Signature | None
     examination: Examination
+    prevalence: float | None  # what its estimated risks assume
 
 
 @dataclass(frozen=True)
@@ -129,26 +131,28 @@ def _values(letter: Letter, facts: LetterFacts) -> Mapping[str, str]:
         "checked_by": "A clinician has looked at them." if signature else "They were checked by software.",
         "urgency": "an emergency" if facts.step.urgency is Urgency.EMERGENCY else facts.step.urgency,
         "grade": "low risk of glaucoma, with another finding" if otherwise else grade.label.lower(),
-        "findings": "\n".join(_findings(facts)),
+        "findings": "\n".join(_findings(letter, facts)),
         "note": signature.note if signature else "",
         "reader": signature.reader if signature else "",
         "reason": facts.closed_because,
     }
 
 
-def _findings(facts: LetterFacts) -> Iterator[str]:
+def _findings(letter: Letter, facts: LetterFacts) -> Iterator[str]:
     """List, for a doctor, the reasons of each visit and what the hospital found before."""
     if facts.may_be_misfiled:
         yield "•  Check who this patient is: the same photographs have also come under another patient's details."
     if facts.diagnosis:
         yield f"•  {facts.diagnosis.reason}"
-    left_out = (*CAVEATS, Code.UNDER_HOSPITAL_CARE, Code.DISCHARGED) if facts.step.action is Action.REFER else ()
+    left_out = (*CAVEATS, Code.UNDER_HOSPITAL_CARE, Code.DISCHARGED) if letter.recipient is Recipient.DOCTOR else ()
     for number, result in enumerate(facts.results):
         if number:
             yield f"\nThe visit of {long_date(result.day)} gave: {result.verdict.grade.label.lower()}."
         yield from (f"•  {reason}" for reason in result.verdict.reasons_except(*left_out))
         if number and result.signature and result.signature.note:
             yield f"•  {result.signature.reader} noted: {result.signature.note}"
+    stating_a_risk = (each for each in facts.results if any("estimated risk" in said for said in each.verdict.reasons))
+    yield from map(assumption, dict.fromkeys(each.prevalence for each in stating_a_risk))
 
 
 def _other_findings(letter: Letter, facts: LetterFacts) -> Iterator[str]:
