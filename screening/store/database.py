@@ -27,6 +27,8 @@ from screening.store.tables import Study
 from screening.store.work_tables import Installation
 
 BUSY_SECONDS = 20
+# Connections are opened as they are needed and then kept, since each new one costs PostgreSQL a process.
+POSTGRESQL_POOL = {"pool_size": 15, "max_overflow": 0, "pool_use_lifo": True}
 OLDEST_SQLITE = (3, 35)  # for RETURNING
 
 _person_of_study = select(Study.person_id).where(Study.id == bindparam("study_id")).scalar_subquery()
@@ -237,10 +239,10 @@ def upsert(session: Session, table: type[Table]) -> postgresql.Insert | sqlite.I
 
 def open_engine(settings: Settings) -> Engine:
     # Parameters are hidden because an error would otherwise carry names into the log.
-    options: dict[str, Any] = {"hide_parameters": True, "pool_size": 5, "max_overflow": 10}
+    options: dict[str, Any] = {"hide_parameters": True}
     if path := sqlite_path(settings):
         return _open_sqlite(path, options | {"max_overflow": -1})
-    return _open_postgresql(postgresql_url(settings), options)
+    return _open_postgresql(postgresql_url(settings), options | POSTGRESQL_POOL)
 
 
 def _open_postgresql(url: str, options: dict[str, Any]) -> Engine:

@@ -17,8 +17,11 @@ from screening.web import address
 from screening.web.app import create_app
 from screening.web.auth import accounts, credentials
 from screening.web.connections import LimitedSocket, with_body_timeout
+from screening.web.workbook import remove_abandoned_exports
+from screening.workers.repeating import Repeating
 
 FINISH_SECONDS = 10
+TIDY_SECONDS = 600
 
 
 class WebServer:
@@ -41,12 +44,14 @@ class WebServer:
             address.remember(session, self.public_url)
         self._thread = threading.Thread(target=self._server.run, args=([listening],), name="web", daemon=True)
         self._thread.start()
+        self._tidying = Repeating(remove_abandoned_exports, TIDY_SECONDS).__enter__()
         return self
 
     def stop(self) -> None:
         """Finish the requests in hand, and stop."""
         self._server.should_exit = True
         self._thread.join()
+        self._tidying.__exit__()
         self._app.state.decoder.close()
 
     def demo_link(self) -> str:

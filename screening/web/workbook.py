@@ -1,10 +1,14 @@
 """Excel workbooks whose cells keep their types: an ID stays text, and a time is a time."""
 
+import shutil
+import time
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from datetime import date, datetime
 from io import BytesIO
 from itertools import chain, islice
-from tempfile import TemporaryDirectory
+from pathlib import Path
+from tempfile import TemporaryDirectory, gettempdir
 
 import xlsxwriter
 from fastapi import Response
@@ -18,6 +22,7 @@ FORMATS = {str: "@", date: "yyyy-mm-dd", datetime: "yyyy-mm-dd hh:mm:ss", float:
 NARROWEST, WIDEST, ROWS_MEASURED = 10, 22, 1000
 # Excel counts earlier days wrongly, since it has a 29 February 1900.
 FIRST_DAY = date(1900, 3, 1)
+FOLDER_PREFIX, ABANDONED_SECONDS = "screening-export-", 1800
 
 Cell = str | date | float | None
 
@@ -36,7 +41,7 @@ def workbook(
     rest = map(tuple, rows)
     first, content = list(islice(rest, ROWS_MEASURED)), BytesIO()
     with (
-        TemporaryDirectory(prefix="screening-export-") as folder,
+        TemporaryDirectory(prefix=FOLDER_PREFIX) as folder,
         xlsxwriter.Workbook(content, {"constant_memory": True, "tmpdir": folder}) as book,
     ):
         formats = {kind: book.add_format({"num_format": pattern}) for kind, pattern in FORMATS.items()}
@@ -53,6 +58,14 @@ def workbook(
             notes.set_column(0, 1, 2 * WIDEST)
             _write_rows(notes, about.items(), formats, start=0)
     return Workbook(content.getvalue(), headers={"Content-Disposition": f'attachment; filename="{name}.xlsx"'})
+
+
+def remove_abandoned_exports() -> None:
+    """Remove the rows that a process left behind because it was killed during an export."""
+    for folder in Path(gettempdir()).glob(f"{FOLDER_PREFIX}*"):
+        with suppress(OSError):
+            if folder.lstat().st_mtime < time.time() - ABANDONED_SECONDS:
+                shutil.rmtree(folder)
 
 
 def _write_rows(sheet: Worksheet, rows: Iterable[Sequence[Cell]], formats: Mapping[type, Format], start: int) -> None:

@@ -9,8 +9,11 @@ from screening.dicom import identity, limits
 from screening.dicom.files import DECODED_SYNTAXES, PICTURE_CLASSES
 from screening.network.admission import AllowedSender
 from screening.network.dicomweb import stow
+from screening.network.dimse import acceptor
+from screening.network.dimse.storage_scp import PROPOSAL_SECONDS
 from screening.network.peer import Peer
-from screening.settings import load_settings
+from screening.settings import Settings, load_settings
+from screening.web import stow as web_stow
 
 DOCS = Path(__file__).parents[2] / "docs"
 STATEMENT = (DOCS / "conformance.md").read_text()
@@ -26,12 +29,31 @@ def test_the_statement_lists_what_the_code_takes_and_sends(heading, uids):
     assert set(re.findall(r"1\.2\.840[\d.]+", section)) == set(uids)
 
 
-def test_the_statement_has_the_codes_names_and_limits():
-    sizes = limits.MAX_INSTANCE_BYTES, limits.MAX_HEADER_BYTES, limits.MAX_PDU_BYTES, stow.MAX_BODY_BYTES
-    counts = limits.MAX_FRAMES, limits.MAX_NESTING, limits.MAX_ATTRIBUTES, stow.MAX_PARTS
-    facts = [identity.IMPLEMENTATION_UID, identity.IMPLEMENTATION_VERSION, f"{limits.MAX_PIXELS // 10**6} megapixels"]
-    facts += [f"{size >> 20} MiB" for size in sizes] + [f"{count:,}" for count in counts]
-    assert [fact for fact in facts if f" {fact}" not in STATEMENT] == []
+@pytest.mark.parametrize(
+    ("row", "fact"),
+    [
+        ("Implementation Class UID", identity.IMPLEMENTATION_UID),
+        ("Implementation Version Name", identity.IMPLEMENTATION_VERSION),
+        ("Maximum PDU length", f"{limits.MAX_PDU_BYTES >> 20} MiB"),
+        ("A photograph's file", f"{limits.MAX_INSTANCE_BYTES >> 20} MiB"),
+        ("An instance of another class", f"{acceptor.MAX_DISCARDED_BYTES >> 30} GiB"),
+        ("A picture", f"{limits.MAX_PIXELS // 10**6} megapixels"),
+        ("Frames", f"{limits.MAX_FRAMES}"),
+        ("Nesting", f"{limits.MAX_NESTING}"),
+        ("Attributes and items", f"{limits.MAX_ATTRIBUTES:,}"),
+        ("The header's text", f"{limits.MAX_HEADER_BYTES >> 20} MiB"),
+        ("Associations at once", f"{Settings().max_associations}"),
+        (f"Instances over {acceptor.LARGE_BYTES >> 20} MiB", f"{acceptor.LARGE_AT_ONCE}"),
+        ("A query", f"{limits.MAX_PDU_BYTES >> 20} MiB"),
+        ("Silence before", f"{PROPOSAL_SECONDS} s"),
+        ("Silence in", f"{Settings().idle_seconds} s"),
+        ("A STOW-RS request", f"{stow.MAX_BODY_BYTES >> 20} MiB and {stow.MAX_PARTS:,} instances"),
+        (f"STOW-RS requests over {web_stow.LARGE_BYTES >> 20} MiB", f"{web_stow.LARGE_AT_ONCE}"),
+    ],
+)
+def test_each_row_of_the_statement_has_the_codes_name_or_limit(row, fact):
+    (value,) = re.findall(rf"^\| {re.escape(row)}[^|]*\|(.*)", STATEMENT, re.MULTILINE)
+    assert re.search(rf" {re.escape(fact)}\b", value)
 
 
 def test_the_guides_settings_make_one_valid_file(tmp_path):

@@ -1,3 +1,4 @@
+import os
 from datetime import date, datetime, time
 from io import BytesIO
 
@@ -7,6 +8,8 @@ import pytest
 from screening.errors import ScreeningError
 from screening.web import workbook as module
 from screening.web.workbook import ROWS_MEASURED, workbook
+from tests.support.programs import wait_until
+from tests.support.web import serving
 
 TEXTS = ["0012", "=1+1", "{=1}", " padded ", "a\nb\tc", "<t>&amp;\"'", "<r><t>&</r>", "見本", "https://a.example"]
 OTHERS = [None, 7, 2**40, 0.825, 1e-7, True, False, date(1958, 4, 17), date(1900, 3, 1)]
@@ -56,3 +59,18 @@ def test_more_rows_than_a_sheet_holds_are_refused(monkeypatch):
     assert sheet_of(workbook("studies", ["id"], [[1], [2]]).body).max_row == 3
     with pytest.raises(ScreeningError, match="only 2 rows"):
         workbook("studies", ["id"], [[1], [2], [3]])
+
+
+def test_no_rows_stay_on_disk_after_an_export_even_if_it_was_killed(clinic, tmp_path, monkeypatch):
+    (folder := tmp_path / "temporary").mkdir()
+    monkeypatch.setattr("tempfile.tempdir", str(folder))
+    workbook("studies", ["name"], [["Findable"]])
+    assert list(folder.iterdir()) == []
+    killed, running = (folder / f"{module.FOLDER_PREFIX}{name}" for name in ("killed", "running"))
+    for each in (killed, running):
+        each.mkdir()
+        (each / "rows").write_text("Findable")
+    os.utime(killed, (0, 0))
+    with serving(clinic):
+        wait_until(lambda: not killed.exists())
+    assert running.exists()
