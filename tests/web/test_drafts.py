@@ -86,7 +86,7 @@ def test_the_second_reader_starts_from_what_the_first_signed_and_sees_each_diffe
     expect_differences(
         page,
         "Grade high risk low risk $",
-        ".*refer.* rescreen $",
+        "Next step urgent referral rescreen $",
         "Note blank “My own words” Use it",
         "Right eye: Disc haemorrhage yes no $",
         f"outlines a reader’s, CDR {signed_cdr} a reader’s, CDR {own_cdr} Use it",
@@ -99,6 +99,9 @@ def test_the_second_reader_starts_from_what_the_first_signed_and_sees_each_diffe
 
     page.get_by_role("button", name=re.compile("Use it.*outlines")).click()
     expect(cdrs(page).first).to_have_text(own_cdr)
+    ready(page, 1)
+    page.locator("#sign").click()
+    expect(page.get_by_role("alert")).to_contain_text("Add a new note")
     page.get_by_role("button", name="Use it: Note").click()
     expect(differences(page)).to_have_count(3)
     sign(page)
@@ -111,6 +114,7 @@ def test_the_second_reader_starts_from_what_the_first_signed_and_sees_each_diffe
     signatures = page.get_by_role("list", name="Signatures").get_by_role("listitem")
     expected = ["High risk.*My own words.*Sample Reader", "High risk.*Replaced.*A bleed at the rim.*Sample First"]
     expect(signatures).to_have_text([re.compile(each, re.S) for each in expected])
+    expect(page.locator("#history")).to_contain_text("Right eye: disc haemorrhage was added.")
     expect(page.locator("#signing")).not_to_have_attribute("open", "")
 
 

@@ -45,7 +45,7 @@ def expect_draft(page, note, cdr):
     expect(right_cdr(page)).to_have_text(cdr)
     expect(note).to_have_value("My own words")
     for choice in ("High risk", "Retake"):
-        expect(page.get_by_role("radio", name=choice)).to_be_checked()
+        expect(page.get_by_role("radio", name=choice).last).to_be_checked()
 
 
 def drafts(site):
@@ -227,7 +227,7 @@ def test_amending_a_grade_asks_for_a_new_note_and_refers(clinic, site, page, not
     ready(page, 1)
     for key in "a1a":
         page.keyboard.press(key)
-    expect(page.get_by_role("radio", name="Refer")).to_be_checked()
+    expect(page.get_by_role("radio", name="Urgent referral")).to_be_checked()
     page.locator("#sign").click()
     expect(page.locator("#problem")).to_contain_text("note")
     note.fill("A notch that I missed")

@@ -9,6 +9,7 @@ from pydicom import dcmread
 
 from screening.pipeline.building import build_objects
 from screening.reading import signing
+from screening.reading.proposing import SIGNABLE
 from screening.settings import ResultKind
 from screening.store import audit
 from screening.store.tables import Study
@@ -76,7 +77,7 @@ def get_a_report(visitor: Reader, study_id: Id) -> Response:
     """The newest revision as a one-page PDF."""
     with visitor.read() as session:
         study = find(session, Study, study_id)
-        if study.state not in signing.SIGNABLE:
+        if study.state not in SIGNABLE:
             raise HTTPException(404, f"The study is {study.state}, so it has no report.")
         revision = study.revisions[-1]
     (report,) = build_objects(visitor.store, revision.id, {ResultKind.PDF}, decoder_of(visitor.request).run)

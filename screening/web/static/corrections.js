@@ -32,7 +32,10 @@ export class Corrections {
     this.history = [];
     this.version = this.measuredVersion = 0;
     this.shownLayout = this.layout;
+    // Resetting these photographs is itself a correction, since a reader's outlines of them were signed.
+    this.signedOutlines = all("[data-corrected]").map(photographOf);
     this.attach();
+    this.showButtons();
   }
 
   /** The corrections as the server takes them. */
@@ -64,7 +67,8 @@ export class Corrections {
     const { dataset, elements } = this.form;
     // The server wants an absent cup as null, and release 0.2.0 saved its drafts without their nulls.
     const corrections = this.list.map((each) => ({ ...each, nerve_head: each.nerve_head && { cup: null, ...each.nerve_head } }));
-    return { revision: Number(dataset.revision), corrections, eyes: elements.eyes.value, examination: examinationIn(this.form) };
+    const seen = { revision: Number(dataset.revision), second_look: "secondLook" in dataset };
+    return { ...seen, corrections, eyes: elements.eyes.value, examination: examinationIn(this.form) };
   }
 
   attach() {
@@ -72,7 +76,9 @@ export class Corrections {
     const onClick = (selector, act) => all(selector).forEach((button) => onSingleClick(button, () => act(photographOf(button), button)));
     onClick("[data-eye][aria-pressed=false]", (photograph, { dataset }) => this.apply(photograph, { eye: dataset.eye }));
     onClick("[data-reject]", (photograph, { dataset }) => this.apply(photograph, { rejected: dataset.reject === "true" }));
-    onClick("[data-reset]", (photograph) => this.apply(photograph, { nerve_head: undefined }));
+    onClick("[data-reset]", (photograph) => {
+      this.apply(photograph, { nerve_head: undefined, machine_outlines: this.signedOutlines.includes(photograph) || undefined });
+    });
     onClick("[data-cup]", (photograph) => {
       const viewer = this.viewers.get(photograph);
       if (viewer.outlines.cup.length) viewer.removeCup();
@@ -164,7 +170,11 @@ export class Corrections {
   }
 
   showButtons() {
-    for (const button of all("[data-reset]")) button.hidden = !this.byPhotograph[photographOf(button)]?.nerve_head;
+    for (const button of all("[data-reset]")) {
+      const photograph = photographOf(button);
+      const { nerve_head, machine_outlines } = this.byPhotograph[photograph] ?? {};
+      button.hidden = !nerve_head && (machine_outlines || !this.signedOutlines.includes(photograph));
+    }
     for (const button of all("[data-cup]")) {
       const { outlines, placement } = this.viewers.get(photographOf(button));
       button.disabled = Boolean(placement);

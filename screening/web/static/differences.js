@@ -2,7 +2,8 @@
 
 import { all, onSingleClick } from "./page.js";
 
-const CORRECTION_NAMES = { eye: "eye", nerve_head: "outlines", rejected: "rejected" };
+// What the page shows of a photograph, and the keys of a correction that change each.
+const ASPECTS = { eye: ["eye"], outlines: ["nerve_head", "machine_outlines"], rejected: ["rejected"] };
 
 /** Gives a label's or a legend's own words, without its control or its key. */
 export function wordsOf(label) {
@@ -29,33 +30,36 @@ export function setControl(control, values) {
   else control.value = values[0] ?? "";
 }
 
+/** Each difference has a `take` that applies it, if the reader had made that choice and not merely left it alone. */
 function* formDifferences(form, { values, touched }) {
   const data = new FormData(form);
   for (const control of all("[name]:not([type=radio]), [type=radio]:checked", form)) {
     const [now, inDraft] = [data.getAll(control.name), values[control.name] ?? []].map((each) => describe(control, each));
-    const isTheirs = touched.includes(control.name);
-    if (now === inDraft || (control.name === "note" && !isTheirs)) continue;
+    const wasChosen = touched.includes(control.name);
+    if (now === inDraft || (control.name === "note" && !wasChosen)) continue;
     const labels = [control.closest("fieldset")?.querySelector("legend"), control.type !== "radio" && control.labels[0]];
     const take = () => {
       for (const each of control.type === "radio" ? form.elements[control.name] : [control]) setControl(each, values[control.name]);
       control.dispatchEvent(new Event("input", { bubbles: true }));
     };
-    yield { subject: labels.filter(Boolean).map(wordsOf).join(": "), now, inDraft, take: isTheirs && take };
+    yield { subject: labels.filter(Boolean).map(wordsOf).join(": "), now, inDraft, take: wasChosen && take };
   }
 }
 
 function* photographDifferences(corrections, draft) {
   for (const [id, shown] of Object.entries(corrections.shown)) {
-    const { photograph, ...changes } = draft.corrections.find((each) => each.photograph === Number(id)) ?? {};
-    for (const [key, name] of Object.entries(CORRECTION_NAMES)) {
-      const isTheirs = changes[key] !== undefined;
-      const inDraft = draft.shown?.[id]?.[key] ?? (isTheirs ? "a correction" : shown[key]);
-      const isTaken = isTheirs && JSON.stringify(changes[key]) === JSON.stringify(corrections.byPhotograph[id]?.[key]);
+    const photograph = Number(id);
+    for (const [aspect, keys] of Object.entries(ASPECTS)) {
+      const partOf = (correction) => Object.fromEntries(keys.map((key) => [key, correction?.[key]]));
+      const changes = partOf(draft.corrections.find((each) => each.photograph === photograph));
+      const isInDraft = Object.values(changes).some((value) => value !== undefined);
+      const inDraft = draft.shown?.[id]?.[aspect] ?? (isInDraft ? "a correction" : shown[aspect]);
+      const isTaken = isInDraft && JSON.stringify(changes) === JSON.stringify(partOf(corrections.byPhotograph[id]));
       // Two outlines can differ and still give the same ratio.
-      const isSame = inDraft === shown[key] && !(isTheirs && key === "nerve_head");
+      const isSame = inDraft === shown[aspect] && !changes.nerve_head;
       if (isTaken || isSame) continue;
-      const take = () => corrections.apply(photograph, { [key]: changes[key] });
-      yield { subject: `${shown.name}: ${name}`, now: shown[key], inDraft, take: isTheirs && take };
+      const take = () => corrections.apply(photograph, changes);
+      yield { subject: `${shown.name}: ${aspect}`, now: shown[aspect], inDraft, take: isInDraft && take };
     }
   }
 }

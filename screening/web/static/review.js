@@ -36,8 +36,6 @@ export class Review {
       this.hasChanged = true;
       this.save();
     });
-    // A grade that a reader gave stands until another is chosen. The machine's follows the measures.
-    this.gradeStands = form.elements.grade.value !== this.proposed;
     this.listen();
   }
 
@@ -96,8 +94,15 @@ export class Review {
     return !this.corrections.list.length && !this.touched.size;
   }
 
-  get proposed() {
-    return document.querySelector("[data-proposed]").dataset.proposed;
+  /** What the server says of the draft as last measured: the grade to start from, each grade's step, and the notes needed. */
+  get choices() {
+    return JSON.parse(document.querySelector("[data-choices]").dataset.choices);
+  }
+
+  /** What a note must say for the chosen grade and step, as `{why, must_be_new}`, or null. */
+  get noteNeeded() {
+    const { grade, action } = this.form.elements;
+    return this.choices.notes[grade.value][action.value];
   }
 
   /** Gives the words of a radio button's label: by default, the chosen one's. */
@@ -105,19 +110,10 @@ export class Review {
     return wordsOf(this.form.querySelector(`[name=${name}][value="${value}"]`).labels[0]).toLowerCase();
   }
 
-  get changesSignedGrade() {
-    return ![this.form.elements.grade.value, ""].includes(this.form.dataset.signedGrade);
-  }
-
-  /** What a note must explain, if anything. */
-  get noteAsks() {
-    const { grade, action } = this.form.elements;
-    const changes = this.changesSignedGrade || ![this.proposed, this.form.dataset.signedGrade].includes(grade.value);
-    return changes ? "Say why the grade changes" : grade.value === "high" && action.value !== "refer" ? "Say why there is no referral" : "";
-  }
-
   touch(control) {
-    if (control.name === "grade" && this.changesSignedGrade) this.touched.delete("action");
+    const { signedGrade } = this.form.dataset;
+    const amendsGrade = control.name === "grade" && signedGrade && control.value !== signedGrade;
+    if (amendsGrade) this.touched.delete("action");
     this.touched.add(control.name);
     this.showProblem();
     if (control.closest("#examination")) element("examination").open = true;
@@ -145,14 +141,15 @@ export class Review {
   /** Sets the controls that the reader has not set, and makes the button say what it will sign. */
   refresh() {
     const { grade, action, note } = this.form.elements;
-    if (!this.touched.has("grade") && !this.gradeStands) grade.value = this.proposed;
-    const usual = JSON.parse(document.querySelector("[data-actions]").dataset.actions)[grade.value];
-    if (!this.touched.has("action")) action.value = usual;
-    // The reader's own signed note explains the grade that they signed, and no other.
-    if (!this.touched.has("note")) note.value = this.changesSignedGrade ? "" : note.defaultValue;
-    note.placeholder = this.noteAsks || "Optional";
+    const { offered, starting_grade, default_steps } = this.choices;
+    if (!this.touched.has("grade")) grade.value = starting_grade;
+    // A draft may name a step that is no longer on offer, which leaves none chosen.
+    if (!this.touched.has("action") || !action.value) action.value = default_steps[grade.value];
+    // The form starts with the reader's own signed note, unless that cannot explain what they are now signing.
+    if (!this.touched.has("note")) note.value = this.noteNeeded?.must_be_new ? "" : note.defaultValue;
+    note.placeholder = this.noteNeeded ? `Say ${this.noteNeeded.why}` : "Optional";
     const verb = "amends" in this.form.dataset ? "Amend" : "Sign";
-    const agrees = verb === "Sign" && grade.value === this.proposed && action.value === usual;
+    const agrees = verb === "Sign" && grade.value === offered && action.value === default_steps[offered];
     element("sign").firstChild.textContent = agrees ? "Agree and sign" : `${verb} as ${this.wordsFor("grade")}, ${this.wordsFor("action")}`;
     element("sign").disabled = !this.hasLooked || this.isBusy || !this.corrections.areMeasured || this.corrections.isPlacing;
     element("draft").hidden = this.isEmpty;
@@ -203,18 +200,19 @@ export class Review {
   }
 
   async sign() {
-    const { grade, action, note } = this.form.elements;
+    const { grade, note } = this.form.elements;
     if (this.corrections.isPlacing) return this.showProblem(new Error("Place the outlines, or cancel, before you sign."));
     this.corrections.measure();
     if (element("sign").disabled || !element("signing").open) return;
     // A pressure that is not a number would otherwise be signed as no pressure.
     if (!this.form.checkValidity()) element("examination").open = true;
     if (!this.form.reportValidity()) return;
-    if (this.noteAsks && !note.value.trim()) note.focus();
+    if (this.noteNeeded && !note.value.trim()) note.focus();
     this.isBusy = true;
     this.refresh();
     try {
-      const decision = { ...this.corrections.toJSON(), grade: grade.value, action: action.value, note: note.value };
+      const step = JSON.parse(this.form.querySelector("[name=action]:checked").dataset.step);
+      const decision = { ...this.corrections.toJSON(), ...step, grade: grade.value, note: note.value };
       await send("POST", `/api/studies/${this.form.dataset.study}/review`, decision);
     } catch (error) {
       this.isBusy = false;

@@ -7,7 +7,6 @@ from datetime import date
 from sqlalchemy.orm import Session
 
 from screening.eye.assessment import Assessment
-from screening.eye.outline import NerveHead
 from screening.eye.progression import CHANGES
 from screening.eye.study import Circumstances, StudyVerdict
 from screening.eye.terms import Eye
@@ -20,14 +19,15 @@ class Earlier:
     found: Assessment
     day: date
 
-    def placed_over(self, nerve_head: NerveHead) -> dict[str, float]:
-        """Give its rectangle in another photograph's pixels, with the two discs' centres and areas the same."""
-        assert self.found.nerve_head and self.photograph.width and self.photograph.height
-        own, other = self.found.nerve_head.disc, nerve_head.disc
+    def placed_over(self, found: Assessment) -> dict[str, object]:
+        """Give the SVG attributes that lay it over another photograph, with the discs' centres and areas the same."""
+        assert found.nerve_head and self.found.nerve_head and self.photograph.width and self.photograph.height
+        own, other = self.found.nerve_head.disc, found.nerve_head.disc
         scale = math.sqrt(other.area / own.area)
         x, y = (there - scale * here for here, there in zip(own.centroid, other.centroid, strict=True))
         rectangle = {"x": x, "y": y, "width": scale * self.photograph.width, "height": scale * self.photograph.height}
-        return {name: round(value, 2) for name, value in rectangle.items()}
+        turn = "rotate(180 {:.2f} {:.2f})".format(*other.centroid) if found.inverted != self.found.inverted else None
+        return {"transform": turn, **{name: round(value, 2) for name, value in rectangle.items()}}
 
 
 def earlier_photographs(session: Session, known: Circumstances, verdict: StudyVerdict) -> dict[Eye, Earlier]:

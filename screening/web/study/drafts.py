@@ -84,6 +84,6 @@ def drafted(session: Session, user: User, study_ids: Collection[int]) -> set[int
 
 
 def basis_of(study: Study) -> str:
-    """Give a text that changes whenever someone signs the study or changes its examination."""
+    """Give a text that changes whenever someone signs the study, changes its examination or calls for a second look."""
     signatures = max((revision.review_id or 0 for revision in study.revisions), default=0)
-    return sha256(repr((signatures, study.examination)).encode()).hexdigest()[:16]
+    return sha256(repr((signatures, study.examination, study.second_look)).encode()).hexdigest()[:16]

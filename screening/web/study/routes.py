@@ -5,12 +5,13 @@ from urllib.parse import quote
 
 from fastapi import APIRouter, Query, Response
 
-from screening.eye.terms import Action, Grade
 from screening.pathway.loading import history_of
 from screening.patients.collisions import filed_under_another, held_against
-from screening.reading import signing
+from screening.reading.deciding import Choices
+from screening.reading.proposing import SIGNABLE, Draft, Proposal, propose
 from screening.reading.revisions import offered_findings
 from screening.reading.second_reading import reading_of
+from screening.reading.signing import choices_for
 from screening.settings import Settings
 from screening.store import audit
 from screening.store.patient_tables import Patient
@@ -20,7 +21,7 @@ from screening.web.auth.visitor import Reader, Visitor
 from screening.web.fields import Id
 from screening.web.rendering import render
 from screening.web.rows import find
-from screening.web.study import drafts, reading
+from screening.web.study import drafts, form, reading
 from screening.web.study.comparing import earlier_photographs
 from screening.web.worklist import queries as worklist
 from screening.web.worklist.queries import Selection
@@ -36,9 +37,10 @@ def study_page(visitor: Reader, study_id: Id, selection: Annotated[Selection, Qu
         revision = study.revisions[-1] if study.revisions else None
         findings = offered_findings(study) if revision and revision.verdict else []
         assessments = {finding.photograph_id: finding.assessment for finding in findings}
-        proposal = signing.Proposal.of(assessments, study.circumstances, settings.floors)
+        proposal = Proposal.of(assessments, study.circumstances, settings.floors)
         offered = proposal.verdict if findings else None
         verdict = offered if study.second_look else revision.verdict if revision else None
+        choices = _choices(visitor, study, proposal) if study.state in SIGNABLE else None
         visits = reading.visits(session, study)
         page = render(
             visitor.request,
@@ -47,15 +49,15 @@ def study_page(visitor: Reader, study_id: Id, selection: Annotated[Selection, Qu
             selection=selection,
             revision=revision,
             verdict=verdict,
-            proposed=offered and offered.grade,
             compared=earlier_photographs(session, study.circumstances, offered) if offered else {},
             second=reading_of(session, study),
-            actions=_usual_actions(visitor, study, proposal),
+            rules=form.rules(choices) if choices else {},
+            steps=form.step_options(choices) if choices else [],
             held=held_against(session, study),
             doubled_in=filed_under_another(session, study),
             assessments=assessments,
             panes=reading.panes(study, verdict, assessments) if verdict else [],
-            signable=study.state in signing.SIGNABLE,
+            signable=choices is not None,
             visits=visits,
             earlier=reading.last_measured(visits, before=study),
             unread=sum(worklist.unread_counts(session, study.backfill).values()),
@@ -74,17 +76,17 @@ def study_page(visitor: Reader, study_id: Id, selection: Annotated[Selection, Qu
 
 
 @router.post("/studies/{study_id}/preview")
-def preview(visitor: Reader, study_id: Id, draft: signing.Draft) -> Response:
+def preview(visitor: Reader, study_id: Id, draft: Draft) -> Response:
     """Render the parts of the page that a correction changes. The browser does no measuring of its own."""
     with visitor.read() as session:
         study = find(session, Study, study_id)
-        proposal = signing.propose(session, study, draft, visitor.store.settings.floors)
+        proposal = propose(session, study, draft, visitor.store.settings.floors)
         panes = reading.panes(study, proposal.verdict, proposal.assessments)
         compared = earlier_photographs(session, proposal.circumstances, proposal.verdict)
+        rules = form.rules(_choices(visitor, study, proposal))
     visitor.audit(audit.VIEWED, study_id)
-    actions = _usual_actions(visitor, study, proposal)
     return render(
-        visitor.request, "preview.html", verdict=proposal.verdict, panes=panes, compared=compared, actions=actions
+        visitor.request, "preview.html", verdict=proposal.verdict, panes=panes, compared=compared, rules=rules
     )
 
 
@@ -103,11 +105,11 @@ def still_reading(visitor: Reader, study_id: Id) -> None:
         presence.note_open(session, visitor.user, study_id)
 
 
-def _usual_actions(visitor: Visitor, study: Study, proposal: signing.Proposal) -> dict[Grade, Action]:
-    """Each grade's default action. The rule counts the patient's visits at every site, as signing does."""
+def _choices(visitor: Visitor, study: Study, proposal: Proposal) -> Choices:
+    """Read the patient's history at every site, as signing does, and not only at the reader's own."""
     with visitor.store.read() as session:
         history = history_of(session, session.get_one(Patient, study.person_id))
-    return {grade: step.action for grade, step in signing.default_steps(history, study, proposal).items()}
+    return choices_for(history, study, proposal, visitor.user.id, visitor.store.settings.floors)
 
 
 def _viewer_link(settings: Settings, study: Study) -> str | None:
