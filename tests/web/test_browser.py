@@ -64,7 +64,7 @@ def test_a_list_is_read_with_the_keyboard_alone(clinic, site, page):
         page.keyboard.press(key)
     expect(page.locator("[data-cdr]")).to_have_text(["0.38", "0.62"])
     expect(page.get_by_role("radio", name="Suspect")).to_be_checked()
-    page.keyboard.press("t")
+    page.keyboard.press("u")
     ready(page, 1)
     page.keyboard.press("Enter")
     expect(page.locator("tbody tr")).to_have_count(1)
@@ -73,8 +73,9 @@ def test_a_list_is_read_with_the_keyboard_alone(clinic, site, page):
     reviews = [clinic.study(study).revisions[-1].review for study in (2, 1)]
     assert [(each.grade, each.action, each.note) for each in reviews] == [
         ("low", "rescreen", "Large discs: 1 or 2"),
-        ("suspect", "retake", ""),
+        ("suspect", "refer", ""),
     ]
+    assert reviews[1].urgency == "urgent"
 
 
 def test_looking_changes_the_view_and_never_the_outlines(clinic, site, page):
