@@ -23,7 +23,7 @@ from screening.settings import Settings
 from screening.store import counts
 from screening.store.database import Store
 from screening.store.tables import FollowUp
-from screening.web.front_desk.queries import Listing, without_letters
+from screening.web.front_desk.queries import Listing, perhaps_owed_letters
 from screening.web.server import WebServer
 from tests.support.servers import Postgresql
 from tests.support.web import belongs_to, signed_in
@@ -137,11 +137,11 @@ def _letters(database, store, server):
 
     def choose():
         with store.read() as session:
-            return list(itertools.islice(without_letters(session, Listing.LATER), MOST_LETTERS))
+            return list(itertools.islice(perhaps_owed_letters(session, Listing.LATER), MOST_LETTERS))
 
     for owed, printed_at in (("all", None), ("none", NOW + timedelta(days=1))):
         with store.write() as session:
-            session.execute(update(FollowUp).values(result_letter_at=printed_at))
+            session.execute(update(FollowUp).values(result_letter_at=printed_at, doctor_letter_at=printed_at))
         ((_, cpu),) = _medians([choose], server)
         yield Figure(f"{database}: choosing a batch of letters, {owed} owed, in CPU time", cpu, "ms")
 

@@ -6,12 +6,14 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from io import BytesIO
+from socketserver import BaseServer
 from typing import Self, cast
 
 from pydicom import Dataset, dcmread, uid
 from pynetdicom import AE, evt
 from pynetdicom.dimse_primitives import C_STORE
 from pynetdicom.presentation import build_context
+from pynetdicom.transport import ThreadedAssociationServer
 
 from screening.dicom.files import PICTURE_CLASSES
 from screening.dicom.limits import MAX_PDU_BYTES
@@ -19,6 +21,7 @@ from screening.network.dimse.requestor import ECHO
 from screening.network.statuses import SUCCESS
 
 AE_TITLE = "PACS"
+POLL_SECONDS = 0.02
 RESULT_CLASSES = (
     uid.SegmentationStorage,
     uid.ComprehensiveSRStorage,
@@ -26,6 +29,13 @@ RESULT_CLASSES = (
     uid.EncapsulatedPDFStorage,
     uid.KeyObjectSelectionDocumentStorage,
 )
+
+
+class _Server(ThreadedAssociationServer):
+    request_queue_size = 64
+
+    def service_actions(self) -> None:
+        """Do nothing. pynetdicom would collect all of the process's garbage after every sixty polls."""
 
 
 class StandInPacs:
@@ -44,7 +54,7 @@ class StandInPacs:
         self.stores = 0
         self.associations = 0
         self._tls = tls
-        self._socket: socket.socket | None = None
+        self._server: ThreadedAssociationServer | None = None
         self._files: dict[str, bytes] = {}
         self._changed = threading.Condition()
         self._ae = AE(AE_TITLE)
@@ -74,19 +84,23 @@ class StandInPacs:
 
     def start(self) -> Self:
         handlers: list[evt.EventHandlerType] = [(evt.EVT_REQUESTED, self._offer), (evt.EVT_C_STORE, self._store)]
-        server = self._ae.start_server(("127.0.0.1", self.port), False, self._tls, handlers)
-        assert server and server.socket
+        server = self._ae.make_server(("127.0.0.1", self.port), None, None, self._tls, handlers, _Server)
+        assert server.socket
         server.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
-        server.socket.listen(64)
-        self.port, self._socket = server.server_address[1], server.socket
+        self.port, self._server = server.server_address[1], server
+        threading.Thread(target=server.serve_forever, args=(POLL_SECONDS,), daemon=True).start()
         return self
 
     def stop(self) -> None:
-        # This wakes the server's loop, which otherwise looks up only twice a second.
-        with suppress(OSError):
-            if self._socket:
-                self._socket.shutdown(socket.SHUT_RDWR)
-        self._ae.shutdown()
+        """Stop listening, and cut every connection. pynetdicom's own abort fails on one that has said nothing yet."""
+        server, self._server = self._server, None
+        if server:
+            BaseServer.shutdown(server)
+            server.server_close()
+            for association in server.active_associations:
+                if association.dul.socket and (connection := association.dul.socket.socket):
+                    with suppress(OSError):
+                        connection.shutdown(socket.SHUT_RDWR)
 
     def __enter__(self) -> Self:
         return self.start()

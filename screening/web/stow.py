@@ -29,7 +29,7 @@ async def store_over_the_web(visitor: Sender, request: Request, study_uid: str |
     """Take a STOW-RS request, whose body is read only once the sender is known."""
     data_dir = visitor.store.settings.data_dir
     # The file has no name, so nothing of a patient's is left behind if the process is killed.
-    with SpooledTemporaryFile(IN_MEMORY_BYTES, dir=data_dir if os.access(data_dir, os.W_OK) else None) as body:
+    with SpooledTemporaryFile(IN_MEMORY_BYTES, dir=str(data_dir) if os.access(data_dir, os.W_OK) else None) as body:
         async for chunk in request.stream():
             await to_thread.run_sync(_spool, visitor.store, body, chunk)
         limiter = _large if body.tell() > LARGE_BYTES else None

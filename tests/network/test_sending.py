@@ -294,3 +294,13 @@ def test_urls_are_read_as_people_write_them(url, shown):
 def test_a_url_that_cannot_work_is_refused_with_an_example(url):
     with pytest.raises(ScreeningError, match=r"host:(104|port)"):
         Peer.parse(url)
+
+
+@pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")
+def test_the_stand_in_pacs_stops_cleanly_with_a_silent_connection_open(pacs):
+    with socket.create_connection(("127.0.0.1", pacs.port), 60) as silent:
+        assert states(pacs.url, PLAIN) == [TAKEN]
+        pacs.stop()
+        assert silent.recv(1) == b""
+    assert states(pacs.url, PLAIN) == [OUTAGE]
+    assert states(pacs.start().url, PLAIN) == [TAKEN]
