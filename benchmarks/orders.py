@@ -2,13 +2,13 @@
 
 Each time is a median. The lookup is the service's own part: finding the orders, auditing the query and building the
 answers. The whole query is a run of DCMTK's findscu, from its start to its end, against a listener in this process.
+The day with no orders shows how much of that is findscu's start-up and the association.
 """
 
 import statistics
 import subprocess
 import time
 from datetime import timedelta
-from functools import partial
 
 from pydicom import Dataset
 from sqlalchemy import insert
@@ -37,8 +37,6 @@ STEP_KEYS = (
 
 
 def figures(folder):
-    start_up = partial(subprocess.run, [require_program("findscu", "dcmtk"), "--version"], capture_output=True)
-    yield Figure("findscu's own start-up, which each whole query includes", _median(start_up), "ms")
     yield from _figures("SQLite", Settings(data_dir=folder / "sqlite", dicom_port=0))
     with Postgresql(durable=True) as server:
         settings = Settings(data_dir=folder / "postgresql", database_url=server.create_database(), dicom_port=0)
@@ -48,6 +46,7 @@ def figures(folder):
 def _figures(database, settings):
     queries = {
         "today's 200": ({}, {"ScheduledProcedureStepStartDate": f"{today():%Y%m%d}", "Modality": "OP"}, A_DAY),
+        "a day with no orders": ({}, {"ScheduledProcedureStepStartDate": "20000101"}, 0),
         "one patient, by ID": ({"PatientID": "P321"}, {}, 1),
         "one patient, by name": ({"PatientName": "family321x*"}, {}, 1),
     }
