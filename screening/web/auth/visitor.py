@@ -1,4 +1,4 @@
-"""Who is asking. A route that takes one of the types at the end is closed to everyone else."""
+"""Finding out who sent a request. A route limits who may call it by taking one of the types at the end of this file."""
 
 import hmac
 import re
@@ -53,7 +53,7 @@ Basic = Annotated[HTTPBasicCredentials | None, Depends(HTTPBasic(auto_error=Fals
 
 @dataclass(frozen=True)
 class Visitor:
-    """A request, and the credential that came with it."""
+    """The current user of a request, and the credential that identified them."""
 
     request: Request
     credential: Credential
@@ -125,7 +125,7 @@ class Visitor:
 
     @contextmanager
     def read(self) -> Iterator[Session]:
-        """A session that finds only the rows of the visitor's sites. All that they are shown comes from one."""
+        """Open a session that finds only the rows of the user's sites. Whatever they are shown must be read in one."""
         with self.store.read() as session:
             limit_to(session, self.sites)
             yield session
@@ -194,20 +194,23 @@ async def _signed_in(request: Request) -> Visitor:
 
 
 async def _caller(request: Request, bearer: Bearer) -> Visitor:
-    """The holder of a sign-in or, in the API alone, of a token."""
+    """Identify the user by their sign-in or, in the API only, by a token."""
     if bearer and request.url.path.startswith("/api/"):
         return await _identify(request, bearer.credentials, CredentialKind.TOKEN)
     return await _signed_in(request)
 
 
 async def _sender(request: Request, bearer: Bearer, basic: Basic) -> Visitor:
-    """The holder of a token, which may come as a password: some DICOMweb clients can send nothing else."""
+    """Identify the user by a token. It may come as a password, since some DICOMweb clients can send nothing else."""
     secret = bearer.credentials if bearer else basic.password if basic else None
     return await _identify(request, secret, *credentials.TOKENS, challenge=SENDERS_CHALLENGE)
 
 
 def _require_own_rows(visitor: Visitor) -> None:
-    """Answer as if another site's row were not there. A change must see the whole record, so this is what guards it."""
+    """Answer 404 if the path names another site's row.
+
+    A transaction that writes can see every site, so this check is what keeps a user from changing that row.
+    """
     for parameter, text in visitor.request.path_params.items():
         if table := NAMED_ROWS.get(parameter):
             number = int(text) if re.fullmatch(r"[0-9]{1,18}", text) else None
@@ -231,9 +234,9 @@ def _only(
     return admit
 
 
-# Any role. Nothing about a patient belongs behind this one.
+# Any role may call a route that takes this, so such a route must show nothing about a patient.
 SignedIn = Annotated[Visitor, Depends(_signed_in)]
-# A photographer is never shown a risk grade, so neither is anyone on a route that takes this.
+# A route that takes this must show no risk grade, because a photographer is never shown one.
 Photographer = Annotated[Visitor, Depends(_only(PHOTOGRAPHERS, "This is for photographers and readers."))]
 Sender = Annotated[Visitor, Depends(_only(PHOTOGRAPHERS, "This is for photographers and readers.", _sender))]
 FrontDesk = Annotated[Visitor, Depends(_only(FRONT_DESK, "This is for the front desk and readers."))]
