@@ -22,12 +22,16 @@ class ComparableCdr:
 
 @dataclass(frozen=True)
 class EarlierCdr:
-    """One eye's vertical CDR at an earlier visit, and the photograph that it was measured on."""
+    """One eye's vertical CDR at an earlier visit, and the photograph that it was measured on.
+
+    A visit at `another_site` is compared like any other, but its day and ratio are not for this site to see.
+    """
 
     eye: Eye
     day: date
     cdr: float
     photograph: int
+    another_site: bool = False
 
 
 def baselines(measured: Sequence[EarlierCdr]) -> tuple[EarlierCdr, ...]:
@@ -44,5 +48,7 @@ def changes(cdrs: Mapping[Eye, float], earlier: Sequence[EarlierCdr], least: flo
     for eye, cdr in cdrs.items():
         moved = (each for each in earlier if each.eye is eye and abs(as_shown(cdr - as_shown(each.cdr))) >= least)
         if since := next(moved, None):
-            values: dict[str, int | float | str] = {"before": as_shown(since.cdr), "day": str(since.day), "cdr": cdr}
+            values: dict[str, int | float | str] = {"cdr": cdr}
+            if not since.another_site:
+                values |= {"before": as_shown(since.cdr), "day": str(since.day)}
             yield Grade.SUSPECT, Reason(Code.CUP_GROWN if cdr > since.cdr else Code.CUP_SHRUNK, values, eye.value)

@@ -183,6 +183,15 @@ SENTENCES = {
 CAVEATS = (Code.LOW_CAVEAT, Code.PARTLY_ASSESSED, Code.FULLY_ASSESSED)
 
 Side = Literal["R", "L", "unknown"]
+# A change since a visit at another site is given without that visit's day or ratio.
+SINCE_ANOTHER_SITE = {
+    Code.CUP_GROWN: "The vertical cup-to-disc ratio has risen to {cdr:.2f} since a visit at another site.",
+    Code.CUP_SHRUNK: (
+        "The vertical cup-to-disc ratio has fallen to {cdr:.2f} since a visit at another site. A cup does not shrink, "
+        "so check the date, the eye and the patient of both visits."
+    ),
+}
+
 EYE_NAMES: dict[Side, str] = {"R": "Right eye", "L": "Left eye", "unknown": "Unknown eye"}
 
 
@@ -201,6 +210,8 @@ class Reason:
         if "day" in values:
             day = date.fromisoformat(str(values["day"]))
             values = values | {"day": f"{day.day} {day:%b %Y}"}
+        if self.code in SINCE_ANOTHER_SITE and "day" not in values:
+            return SINCE_ANOTHER_SITE[self.code].format_map(values)
         return SENTENCES[self.code].format_map(values)
 
     def __str__(self) -> str:

@@ -14,20 +14,18 @@ def circumstances_of_each(history: History) -> dict[int, Circumstances]:
     """Give what bears on each visit's grade besides its photographs, by the visit's number."""
     seen = [(each, history.served_by(each)) for each in history.arrangements if each.seen]
     known: dict[int, Circumstances] = {}
-    measured: list[tuple[Visit, list[EarlierCdr]]] = []
-    for visit in history.visits:
+    for place, visit in enumerate(history.visits):
         before = (each for each, served in seen if visit not in served and served[0].order < visit.order)
         known[visit.id] = Circumstances(
             only_eye=only_eye_at(history, visit),
             held=visit.held,
             age=age_on(visit.day, visit.born) if visit.born else None,
-            earlier=baselines([cdr for other, cdrs in measured if _is_another_day(other, visit) for cdr in cdrs]),
+            earlier=_baselines(visit, history.visits[:place]),
             examination=visit.examination,
             misfiled_as=visit.misfiled_as,
             wrong_date=visit.wrong_date,
             diagnosis=diagnosis_of(standing_finding(before)),
         )
-        measured.append((visit, [EarlierCdr(each.eye, visit.day, each.cdr, each.photograph) for each in visit.cdrs]))
     return known
 
 
@@ -54,6 +52,16 @@ def diagnosis_of(finding: Arrangement | None) -> Diagnosis | None:
     if finding is None or finding.outcome is None or finding.outcome_on is None:
         return None
     return Diagnosis(finding.outcome.label, finding.outcome_on, is_under_care(finding))
+
+
+def _baselines(visit: Visit, before: Iterable[Visit]) -> tuple[EarlierCdr, ...]:
+    measured = [
+        EarlierCdr(each.eye, other.day, each.cdr, each.photograph, another_site=other.site != visit.site)
+        for other in before
+        if _is_another_day(other, visit)
+        for each in other.cdrs
+    ]
+    return baselines(measured)
 
 
 def _is_another_day(earlier: Visit, visit: Visit) -> bool:

@@ -200,12 +200,14 @@ def _photograph_result(
 
 
 def _earlier_discs(store: Store, revision: Revision) -> Iterator[EarlierDisc]:
-    """Give what a revision was compared with, less any photograph that is not, or is no longer, of this patient."""
+    """Give what a revision was compared with, less any photograph of another site, or no longer of this patient."""
     session = object_session(revision)
     assert session
     for each in revision.circumstances.earlier:
         photograph = session.get(Photograph, each.photograph)
-        if photograph and photograph.counts and photograph.study.person_id == revision.study.person_id:
+        if not (photograph and photograph.counts):
+            continue
+        if (photograph.study.person_id, photograph.study.site) == (revision.study.person_id, revision.study.site):
             yield EarlierDisc(each.eye, each.day, each.cdr, _read(store, photograph.close_up_file))
 
 

@@ -1,11 +1,10 @@
 """The log of who saw, exported or changed what. Entries name studies by number, and are never changed."""
 
-import re
 from collections.abc import Collection
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from sqlalchemy import insert, select
+from sqlalchemy import ColumnElement, insert, select
 from sqlalchemy.orm import Session
 
 from screening.store.access_tables import AuditedStudy, AuditEntry
@@ -75,10 +74,14 @@ def name_records(*person_ids: int) -> str:
     return f"Record{'s' if person_ids[1:] else ''} {', '.join(map(str, person_ids))}"
 
 
+def names_record(person_id: int) -> ColumnElement[bool]:
+    """Match the entries whose detail, as `name_records` wrote it, names this record."""
+    return AuditEntry.detail.startswith("Record") & (AuditEntry.detail + ",").contains(f" {person_id},")
+
+
 def erasure_of(session: Session, person_id: int) -> list[AuditEntry]:
     """Return the entries that a record's erasure wrote, one for each study. There are none unless it was erased."""
-    candidates = select(AuditEntry).where(AuditEntry.action == ERASED, AuditEntry.detail.contains(str(person_id)))
-    return [entry for entry in session.scalars(candidates) if str(person_id) in re.findall(r"\d+", entry.detail)]
+    return list(session.scalars(select(AuditEntry).where(AuditEntry.action == ERASED, names_record(person_id))))
 
 
 def _lately(span: timedelta) -> datetime:

@@ -5,7 +5,6 @@ environment and follows no redirect, so photographs go only to the host that `bu
 """
 
 import math
-import ssl
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
@@ -20,6 +19,7 @@ from minio.error import MinioException
 from minio.helpers import MAX_PART_SIZE, check_bucket_name
 
 from screening.errors import ScreeningError, UnavailableError
+from screening.network.tls import client_context
 from screening.settings import Settings
 from screening.store.files import Files
 
@@ -130,9 +130,7 @@ class Bucket(Files):
 
 
 def _connections(settings: Settings, secure: bool) -> urllib3.PoolManager:
-    context = ssl.create_default_context() if secure else None
-    if context and settings.tls_ca:
-        context.load_verify_locations(settings.tls_ca)
+    context = client_context(settings) if secure else None
     # One more try is for a pooled connection that has died. The job queue outlasts anything longer.
     retries = urllib3.Retry(1, redirect=False, allowed_methods=None, respect_retry_after_header=False)
     return urllib3.PoolManager(

@@ -1,14 +1,17 @@
 """What the audit log records of a patient, and the questions that find it."""
 
+import io
 from dataclasses import replace
 from datetime import timedelta
 
+import openpyxl
 from sqlalchemy import update
 
 from screening.patients import correcting
 from screening.patients.erasure import erase
 from screening.store import audit
 from screening.store.access_tables import AuditEntry
+from screening.store.patient_tables import Patient
 from screening.store.terms import now
 from tests.support.reading import screen
 from tests.support.web import audited, link_for, signed_in
@@ -68,3 +71,22 @@ def test_export_asks_what_is_typed_even_before_it_is_applied(site, page):
     with page.expect_download():
         page.get_by_role("button", name="Export").click()
     assert audited(site.store)[-1] == ("boss", "exported the audit log", "user=jdoe")
+
+
+def test_the_workbook_says_what_question_it_answers(clinic, site):
+    screen(clinic, "low", "Ann")
+    content = signed_in(site, "boss", "administrator").get("/api/audit.xlsx?patient_id=Ann&since=2026-03-10").content
+    about = dict(openpyxl.load_workbook(io.BytesIO(content))["about"].values)
+    labels = "Patient", "User", "From", "Studies that this covers", "Exported by"
+    assert [about[label] for label in labels] == ["ID Ann", "Any", "2026-03-10", "1", "boss"]
+
+
+def test_a_patient_with_no_study_is_found_in_the_entries_that_name_their_record(either_clinic, either_site):
+    screen(either_clinic, "low", "Ann")
+    with either_site.store.write() as session:
+        session.add(Patient(site="main", patient_id="Bob"))
+        for user, records in {"alone": [2], "first": [2, 3], "last": [1, 2], "others": [12, 21]}.items():
+            audit.record(session, user, "listed orders", detail=audit.name_records(*records))
+    for query in ("patient_id=Bob", "person_id=2"):
+        assert [user for user, _ in answer(either_site, query)] == ["alone", "first", "last"]
+    assert answer(either_site, "patient_id=Bob&person_id=1") == []

@@ -2,6 +2,7 @@
 
 import io
 import re
+import subprocess
 import zipfile
 
 import pytest
@@ -182,3 +183,19 @@ def test_a_hold_tells_neither_site_the_numbers_of_the_others_study(clinic):
         }
     assert "held at another site contradicts" in said
     assert not re.search(r"study \d", said)
+
+
+@pytest.mark.parametrize(("before", "after", "moved"), [("low", "high", "risen"), ("high", "low", "fallen")])
+def test_a_change_since_a_visit_elsewhere_is_told_without_its_day_or_ratio(clinic, site, before, after, moved):
+    clinic.configure(sites=SITES)
+    south = visit(clinic, "south", before, "both", StudyDate="20190523")
+    north = visit(clinic, "north", after, "both")
+    belongs_to(site, "local", "reader", "north")
+    local = signed_in(site, "local")
+    pdf = local.get(f"/api/studies/{north}/report.pdf").content
+    texts = [subprocess.run(["pdftotext", "-", "-"], input=pdf, capture_output=True, check=True).stdout.decode()]
+    texts += [local.get(path).text for path in (f"/studies/{north}", f"/api/studies/{north}")]
+    assert all(f"has {moved} to" in " ".join(text.split()) for text in texts)
+    texts += [local.get(path).text for path in ("/", "/patients/1", "/api/patients/1", "/api/studies.csv")]
+    ratio = f"{clinic.study(south).right_cdr:.2f}"
+    assert not re.findall(rf"May 2019|2019-05-23|(?:from|>) ?{ratio}\b", " ".join(texts))

@@ -71,15 +71,24 @@ def studies_asked_about(session: Session, question: Question) -> list[int] | Non
     return sorted(set.intersection(*answers)) if answers else None
 
 
+def _records_asked_about(session: Session, question: Question) -> set[int]:
+    """Return the numbers of the patient's records, including those that were merged."""
+    by_id = _people_ever_known_as(session, question.patient_id) if question.patient_id else set()
+    numbers = {question.person_id} if question.person_id else by_id
+    found = [each.survivor for each in session.scalars(select(Patient).where(Patient.id.in_(numbers)))]
+    if question.patient_id and question.person_id and by_id.isdisjoint(each.id for each in found):
+        return set()
+    return numbers.union(record.id for each in found for record in each.records)
+
+
 def _studies_of(session: Session, person_ids: set[int]) -> set[int]:
     return set(session.scalars(select(Study.id).where(Study.person_id.in_(person_ids))))
 
 
 def _people_ever_known_as(session: Session, patient_id: str) -> set[int]:
     """Find the patients with this ID: now, on a merged record, or before a correction."""
-    filed_under = select(Patient.id).filter_by(patient_id=patient_id)
-    now = (Study.patient_id == patient_id, Study.filed_under_id.in_(filed_under))
-    people = set(session.scalars(union(*(select(Study.person_id).where(each) for each in now))))
+    people = {each.survivor.id for each in session.scalars(select(Patient).filter_by(patient_id=patient_id))}
+    people.update(session.scalars(select(Study.person_id).filter_by(patient_id=patient_id)))
     stored = msgspec.json.encode(patient_id).decode()
     for table, column in ((Photograph, Photograph.sent_as), (Revision, Revision.filed_as)):
         earlier = select(Study.person_id, column).join_from(table, Study)
@@ -104,9 +113,10 @@ def _filters(session: Session, question: Question) -> Iterator[ColumnElement[boo
             select(AuditedStudy.entry_id).where(AuditedStudy.study_id.in_(studies)),
             _backups_of(studies),
         ]
-        if question.person_id and not (question.study or question.patient_id):
-            # A patient who has no study is named by their record alone.
-            about_them.append(select(AuditEntry.id).filter_by(detail=audit.name_records(question.person_id)))
+        if not question.study:
+            # A patient who has an order and no study yet is named by their record alone.
+            records = _records_asked_about(session, question)
+            about_them += [select(AuditEntry.id).where(audit.names_record(each)) for each in sorted(records)]
         yield AuditEntry.id.in_(union(*about_them))
 
 

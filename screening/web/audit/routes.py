@@ -7,12 +7,13 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 
 from screening.store import audit
+from screening.store.terms import now
 from screening.web.api.records import Record
 from screening.web.audit import queries
 from screening.web.audit.queries import Question
 from screening.web.auth.visitor import Administrator, Visitor
 from screening.web.rendering import render
-from screening.web.workbook import Workbook, workbook
+from screening.web.workbook import Cell, Workbook, workbook
 
 router = APIRouter()
 api = APIRouter(prefix="/api")
@@ -62,11 +63,16 @@ def list_audit_entries(visitor: Administrator, question: Asked) -> list[AuditEnt
 
 @api.get("/audit.xlsx", response_class=Workbook, dependencies=[Depends(_refuse_blanks)])
 def export_audit_entries(visitor: Administrator, question: Asked) -> Response:
-    """Gives an administrator every page of the same list, as an Excel workbook."""
+    """Gives an administrator every page of the same list, as an Excel workbook whose second sheet has the filters."""
     rows = (entry.model_dump().values() for entry in _every_entry(visitor, question))
-    exported = workbook("audit", tuple(AuditEntry.model_fields), rows)
     with visitor.read() as session:
         studies = queries.studies_asked_about(session, question)
+    about: dict[str, Cell] = {**question.in_words, "Exported by": visitor.user.name, "Exported at": now()}
+    if studies is not None:
+        about["Studies that this covers"] = ", ".join(map(str, studies)) or "None"
+    if visitor.sites is not None:
+        about["Sites"] = ", ".join(sorted(visitor.sites))
+    exported = workbook("audit", tuple(AuditEntry.model_fields), rows, about)
     with visitor.store.write() as session:
         entry = visitor.actor.did(session, "exported the audit log", detail=question.query(patient_id=None))
         audit.cover(session, entry, studies or ())

@@ -16,6 +16,7 @@ from screening.pathway.letters.printing import MOST_LETTERS, Choice, Printing, p
 from screening.pathway.letters.rules import Letter, Recipient
 from screening.pathway.letters.wording import LONGEST_TEMPLATE, PLACEHOLDERS, checked, shipped_template
 from screening.pipeline.building import study_result
+from screening.store.database import lock_names
 from screening.store.programme_tables import LetterTemplate
 from screening.store.tables import FollowUp
 from screening.web.api.routes import Pdf
@@ -26,6 +27,7 @@ from screening.web.front_desk import queries
 from screening.web.front_desk.queries import Listing
 from screening.web.rendering import render
 from screening.web.rows import find
+from screening.web.versions import Version, version_of
 
 router = APIRouter(prefix="/letters")
 api = APIRouter(prefix="/api/letters")
@@ -84,12 +86,15 @@ def word_from_the_page(
     site: Annotated[Line, Form()],
     text: Annotated[str, Form()] = "",
     reset: Annotated[bool, Form()] = False,
+    version: Version = "",
 ) -> Response:
     site = visitor.site_named(site)
     try:
-        _word(visitor, site, letter, None if reset else text)
+        _word(visitor, site, letter, None if reset else text, version)
     except ScreeningError as error:
-        return _templates_page(visitor, site, 422, refused=(letter, text, str(error)))
+        return _templates_page(
+            visitor, site, 409 if isinstance(error, StaleError) else 422, refused=(letter, text, str(error))
+        )
     return RedirectResponse(f"/letters?site={site}&saved={letter}#{letter}", 303)
 
 
@@ -139,9 +144,15 @@ def _remark(printed: int, waiting: list[str]) -> str:
     return " ".join(more + ([f"Held back: {len(waiting):,}.", *waiting[:CAUSES_NAMED]] if waiting else []))
 
 
-def _word(visitor: Visitor, site: str, letter: Letter, text: str | None) -> None:
-    text = None if text is None else checked(text)
+def _word(visitor: Visitor, site: str, letter: Letter, text: str | None, version: str | None = None) -> None:
     with visitor.store.write() as session:
+        lock_names(session, "letter templates")
+        if version not in (None, version_of(templates_of(session, site)[letter])):
+            raise StaleError(
+                "Someone else changed this wording after the page was opened, so yours was not saved. "
+                "Open the page in another tab to read theirs. Saving again replaces it."
+            )
+        text = None if text is None else checked(text)
         session.execute(delete(LetterTemplate).filter_by(site=site, letter=letter.value))
         if text not in (None, shipped_template(letter).strip()):
             session.add(LetterTemplate(site=site, letter=letter.value, text=text))
@@ -163,6 +174,7 @@ def _templates_page(
         status,
         site=site,
         templates=templates,
+        versions={letter: version_of(text) for letter, text in templates.items()},
         shipped={letter: shipped_template(letter) for letter in Letter},
         placeholders=PLACEHOLDERS,
         saved=saved,

@@ -10,6 +10,7 @@ from screening.pathway.loading import follow_ups_of, visits_of
 from screening.patients import correcting, erasure, matching
 from screening.patients.acts import Act
 from screening.patients.identity import doubts
+from screening.store.database import lock_patients
 from screening.store.patient_tables import Patient
 from screening.store.tables import Review
 from screening.web.auth.visitor import Administrator, FrontDesk, Visitor
@@ -21,6 +22,7 @@ from screening.web.patients import records
 from screening.web.patients.records import Other, PatientDetails
 from screening.web.rendering import render
 from screening.web.rows import find
+from screening.web.versions import require_version, version_of
 
 router = APIRouter(prefix="/patients")
 api = APIRouter(prefix="/api/patients")
@@ -28,6 +30,7 @@ api = APIRouter(prefix="/api/patients")
 
 class DetailsForm(PatientDetails):
     csrf: str
+    version: str = ""
     shown: str | None = None
 
 
@@ -42,6 +45,7 @@ def patient_page(visitor: FrontDesk, person_id: Id, handled: Id | None = None, u
             visitor.request,
             "patient.html",
             patient=patient,
+            version=version_of(patient.details),
             handled=just_handled(session, handled, undo),
             visits=visits[::-1],
             follow_ups=sorted(follow_ups_of(session, person_id), key=lambda each: (each.ending is not None, -each.id)),
@@ -54,7 +58,13 @@ def patient_page(visitor: FrontDesk, person_id: Id, handled: Id | None = None, u
 
 @router.post("/{person_id}/correct")
 def correct_from_the_page(visitor: Administrator, person_id: Id, form: Annotated[DetailsForm, Form()]) -> Response:
-    change = _on(visitor, correcting.correct, person_id, details=form.details)
+    correct = _on(visitor, correcting.correct, person_id, details=form.details)
+
+    def change(act: Act) -> None:
+        (patient,) = lock_patients(act.session, person_id)
+        require_version(form.version, version_of(patient.details), "The patient's details")
+        correct(act)
+
     fields = form.model_dump(exclude={"csrf", "shown"})
     return confirm_then(visitor, change, form.shown, "Correct the details", fields, f"/patients/{person_id}")
 

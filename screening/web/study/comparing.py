@@ -32,7 +32,7 @@ class Earlier:
 
 def earlier_photographs(session: Session, known: Circumstances, verdict: StudyVerdict) -> dict[Eye, Earlier]:
     """Find each eye's, if it is still kept: that of the visit since which its cup has grown, or else its last."""
-    grown = {(each.eye, each.values["day"]) for each in verdict.reason_codes if each.code in CHANGES}
+    grown = {(each.eye, each.values.get("day")) for each in verdict.reason_codes if each.code in CHANGES}
     chosen: dict[Eye, Earlier] = {}
     for each in sorted(known.earlier, key=lambda each: (each.eye, str(each.day)) not in grown):
         photograph = None if each.eye in chosen else session.get(Photograph, each.photograph)
