@@ -206,7 +206,10 @@ def _referral(history: History, needs: Sequence[Need]) -> NextStep:
     visits = {need.visit.id: need.visit for need in gravest_first}
     referrals = [each for each in history.arrangements if each.action is Action.REFER]
     row = _best([each for each in referrals if not each.dropped or each.visit_id in visits])
-    filed_under = visits[row.visit_id] if row and row.visit_id in visits else gravest_first[0].visit
+    # It moves to the front desk of the gravest and latest visit, unless another has begun to arrange it.
+    filed_under, begun = gravest_first[0].visit, row is not None and (row.booked or row.written)
+    if row and row.visit_id in visits and (begun or visits[row.visit_id].site == filed_under.site):
+        filed_under = visits[row.visit_id]
     return NextStep(step, min(need.due_on for need in needs), filed_under, tuple(visits.values()), None, row)
 
 

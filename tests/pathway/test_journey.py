@@ -26,7 +26,7 @@ def upload(page, patient_id, side, eyes, new=True):
     page.get_by_text("Upload pictures").click()
     expect(page.locator("#answer")).to_be_hidden()
     page.get_by_label("Patient ID").fill(patient_id)
-    expect(page.locator("#known")).to_contain_text("A new patient" if new else "A known patient")
+    expect(page.locator("#known")).to_contain_text("A new patient" if new else "This ID belongs to")
     if new:
         page.get_by_label("Family name").fill(f"Sample {patient_id}")
         page.get_by_label("Birth date").fill("1950-05-05")
@@ -107,7 +107,7 @@ def test_from_the_retake_at_the_camera_to_the_referrals_outcome(clinic, site, pa
     page.get_by_role("link", name="Booked").click()
     is_sound(page)
     page.get_by_label("Outcome for").select_option("glaucoma")
-    page.get_by_role("button", name="Close").click()
+    page.get_by_role("button", name="Record the outcome").click()
     expect(page.locator(".handled")).to_contain_text("closed (glaucoma)")
 
     become(page, site, "lead", "administrator")
