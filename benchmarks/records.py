@@ -1,7 +1,6 @@
 """Filling a database with the rows that the pages read, as a programme of twelve sites would over time."""
 
 import random
-from collections import Counter, defaultdict
 from datetime import timedelta
 
 from sqlalchemy import insert, text
@@ -10,13 +9,18 @@ from screening.eye.study import grade_study
 from screening.eye.terms import Action, Grade
 from screening.pathway.recommending import for_grade
 from screening.pathway.triage import place_of
+from screening.programme.counting import AGE_BANDS
+from screening.programme.drift import control_chart
+from screening.programme.signals import SIGNALS, Series
 from screening.settings import Site
 from screening.store import patient_tables
 from screening.store.patient_tables import Camera, Patient
-from screening.store.programme_tables import AMOUNTS, CELL, ProgrammeCount, SecondReading, StudyCount
+from screening.store.programme_tables import SecondReading
+from screening.store.quality_tables import CameraWatch, ProgrammeStudy, Stratum
 from screening.store.search import terms_of
 from screening.store.tables import Delivery, Finding, FollowUp, Photograph, Review, Revision, Study, StudyTerm
 from screening.store.terms import DeliveryState, FollowUpState, PhotographState, StudyState, now
+from screening.store.watch_values import Observation
 from tests.support.assessments import assessment
 
 A_DAY = 200
@@ -39,9 +43,10 @@ def fill(store, count):
         for eye in ("right", "left")
     ]
     found = {eye: Finding.of(assessment("low", eye)) for eye in "RL"}
+    cameras = sorted({(each["site"], each["camera"]) for each in studies})
     rows = {
         patient_tables.Site: [{"name": site.name} for site in SITES[1:]],  # The first comes with the tables.
-        Camera: [{"site": site, "name": name} for site, name in sorted({(s["site"], s["camera"]) for s in studies})],
+        Camera: [{"site": site, "name": name} for site, name in cameras],
         Patient: [_pick(each, "id", "site", "patient_id", "patient_name") for each in studies],
         Study: studies,
         StudyTerm: [
@@ -70,12 +75,11 @@ def fill(store, count):
             for each in studies
         ],
         SecondReading: [{"study_id": each["id"]} for each in signed[::10]],
-        StudyCount: [
-            {"study_id": each["id"], "model_version": "1", "flagged_up_to": chance.randint(0, 10)}
-            | {"diseased": each["signed_at"] and each["grade"] is not Grade.LOW, **_pick(each, "site", "camera")}
-            for each in studies
+        ProgrammeStudy: [_counted(each, chance) for each in studies],
+        CameraWatch: [
+            {"camera_id": number, "site": site, "charts": _charts(chance)}
+            for number, (site, _) in enumerate(cameras, 1)
         ],
-        ProgrammeCount: _counts(studies, chance),
     }
     with store.write() as session:
         for table, values in rows.items():
@@ -141,10 +145,29 @@ def _follow_up(study, chance):
     }
 
 
-def _counts(studies, chance):
-    """Every reader reads for every site, which makes the most rows."""
-    cells = defaultdict(Counter)
-    for each in studies:
-        reader = f"Reader {chance.randrange(READERS)}" if each["signed_at"] else ""
-        cells[each["taken_at"].date().replace(day=1), each["site"], each["camera"], reader].update(AMOUNTS)
-    return [dict(zip(CELL, cell, strict=True)) | amounts for cell, amounts in cells.items()]
+def _counted(study, chance):
+    """Every reader reads for every site, and every kind of patient comes to each, which makes the most groups."""
+    signed, grade = bool(study["signed_at"]), study["grade"]
+    return _pick(study, "site", "camera") | {
+        "study_id": study["id"],
+        "month": study["taken_at"].date().replace(day=1),
+        "reader": f"Reader {chance.randrange(READERS)}" if signed else "",
+        "age": chance.choice(list(AGE_BANDS.values())),
+        "sex": chance.choice("FM"),
+        "ethnic_group": f"Group {chance.randrange(6)}",
+        "patients": 1,
+        "photographs": 2,
+        "agreed": int(signed),
+        "minutes_to_read": chance.randrange(3000) if signed else None,
+        "days_to_be_seen": chance.randrange(100) if signed and grade is Grade.HIGH else None,
+        "diseased": grade is not Grade.LOW if signed else None,
+        "stratum": chance.choice([Stratum.SAMPLED, Stratum.UNCHECKED]) if grade is Grade.LOW else Stratum.FLAGGED,
+        "model_version": "1",
+        "flagged_up_to": chance.randint(0, 10),
+    }
+
+
+def _charts(chance):
+    days = [NOW.date() - timedelta(days) for days in range(175)]
+    series = Series.of([(1, day, [Observation(2000, None, *(chance.random() for _ in range(8)))]) for day in days])
+    return {name: control_chart(name, series, series) for name in SIGNALS}

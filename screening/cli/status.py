@@ -85,6 +85,9 @@ def _warnings(settings: "Settings", overview: "Overview") -> Iterator[str]:
             yield f"{lane.name} is held up since {lane.outage_since.astimezone():%Y-%m-%d %H:%M}. {lane.outage}"
         elif lane.waiting and not overview.is_worked(lane.name):
             yield f"No worker is running for {lane.name}. Start `screening serve` or `worker` with its settings."
+    for camera in overview.cameras:
+        named = f"{camera.name or 'the unnamed camera'}{f' at {camera.site}' if settings.sites else ''}"
+        yield from (f"Check {named}. {alert.text}" for alert in camera.alerts)
     owed = {name for name, counts in overview.deliveries.items() if counts.get("waiting")}
     for name in sorted(owed - {destination.name for destination in settings.all_destinations}):
         yield f"Results are owed to {name}, which these settings lack. `screening destination` says what to do."

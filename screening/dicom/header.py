@@ -59,3 +59,6 @@ class Header:
     eye: Eye | None
     reason: str | None
     sent_from_here: bool = False
+    serial_number: str = ""
+    has_station_name: bool = False
+    ethnic_group: str = ""

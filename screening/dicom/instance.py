@@ -74,6 +74,9 @@ def read_header(file: DicomFile) -> Header:
         eye=named_eye(dataset),
         reason=reason,
         sent_from_here=sent_from_here(dataset),
+        serial_number=text(dataset, "DeviceSerialNumber")[:64],
+        has_station_name=bool(text(dataset, "StationName")),
+        ethnic_group=_ethnic_group(dataset)[:64],
     )
 
 
@@ -141,6 +144,11 @@ def _camera(dataset: Dataset) -> str:
     make = " ".join(filter(None, (text(dataset, "Manufacturer"), text(dataset, "ManufacturerModelName"))))
     station = text(dataset, "StationName")
     return (f"{make} ({station})" if make and station else make or station)[:255]
+
+
+def _ethnic_group(dataset: Dataset) -> str:
+    coded = [text(code, "CodeMeaning") for code in items(dataset, "EthnicGroupCodeSequence")]
+    return next(filter(None, [*coded, text(dataset, "EthnicGroup")]), "")
 
 
 def _taken_at(dataset: Dataset) -> datetime | None:

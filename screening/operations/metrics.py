@@ -50,6 +50,10 @@ class _Collector(Collector):
             for state in DeliveryState:
                 deliveries.add_metric([destination, state], counts.get(state, 0))
         yield deliveries
+        alerts = GaugeMetricFamily("screening_camera_alerts", "Alerts on a camera", labels=["site", "camera"])
+        for camera in seen.cameras:
+            alerts.add_metric([camera.site, camera.name], len(camera.alerts))
+        yield alerts
 
     def _steps(self) -> Iterator[Metric]:
         by_step = defaultdict(list)

@@ -23,7 +23,8 @@ from screening.store import removals
 from screening.store.database import Store, lock_study
 from screening.store.deliveries import OWED
 from screening.store.history import record
-from screening.store.programme_tables import SecondReading, StudyCount
+from screening.store.programme_tables import SecondReading
+from screening.store.quality_tables import ProgrammeStudy
 from screening.store.scratch import remove_old_copies
 from screening.store.tables import FILE_COLUMNS, Delivery, Photograph, Review, Study
 from screening.store.terms import PhotographState, ReadingState, StudyState, now
@@ -65,8 +66,8 @@ def tidy(store: Store, stopping: threading.Event | None = None) -> None:
 
 
 def _count_older_studies(store: Store, stopping: threading.Event) -> None:
-    """Add to the programme's counts the studies that were stored before it kept any."""
-    pending = select(StudyCount.study_id).filter_by(pending=True).limit(BATCH)
+    """Fill in the programme's rows for the studies that were stored before an upgrade."""
+    pending = select(ProgrammeStudy.study_id).where(ProgrammeStudy.month.is_(None)).limit(BATCH)
     while not stopping.is_set():
         with store.read() as session:
             study_ids = session.scalars(pending).all()

@@ -7,7 +7,7 @@ Whoever adds or changes a record holds the register (`store.database.lock_regist
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
-from sqlalchemy import ColumnElement, exists, or_, select, text, update
+from sqlalchemy import ColumnElement, exists, or_, select, update
 from sqlalchemy.orm import Session
 
 from screening.dicom.header import Details
@@ -17,15 +17,7 @@ from screening.store.patient_tables import KeptApart, Patient
 from screening.store.tables import Study
 from screening.store.terms import StudyState
 
-# The same text serves both databases.
-_ADD_SITE = text("INSERT INTO sites (name) VALUES (:site) ON CONFLICT DO NOTHING")
-_ADD_CAMERA = text("INSERT INTO cameras (site, name) VALUES (:site, :name) ON CONFLICT DO NOTHING")
 _HAS_STUDIES = exists().where(Study.person_id == Patient.id, Study.state != StudyState.WITHDRAWN)
-
-
-def enrol_camera(session: Session, site: str, name: str) -> None:
-    session.connection().execute(_ADD_SITE, {"site": site})
-    session.connection().execute(_ADD_CAMERA, {"site": site, "name": name})
 
 
 def has_id(patient_id: str) -> ColumnElement[bool]:

@@ -1,6 +1,5 @@
 """The second step: decode one photograph, assess it and record what was found."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 from sqlalchemy import select
@@ -11,14 +10,15 @@ from screening.eye.assessment import Assessment
 from screening.eye.photograph import DecodedPhotograph
 from screening.eye.reasons import Code, because
 from screening.eye.terms import Grade
-from screening.eye.thresholds import at_threshold
 from screening.pathway.changing import changing_study
 from screening.pathway.reporting import schedule_report
 from screening.patients.conflicts import correction_of
 from screening.patients.identity import contradictions
 from screening.photographs import DeclinedError, read_photograph, same_picture
+from screening.photographs.appearance import appearance_of
+from screening.programme.thresholds import Assess, for_camera
+from screening.programme.watching import record_observation
 from screening.reports.pictures import close_up
-from screening.settings import Settings
 from screening.store import jobs
 from screening.store.database import Store, lock_study
 from screening.store.files import DamagedFileError
@@ -27,8 +27,6 @@ from screening.store.jobs import Claim
 from screening.store.patient_tables import Camera
 from screening.store.tables import Finding, Photograph
 from screening.store.terms import LEFT_OUT, PhotographState, Step
-
-Assess = Callable[[DecodedPhotograph], Assessment]
 
 
 def analyse(store: Store, claim: Claim, assess: Assess) -> str:
@@ -45,9 +43,10 @@ def analyse(store: Store, claim: Claim, assess: Assess) -> str:
         return calibrated(store.settings, photograph.camera, replace(picture, eye=photograph.eye))
 
     facts: dict[str, object] = {}
+    appearance = None
     try:
         source = store.files.read(photograph.file)
-        assessment, picture = assess_file(source, _for_camera(assess, camera, store.settings), prepare)
+        assessment, picture = assess_file(source, for_camera(assess, camera, store.settings.floors), prepare)
     except DamagedFileError:
         _fail(store, claim, "Its file is missing or damaged. Send it again.", photograph.file)
         return PhotographState.FAILED
@@ -58,6 +57,7 @@ def analyse(store: Store, claim: Claim, assess: Assess) -> str:
         if shown.frame != assessment.frame:
             picture = replace(read_photograph(source, frame=shown.frame - 1), spacing=picture.spacing)
         facts = {"width": picture.width, "height": picture.height, "spacing": picture.spacing}
+        appearance = appearance_of(picture.pixels)
         facts["close_up_file"] = store.files.write(close_up(picture, shown.nerve_head))
 
     with store.write() as session:
@@ -68,6 +68,7 @@ def analyse(store: Store, claim: Claim, assess: Assess) -> str:
             setattr(current, name, value)
         if current.state is PhotographState.WAITING:
             _record_assessment(session, current, assessment)
+            record_observation(session, current, assessment, appearance)
         schedule_report(session, study)
     if facts:
         store.files.remove([photograph.close_up_file])
@@ -95,18 +96,6 @@ def _fail(store: Store, claim: Claim, reason: str, damaged: str | None = None) -
                 failed = Assessment(Grade.DECLINED, reasons, "", photograph.eye, unreadable=True)
                 photograph.findings.append(Finding.of(failed))
             record(session, study.id, f"Photograph {photograph.id}. {photograph.reason}")
-
-
-def _for_camera(assess: Assess, camera: Camera | None, settings: Settings) -> Assess:
-    """Grade by the camera's own threshold, if it has one for these weights."""
-
-    def assess_there(picture: DecodedPhotograph) -> Assessment:
-        found = assess(picture)
-        if camera and camera.suspect_probability and camera.model_version == found.model_version:
-            return at_threshold(found, camera.suspect_probability, settings.floors)
-        return found
-
-    return assess_there
 
 
 def _record_assessment(session: Session, photograph: Photograph, assessment: Assessment) -> None:

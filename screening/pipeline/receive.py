@@ -25,6 +25,7 @@ from screening.patients.correcting import correct_study, index_study
 from screening.patients.identity import filled_in, surnames_differ, with_issuer
 from screening.pipeline.mending import mend_photograph
 from screening.pipeline.timings import timed
+from screening.programme.cameras import device_of, enrol_camera
 from screening.settings import Settings
 from screening.store import jobs
 from screening.store.audit import Actor
@@ -174,6 +175,9 @@ def _file(session: Session, settings: Settings, arrival: Arrival) -> Receipt:
     if placing.repeats:
         return Receipt(Outcome.DUPLICATE, placing.repeats.study_id, placing.repeats.id)
 
+    filed_at = next((each.site for each in neighbours if each.study_id == placing.study_id), arrival.site)
+    camera = enrol_camera(session, filed_at, header.camera, device_of(header, arrival.sender, arrival.uploaded))
+    arrival = replace(arrival, header=replace(header, camera=camera))
     study_id = placing.study_id or _add_study(session, settings, arrival, held=placing.contradicts is not None)
     if arrival.file is None:
         return _decline(session, study_id, arrival)
@@ -197,13 +201,12 @@ def _add_study(session: Session, settings: Settings, arrival: Arrival, held: boo
     header, details, connection = arrival.header, arrival.details, session.connection()
     asked_to_send = connection.scalar(_FIND_BACKFILL, {"uid": header.study_uid})
     namesakes = matching.records_under(session, settings, arrival.site, details)
-    matching.enrol_camera(session, arrival.site, header.camera)
     known = matching.match(session, details, namesakes)
     patient = known or matching.add_patient(session, arrival.site, details)
     person: Patient = lock_patients(session, known.survivor.id)[0].survivor if known else patient
 
     facts = asdict(details) | {"uid": header.study_uid, "camera": header.camera, "site": arrival.site}
-    facts |= {"person_id": person.id, "filed_under_id": patient.id}
+    facts |= {"person_id": person.id, "filed_under_id": patient.id, "ethnic_group": header.ethnic_group}
     arrived = now().astimezone().replace(tzinfo=None)
     wrong = header.taken_at if header.taken_at and is_impossible(header.taken_at, arrived, details.birth_date) else None
     facts |= {"taken_at": arrived if wrong else header.taken_at or arrived, "wrong_time": wrong}

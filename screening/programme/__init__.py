@@ -1,1 +1,1 @@
-"""How well the screening programme works: its figures, and the export of signed studies for training."""
+"""How well the programme works: its figures, the watch on its cameras, the training export and trying new weights."""

@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterator, Sequence
 import numpy as np
 
 from screening.programme.signals import CAUSES, HIGHEST, LOWEST, SIGNALS, Series, Values, typical
-from screening.store.watch_values import Alert, ControlChart, WeekPoint
+from screening.store.watch_values import Against, Alert, ControlChart, WeekPoint
 
 # How many of the newest studies are tested. A short run shows a sudden change, and a long one a slight change.
 RUNS = (12, 25, 50, 150)
@@ -35,7 +35,7 @@ def alerts(
     `accepted` names the signals on which the camera is known to differ from the others.
     """
     raised = {(alert.signal, alert.against): alert for alert in standing}
-    found = []
+    found, accepted = [], accepted if set(accepted).isdisjoint(CAUSES) else {*accepted, "refused"}
     for signal in SIGNALS:
         before = raised.get((signal, "past"))
         alert = (_still_differs(before, own) if before else None) or _against_its_past(signal, own)
@@ -44,15 +44,6 @@ def alerts(
         found += [alert] if alert else []
     explained = any(alert.signal in CAUSES for alert in found)
     return [alert for alert in found if not (explained and alert.signal == "refused")]
-
-
-def describe(alert: Alert) -> str:
-    """Say what differs, and what to check."""
-    signal = SIGNALS[alert.signal]
-    value, usual = signal.written(alert.value), signal.written(alert.usual)
-    what = f"{value} of recent photographs were {signal.title.lower()}" if signal.is_share else ""
-    where = "before" if alert.against == "past" else "on the other cameras"
-    return f"{what or f'{signal.title} is {value}'}, against {usual} {where}. {signal.check}"
 
 
 def control_chart(signal: str, series: Series, baseline: Series) -> ControlChart | None:
@@ -87,7 +78,7 @@ def _against_its_past(signal: str, own: Series) -> Alert | None:
     p_value, recent, past = min(tested, key=lambda each: each[0])
     if p_value >= RAISES:
         return None
-    return Alert(signal, "past", _typical(signal, recent), _typical(signal, past), int(recent.ids[0]))
+    return _alert(signal, "past", recent, _typical(signal, past), int(recent.ids[0]))
 
 
 def _still_differs(alert: Alert, own: Series) -> Alert | None:
@@ -96,7 +87,7 @@ def _still_differs(alert: Alert, own: Series) -> Alert | None:
     run = RUNS[1] if _p_value(alert.signal, since[: RUNS[1]], past, LEAST_CHANGE) < RAISES else RUNS[-1]
     if _p_value(alert.signal, since[-run:], past, LEAST_CHANGE) >= KEEPS:
         return None
-    return Alert(alert.signal, "past", _typical(alert.signal, since[-run:]), alert.usual, alert.since)
+    return _alert(alert.signal, "past", since[-run:], _typical(alert.signal, past), alert.since)
 
 
 def _against_others(signal: str, own: Series, others: Sequence[Series], standing: Alert | None) -> Alert | None:
@@ -108,7 +99,17 @@ def _against_others(signal: str, own: Series, others: Sequence[Series], standing
     if 2 * len(unlike) <= len(known):
         return None
     usual = float(np.median([_typical(signal, other) for other in known]))
-    return Alert(signal, "others", _typical(signal, recent), usual, standing.since if standing else int(recent.ids[0]))
+    return _alert(signal, "others", recent, usual, standing.since if standing else int(recent.ids[0]))
+
+
+def _alert(signal: str, against: Against, recent: Series, usual: float, since: int) -> Alert:
+    """Make an alert, with sentences that say what differs and what to check."""
+    watched = SIGNALS[signal]
+    value, title = watched.written(_typical(signal, recent)), watched.title
+    share = f"{value} of recent photographs were {title.lower().replace('refused:', 'refused as')}"
+    where = "before" if against == "past" else "on the other cameras"
+    text = f"{share if watched.is_share else f'{title} is {value}'}, against {watched.written(usual)} {where}."
+    return Alert(signal, against, since, f"{text} {watched.check}")
 
 
 def _typical(signal: str, series: Series) -> float:
@@ -135,7 +136,9 @@ def _extremes(signal: str, recent: Series, usual: Series) -> Iterator[tuple[int,
         new, old = (sign * each.known(signal, HIGHEST if is_share or sign > 0 else LOWEST) for each in (recent, usual))
         together = np.sort(np.concatenate([new, old]))
         for cut in [sign / 2] if is_share else [together[int(share * (len(together) - 1))] for share in CUTS]:
-            yield int(np.count_nonzero(new > cut)), int(np.count_nonzero(old > cut))
+            # Many studies may tie for the top, as in the width of their pictures.
+            beyond = np.greater_equal if cut == together[-1] else np.greater
+            yield int(np.count_nonzero(beyond(new, cut))), int(np.count_nonzero(beyond(old, cut)))
 
 
 def _fisher(hits: int, count: int, usual_hits: int, usual_count: int) -> float:

@@ -1,51 +1,50 @@
-"""The programme's figures with their 95% intervals, and what other thresholds would do on one camera."""
+"""The programme's figures with their 95% intervals, by query from its one row for each study."""
 
-import math
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import ColumnElement, Double, cast, func, select
 from sqlalchemy.orm import Session
 
-from screening.errors import ScreeningError
-from screening.eye.thresholds import ON_OFFER
-from screening.store.patient_tables import Camera
-from screening.store.programme_tables import AMOUNTS, ProgrammeCount, StudyCount
+from screening.programme.counting import AGE_BANDS
+from screening.programme.estimates import Estimate
+from screening.store.quality_tables import BY_CAMERA, BY_PATIENT, BY_READER, ProgrammeStudy
 
-Z = 1.96
-# With fewer, a sensitivity's interval is wider than any difference between two thresholds.
-FEWEST_DISEASED, FEWEST_HEALTHY = 30, 100
+Breakdown = Literal["camera", "reader", "age", "sex", "ethnic_group"]
+Grouping = Literal["month", "site"] | Breakdown
+Conditions = Sequence[ColumnElement[bool]]
+Key = tuple[Any, ...]
 
-Grouping = Literal["month", "site", "camera", "reader"]
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """A share or a mean over `of` cases, with its 95% interval. `count` is a share's numerator."""
-
-    of: int
-    count: int | None = None
-    value: float | None = None
-    low: float | None = None
-    high: float | None = None
-
-    @classmethod
-    def share(cls, count: int, of: int) -> "Estimate":
-        """Estimate a share, with Wilson's interval."""
-        if not of:
-            return cls(0, 0)
-        middle = (count + Z**2 / 2) / (of + Z**2)
-        half = Z * math.sqrt(count * (of - count) / of + Z**2 / 4) / (of + Z**2)
-        return cls(of, count, count / of, max(middle - half, 0), min(middle + half, 1))
-
-    @classmethod
-    def mean(cls, total: int, squares: int, of: int, unit: float = 1) -> "Estimate":
-        if of < 2:
-            return cls(of, None, total / unit if of else None)
-        half = Z * math.sqrt(max(squares - total**2 / of, 0) / (of - 1) / of)
-        return cls(of, None, total / of / unit, max(total / of - half, 0) / unit, (total / of + half) / unit)
+INDEX_OF: dict[Breakdown, tuple[str, ...]] = {
+    "camera": BY_CAMERA,
+    "reader": BY_READER,
+    "age": BY_PATIENT,
+    "sex": BY_PATIENT,
+    "ethnic_group": BY_PATIENT,
+}
+_row = ProgrammeStudy
+_SUMS: dict[str, ColumnElement[Any]] = {
+    "studies": func.count(),
+    "patients": func.sum(_row.patients),
+    "ungradable": func.sum(_row.ungradable),
+    "photographs": func.sum(_row.photographs),
+    "unusable_photographs": func.sum(_row.unusable_photographs),
+    "signed": func.count(_row.minutes_to_read),
+    "agreed": func.sum(_row.agreed),
+    "referred": func.sum(_row.referred),
+    "first_referred": func.sum(_row.first_referred),
+    "minutes": func.sum(_row.minutes_to_read),
+    "minutes_squared": func.sum(cast(_row.minutes_to_read, Double) * _row.minutes_to_read),
+    "seen": func.count(_row.days_to_be_seen),
+    "days": func.sum(_row.days_to_be_seen),
+    "days_squared": func.sum(cast(_row.days_to_be_seen, Double) * _row.days_to_be_seen),
+    "glaucoma": func.sum(_row.glaucoma),
+    "read_twice": func.count(_row.agreed_twice),
+    "agreed_twice": func.sum(_row.agreed_twice),
+}
 
 
 @dataclass(frozen=True)
@@ -64,15 +63,16 @@ class Figures:
     predictive_value: Estimate
 
     @classmethod
-    def of(cls, sums: Counter[str]) -> "Figures":
+    def of(cls, sums: Counter[str], one_readers: bool) -> "Figures":
+        """One reader's figures count the referrals that they signed, and any others count those that stand."""
         return cls(
             patients=sums["patients"],
             studies=sums["studies"],
             ungradable=Estimate.share(sums["ungradable"], sums["studies"]),
             unusable_photographs=Estimate.share(sums["unusable_photographs"], sums["photographs"]),
-            referred=Estimate.share(sums["referred"], sums["signed"]),
-            hours_to_read=Estimate.mean(sums["minutes_to_read"], sums["minutes_to_read_squared"], sums["signed"], 60),
-            days_to_be_seen=Estimate.mean(sums["days_to_be_seen"], sums["days_to_be_seen_squared"], sums["seen"]),
+            referred=Estimate.share(sums["first_referred" if one_readers else "referred"], sums["signed"]),
+            hours_to_read=Estimate.mean(sums["minutes"], sums["minutes_squared"], sums["signed"], 60),
+            days_to_be_seen=Estimate.mean(sums["days"], sums["days_squared"], sums["seen"]),
             agreed_with_machine=Estimate.share(sums["agreed"], sums["signed"]),
             agreed_with_second_reader=Estimate.share(sums["agreed_twice"], sums["read_twice"]),
             predictive_value=Estimate.share(sums["glaucoma"], sums["seen"]),
@@ -81,105 +81,60 @@ class Figures:
 
 @dataclass(frozen=True)
 class Group:
-    """The figures of one month, site, camera or reader. A camera is one site's."""
+    """The figures of one month, site, camera, reader or kind of patient. A camera is one site's."""
 
     figures: Figures
     month: date | None = None
     site: str | None = None
     camera: str | None = None
     reader: str | None = None
+    age: str | None = None
+    sex: str | None = None
+    ethnic_group: str | None = None
 
 
-@dataclass(frozen=True)
-class Trial:
-    """What one threshold would have done, over a camera's signed studies."""
-
-    threshold: float
-    flagged: Estimate
-    missed: Estimate
-    false_alarms: Estimate
+def columns_of(grouping: Grouping) -> tuple[str, ...]:
+    return ("site", "camera") if grouping == "camera" else (grouping,)
 
 
-@dataclass(frozen=True)
-class Trials:
-    model_version: str
-    diseased: int
-    healthy: int
-    enough: bool
-    trials: list[Trial]
+def in_order(keys: Mapping[Key, object]) -> list[Key]:
+    """Sort groups by name, with age bands from the youngest, and what is not recorded last."""
+    bands = {(band,): age for age, band in AGE_BANDS.items()}
+    return sorted(keys, key=lambda key: (key == ("",), bands.get(key, 0), key))
 
 
-def figures(session: Session, *conditions: ColumnElement[bool]) -> tuple[Figures, dict[Grouping, list[Group]]]:
-    """Give the figures over the counts that meet the conditions: in all, and by each grouping."""
-    keys: dict[Grouping, tuple[str, ...]] = {
-        "month": ("month",),
-        "site": ("site",),
-        "camera": ("site", "camera"),
-        "reader": ("reader",),
-    }
-    sums = {by: {} if by == "site" else _sums(session, names, conditions) for by, names in keys.items()}
-    for (site, _), amounts in sums["camera"].items():
-        sums["site"].setdefault((site,), Counter()).update(amounts)
-    groups = {
-        by: [Group(Figures.of(amounts), **dict(zip(names, key, strict=True))) for key, amounts in sums[by].items()]
-        for by, names in keys.items()
-    }
-    return Figures.of(sum(sums["site"].values(), Counter())), groups
+def figures(
+    session: Session, by: Breakdown, conditions: Conditions, one_readers: bool = False
+) -> tuple[Figures, dict[Grouping, list[Group]]]:
+    """Return the figures of the studies that meet the conditions: in all, by month and by the breakdown.
+
+    A breakdown by camera gives the sites too. `one_readers` says that the conditions name a reader.
+    """
+    groupings: tuple[Grouping, ...] = ("month", "site", by) if by == "camera" else ("month", by)
+    sums: dict[Grouping, dict[Key, Counter[str]]] = {grouping: defaultdict(Counter) for grouping in groupings}
+    for row in _sums_by_month(session, by, conditions):
+        amounts = {name: int(row[name] or 0) for name in _SUMS}
+        for grouping, groups in sums.items():
+            groups[tuple(row[name] for name in columns_of(grouping))].update(amounts)
+
+    def group(grouping: Grouping, key: Key) -> Group:
+        names = dict(zip(columns_of(grouping), key, strict=True))
+        return Group(Figures.of(sums[grouping][key], one_readers or grouping == "reader"), **names)
+
+    total = Figures.of(sum(sums["month"].values(), Counter()), one_readers)
+    return total, {grouping: [group(grouping, key) for key in in_order(sums[grouping])] for grouping in groupings}
 
 
 def uncounted(session: Session) -> bool:
-    """Whether studies from before the counts were kept still await housekeeping."""
-    return session.connection().scalar(select(StudyCount.study_id).filter_by(pending=True).limit(1)) is not None
+    """Whether studies from before an upgrade still await housekeeping."""
+    return session.connection().scalar(select(_row.study_id).where(_row.month.is_(None)).limit(1)) is not None
 
 
-def try_thresholds(session: Session, camera: Camera) -> Trials:
-    """Try each threshold on offer, on the camera's studies that its latest weights graded."""
-    own = (StudyCount.site == camera.site, StudyCount.camera == camera.name)
-    latest = session.scalar(select(func.max(StudyCount.study_id)).where(*own, StudyCount.model_version > ""))
-    version = session.get_one(StudyCount, latest).model_version if latest else ""
-    cases = session.execute(
-        select(StudyCount.diseased, StudyCount.flagged_up_to, func.count())
-        .where(*own, StudyCount.model_version == version)
-        .where(StudyCount.diseased.is_not(None), StudyCount.flagged_up_to.is_not(None))
-        .group_by(StudyCount.diseased, StudyCount.flagged_up_to)
-    ).all()
-
-    def flagged(diseased: bool, index: int) -> int:
-        return sum(count for truth, up_to, count in cases if truth == diseased and (up_to or 0) > index)
-
-    diseased, healthy = flagged(True, -1), flagged(False, -1)
-    trials = [
-        Trial(
-            threshold,
-            flagged=Estimate.share(flagged(True, index) + flagged(False, index), diseased + healthy),
-            missed=Estimate.share(diseased - flagged(True, index), diseased),
-            false_alarms=Estimate.share(flagged(False, index), healthy),
-        )
-        for index, threshold in enumerate(ON_OFFER)
-    ]
-    return Trials(version, diseased, healthy, diseased >= FEWEST_DISEASED and healthy >= FEWEST_HEALTHY, trials)
-
-
-def set_threshold(session: Session, camera: Camera, threshold: float | None) -> None:
-    """Give a camera its own threshold for new photographs or, with None, take it away."""
-    tried = try_thresholds(session, camera)
-    if threshold is not None and threshold not in ON_OFFER:
-        raise ScreeningError(f"A camera's threshold is one of {', '.join(map(str, ON_OFFER))}.")
-    if threshold is not None and not tried.enough:
-        raise ScreeningError(
-            f"Too few cases: this camera has {tried.diseased} signed studies with disease and {tried.healthy} without, "
-            f"and a threshold needs {FEWEST_DISEASED} and {FEWEST_HEALTHY}."
-        )
-    camera.suspect_probability, camera.model_version = threshold, None if threshold is None else tried.model_version
-
-
-def _sums(
-    session: Session, names: tuple[str, ...], conditions: tuple[ColumnElement[bool], ...]
-) -> dict[tuple[Any, ...], Counter[str]]:
-    keys = [getattr(ProgrammeCount, name) for name in names]
-    totals = (func.sum(getattr(ProgrammeCount, name)) for name in AMOUNTS)
-    rows = session.execute(select(*keys, *totals).where(*conditions).group_by(*keys).order_by(*keys))
-    sums = {
-        tuple(row[: len(keys)]): Counter(dict(zip(AMOUNTS, map(int, row[len(keys) :]), strict=True))) for row in rows
-    }
-    return {key: amounts for key, amounts in sums.items() if amounts["studies"]}
+def _sums_by_month(session: Session, by: Breakdown, conditions: Conditions) -> Sequence[Mapping[Any, Any]]:
+    """Studies are first summed in the order of an index, which is three times as quick as sorting them."""
+    indexed = [getattr(_row, name) for name in INDEX_OF[by]]
+    totals = (total.label(name) for name, total in _SUMS.items())
+    cells = select(*indexed, *totals).where(*conditions).group_by(*indexed).subquery()
+    keys = [cells.c[name] for name in ("month", *columns_of(by))]
+    query = select(*keys, *(func.sum(cells.c[name]).label(name) for name in _SUMS)).group_by(*keys)
+    return session.execute(query).mappings().all()

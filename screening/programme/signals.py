@@ -35,6 +35,7 @@ class Signal:
     written: Callable[[float], str] = "{:.0%}".format
     is_share: bool = True
     fault: bool = False
+    rests_on_weights: bool = True
 
 
 def observe(found: Assessment, width: int | None, height: int | None, appearance: Appearance | None) -> Observation:
@@ -51,6 +52,7 @@ def _refused(why: str, check: str, *codes: Code) -> Signal:
 
 
 _measure = partial(Signal, is_share=False)
+_of_the_picture = partial(Signal, is_share=False, rests_on_weights=False)
 _CLEAN = "Clean the lens, and check the focus."
 _SETTINGS = "Check whether the camera, its software or its settings have changed"
 _READ_SOME = f"{_SETTINGS}, or who is being screened. If not, have a reader look through its recent studies."
@@ -68,10 +70,10 @@ SIGNALS = {
         *(Code.BLURRED, Code.UNREADABLE_RIM, Code.UNCERTAIN_OUTLINES, Code.NO_CUP),
     ),
     "framing": _refused(
-        "disc not in view", "Check the fixation target, and the camera's alignment.", Code.NO_DISC, Code.CUT_OFF
+        "off target", "Check the fixation target, and the camera's alignment.", Code.NO_DISC, Code.CUT_OFF
     ),
     "export": _refused(
-        "unusable file",
+        "unusable files",
         "Check the camera's export: it should send each colour photograph by itself, upright and at full size.",
         *(Code.TOO_SMALL, Code.GREY, Code.SWAPPED_COLOURS, Code.MISSING_COLOUR, Code.SIDEWAYS),
         *(Code.SEVERAL_EYES, Code.PAGE, Code.FILE_DECLINED, Code.FRAME_NOT_EXAMINED),
@@ -79,10 +81,10 @@ SIGNALS = {
     "cdr": _measure("Median vertical CDR", attrgetter("cdr"), _READ_SOME, "{:.2f}".format),
     "risk": _measure("Median risk", attrgetter("risk"), _READ_SOME, as_risk),
     "haze": _measure("Median doubt in the outlines", attrgetter("haze"), _CLEAN, "{:.1%}".format, fault=True),
-    "brightness": _measure("Median brightness", attrgetter("brightness"), "Check the flash and the exposure."),
-    "contrast": _measure("Median contrast", attrgetter("contrast"), _CLEAN, "{:.1%}".format),
-    "pallor": _measure("Median pallor", attrgetter("pallor"), "Clean the lens, and check the colour settings."),
-    "width": _measure("Median picture width", attrgetter("width"), f"{_SETTINGS}.", "{:,.0f} px".format),
+    "brightness": _of_the_picture("Median brightness", attrgetter("brightness"), "Check the flash and the exposure."),
+    "contrast": _of_the_picture("Median contrast", attrgetter("contrast"), _CLEAN, "{:.1%}".format),
+    "pallor": _of_the_picture("Median pallor", attrgetter("pallor"), "Clean the lens, and check the colour settings."),
+    "width": _of_the_picture("Median picture width", attrgetter("width"), f"{_SETTINGS}.", "{:,.0f} px".format),
     "disc": _measure("Median disc height", attrgetter("disc"), f"{_SETTINGS}, such as its angle.", "{:.1%}".format),
 }
 CAUSES = ("glare", "dark", "blurred", "framing", "export")

@@ -23,43 +23,56 @@ from screening.eye.outline import NerveHead, Outline
 from screening.eye.photograph import Pixels
 from screening.eye.terms import Eye, Grade
 from screening.photographs import read_photograph
+from screening.programme.counting import diagnosed_visits
+from screening.programme.diagnosis import Diagnosis, Reference
 from screening.store.database import Store
 from screening.store.files import make_private_folder
 from screening.store.tables import Study
-from screening.store.terms import FollowUpOutcome, StudyState
+from screening.store.terms import StudyState
 
-COLUMNS = ("image", "masks", "outlines", "glaucoma", "eye", "patient", "split", "view", "outlined_by")
+COLUMNS = (
+    *("image", "masks", "outlines", "glaucoma", "eye", "patient", "split", "view", "outlined_by"),
+    *("visit", "diagnosis", "diagnosed_by"),
+)
 DISCS_ACROSS = 3
 ONE_IN_VALIDATION = 5
 
 
 @dataclass(frozen=True)
-class Case:
-    """A photograph to export. `patient` is a keyed hash, which keeps each patient in one split in every export."""
-
+class ExportedPhotograph:
     read_file: Callable[[], bytes]
     frame: int  # from 0
     nerve_head: NerveHead
     corrected: bool
-    glaucoma: bool | None
+    reference: Reference | None
     eye: Eye | None
     patient: bytes
     study_id: int
 
 
-def signed_cases(store: Store) -> list[Case]:
-    """List the photographs of every signed study. Shuffled, since the order of visits could tell who is who."""
+def signed_cases(store: Store) -> list[ExportedPhotograph]:
+    """List the photographs of every study that is signed or has a diagnosis.
+
+    They are shuffled, since the order of visits could tell who is who.
+    """
     with store.read() as session:
-        signed = session.scalars(select(Study.id).where(Study.state == StudyState.SIGNED)).all()
-    cases: list[Case] = []
-    for study_id in signed:
-        with store.read() as session:
-            cases += _cases(store, session.get_one(Study, study_id))
+        screened = session.scalars(select(Study.id).where(Study.grade.is_not(None))).all()
+    cases = [case for study, reference in diagnosed_visits(store, screened) for case in _cases(store, study, reference)]
     random.shuffle(cases)
     return cases
 
 
-def write_training_set(cases: Sequence[Case], folder: Path) -> Iterator[bool]:
+def pseudonym(store: Store, study: Study) -> bytes:
+    """Return a keyed hash of the study's patient, which keeps them in one split in every export."""
+    who = f"{study.patient.patient_id}\n{study.patient.issuer}" if study.patient.patient_id else study.uid
+    return hmac.digest(store.files.installation.encode(), who.encode(), "sha256")
+
+
+def is_held_out(patient: bytes) -> bool:
+    return not patient[0] % ONE_IN_VALIDATION
+
+
+def write_training_set(cases: Sequence[ExportedPhotograph], folder: Path) -> Iterator[bool]:
     """Write the pictures, masks and manifest.
 
     Says of each case whether it was written. One whose file declares burned-in text is not.
@@ -70,9 +83,10 @@ def write_training_set(cases: Sequence[Case], folder: Path) -> Iterator[bool]:
     for part in ("images", "masks"):
         make_private_folder(folder / part)
     patients: dict[bytes, int] = {}
+    visits: dict[int, int] = {}
     with (folder / "manifest.csv").open("w", encoding="utf-8", newline="") as file:
-        manifest = csv.writer(file)
-        manifest.writerow(COLUMNS)
+        manifest = csv.DictWriter(file, COLUMNS)
+        manifest.writeheader()
         for number, case in enumerate(cases, 1):
             source = case.read_file()
             if str(read_dataset(source).get("BurnedInAnnotation", "")).strip().upper() == "YES":
@@ -81,46 +95,47 @@ def write_training_set(cases: Sequence[Case], folder: Path) -> Iterator[bool]:
             names = f"images/{number:06}.png", f"masks/{number:06}.png"
             for name, picture in zip(names, _around_the_disc(source, case), strict=True):
                 Image.fromarray(picture).save(folder / name, compress_level=3)
-            glaucoma = "" if case.glaucoma is None else int(case.glaucoma)
-            patient = patients.setdefault(case.patient, len(patients) + 1)
-            split = "train" if case.patient[0] % ONE_IN_VALIDATION else "val"
-            outlined_by = "reader" if case.corrected else "model"
-            manifest.writerow([*names, "disc+cup", glaucoma, case.eye, patient, split, "disc", outlined_by])
+            manifest.writerow(
+                {
+                    "image": names[0],
+                    "masks": names[1],
+                    "outlines": "disc+cup",
+                    "eye": case.eye,
+                    "patient": patients.setdefault(case.patient, len(patients) + 1),
+                    "visit": visits.setdefault(case.study_id, len(visits) + 1),
+                    "split": "val" if is_held_out(case.patient) else "train",
+                    "view": "disc",
+                    "outlined_by": "reader" if case.corrected else "model",
+                    **_labels(case.reference),
+                }
+            )
             yield True
 
 
-def _cases(store: Store, study: Study) -> Iterator[Case]:
-    """The photographs that the reader was shown first, and any others that they corrected."""
-    revision = study.revisions[-1]
-    if not (revision.review and revision.verdict):
+def _cases(store: Store, study: Study, reference: Reference | None) -> Iterator[ExportedPhotograph]:
+    """Yield the photograph that stands for each eye, and any others that a reader corrected."""
+    revision = study.revisions[-1] if study.screened and (reference or study.state is StudyState.SIGNED) else None
+    if not (revision and revision.verdict):
         return
-    who = f"{study.patient.patient_id}\n{study.patient.issuer}" if study.patient.patient_id else study.uid
-    patient = hmac.digest(store.files.installation.encode(), who.encode(), "sha256")
-    shown = {eye.index for eye in revision.verdict.eyes}
+    patient, shown = pseudonym(store, study), {eye.index for eye in revision.verdict.eyes}
     for index, finding in enumerate(revision.findings):
         found, photograph = finding.assessment, finding.photograph
         trusted = found.corrected or (index in shown and revision.grade is not Grade.UNGRADABLE)
         if trusted and found.nerve_head and photograph.has_pixels and photograph.file:
-            glaucoma = _diagnosis(study, found.grade)
             eye = None if found.eye_in_doubt else found.eye
-            read_file = partial(store.files.read, photograph.file)
-            yield Case(read_file, found.frame - 1, found.nerve_head, found.corrected, glaucoma, eye, patient, study.id)
+            source = partial(store.files.read, photograph.file), found.frame - 1
+            yield ExportedPhotograph(*source, found.nerve_head, found.corrected, reference, eye, patient, study.id)
 
 
-def _diagnosis(study: Study, photograph: Grade) -> bool | None:
-    """Label a photograph by its referral's outcome or, with none, by the reader's grade.
-
-    Both are of the patient, so glaucoma labels only an eye that earned it.
-    """
-    outcome = study.seen and study.seen.outcome
-    if outcome is FollowUpOutcome.GLAUCOMA:
-        return photograph in (Grade.HIGH, Grade.SUSPECT) or None
-    if outcome:
-        return None if outcome is FollowUpOutcome.SUSPECT else False
-    return False if study.grade is Grade.LOW else (study.grade is photograph is Grade.HIGH) or None
+def _labels(reference: Reference | None) -> dict[str, object]:
+    """Both eyes take their patient's diagnosis. To choose one by the machine's grade would hide its misses."""
+    if reference is None:
+        return {}
+    glaucoma = {Diagnosis.GLAUCOMA: 1, Diagnosis.NO_GLAUCOMA: 0}.get(reference.diagnosis)
+    return {"glaucoma": glaucoma, "diagnosis": reference.diagnosis, "diagnosed_by": reference.by}
 
 
-def _around_the_disc(source: bytes, case: Case) -> tuple[Pixels, NDArray[np.uint8]]:
+def _around_the_disc(source: bytes, case: ExportedPhotograph) -> tuple[Pixels, NDArray[np.uint8]]:
     """The picture and its mask, cut to a circle about the disc."""
     pixels = read_photograph(source, reduce=False, frame=case.frame).pixels
     height, width = pixels.shape[:2]

@@ -7,7 +7,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 
@@ -18,8 +18,11 @@ from screening.settings import Settings
 from screening.store.clock import CLOCK
 from screening.store.database import open_engine
 from screening.store.location import sqlite_path
+from screening.store.patient_tables import Camera
+from screening.store.quality_tables import CameraWatch
 from screening.store.schema import OUTDATED, VERSION, OutdatedError, version_of
 from screening.store.terms import now
+from screening.store.watch_values import Alert
 from screening.store.work_tables import Count, Heartbeat, Job, Outage, StepTiming
 
 _RECEIVED = (
@@ -32,6 +35,7 @@ _COUNTS = select(*_COUNTED, _TOTAL).group_by(*_COUNTED).having(_TOTAL != 0).orde
 _JOBS = select(
     Job.lane, func.count(Job.due_at), func.count(), func.min(Job.queued_at).filter(Job.due_at.is_not(None))
 ).group_by(Job.lane)
+_CAMERAS = select(Camera.id, Camera.site, Camera.name, CameraWatch.alerts).join(CameraWatch).order_by(Camera.id)
 
 
 class NoDatabaseError(ScreeningError):
@@ -59,6 +63,14 @@ class Process:
 
 
 @dataclass(frozen=True)
+class WatchedCamera:
+    id: int
+    site: str
+    name: str
+    alerts: tuple[Alert, ...]
+
+
+@dataclass(frozen=True)
 class Overview:
     """The counts are by state, except that `unread` is by grade and `received` is by outcome.
 
@@ -72,6 +84,7 @@ class Overview:
     received: dict[str, int]
     lanes: list[Lane]
     processes: list[Process]
+    cameras: list[WatchedCamera] = field(default_factory=list)
 
     @property
     def running(self) -> Counter[str]:
@@ -114,6 +127,7 @@ def read_overview(settings: Settings) -> Overview:
             received=received,
             lanes=_lanes(connection, lanes),
             processes=_processes(connection, settings),
+            cameras=[WatchedCamera(*each) for each in connection.execute(_CAMERAS)],
         )
 
 

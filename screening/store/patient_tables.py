@@ -29,6 +29,7 @@ class Camera(Table):
     id: Mapped[Key]
     site: Mapped[str] = mapped_column(ForeignKey("sites.name"))
     name: Mapped[str]
+    device: Mapped[Words] = mapped_column(server_default="")  # what tells it from others whose files give that name
     # Its own threshold for suspect, which holds only for the weights whose risks it was chosen on.
     suspect_probability: Mapped[float | None]
     model_version: Mapped[str | None]

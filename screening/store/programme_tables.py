@@ -1,13 +1,12 @@
-"""What a screening programme keeps besides the record: second readings, letters' templates, and its running counts."""
+"""What a screening programme keeps besides the record: second readings, and letters' templates."""
 
-from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import datetime
 
 from sqlalchemy import ForeignKey, Index
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from screening.eye.terms import Grade
-from screening.store.columns import Counter, Flag, Json, Key, Stamp, Table, Words
+from screening.store.columns import Key, Stamp, Table, Words
 from screening.store.tables import Study
 from screening.store.terms import ReadingState
 
@@ -43,69 +42,3 @@ class LetterTemplate(Table):
     site: Mapped[str] = mapped_column(primary_key=True)
     letter: Mapped[str] = mapped_column(primary_key=True)
     text: Mapped[str]
-
-
-class ProgrammeCount(Table):
-    """Sums over the studies of one month, site, camera and reader, kept as they change so that no page adds them up."""
-
-    __tablename__ = "programme_counts"
-
-    month: Mapped[date] = mapped_column(primary_key=True)
-    site: Mapped[str] = mapped_column(primary_key=True)
-    camera: Mapped[str] = mapped_column(primary_key=True)
-    reader: Mapped[str] = mapped_column(primary_key=True)
-
-    studies: Mapped[int]
-    patients: Mapped[int]
-    ungradable: Mapped[int]
-    photographs: Mapped[int]
-    unusable_photographs: Mapped[int]
-    signed: Mapped[int]
-    agreed: Mapped[int]
-    referred: Mapped[int]
-    minutes_to_read: Mapped[int]
-    minutes_to_read_squared: Mapped[int]
-    seen: Mapped[int]
-    days_to_be_seen: Mapped[int]
-    days_to_be_seen_squared: Mapped[int]
-    glaucoma: Mapped[int]
-    read_twice: Mapped[int]
-    agreed_twice: Mapped[int]
-
-
-CELL = ("month", "site", "camera", "reader")
-AMOUNTS = tuple(column.name for column in ProgrammeCount.__table__.columns if column.name not in CELL)
-
-
-@dataclass(frozen=True)
-class Contribution:
-    """What one study adds to the counts, and to which row."""
-
-    month: date
-    site: str
-    camera: str
-    reader: str
-    amounts: dict[str, int]
-
-
-class StudyCount(Table):
-    """What a study was last counted as, so that it can be taken out of the counts when it changes."""
-
-    __tablename__ = "study_counts"
-    __table_args__ = (
-        Index("ix_study_counts_for_thresholds", "site", "camera", "model_version", "diseased", "flagged_up_to"),
-    )
-
-    study_id: Mapped[int] = mapped_column(ForeignKey("studies.id"), primary_key=True)
-    pending: Mapped[Flag] = mapped_column(index=True)  # it dates from before the counts, and awaits housekeeping
-    contribution: Mapped[Contribution | None] = mapped_column(Json(Contribution))
-
-    # What the machine made of that revision, which is also what other thresholds are tried on.
-    revision: Mapped[Counter]
-    photographs: Mapped[Counter]
-    unusable_photographs: Mapped[Counter]
-    site: Mapped[Words]
-    camera: Mapped[Words]
-    model_version: Mapped[Words]
-    flagged_up_to: Mapped[int | None]  # how many of the thresholds on offer would flag it
-    diseased: Mapped[bool | None]

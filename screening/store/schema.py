@@ -11,6 +11,7 @@ from screening.store import (  # noqa: F401 (each adds its tables)
     order_tables,
     peer_tables,
     programme_tables,
+    quality_tables,
     reading_tables,
     tables,
     work_tables,
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
     from alembic.config import Config
 
 # The newest script's revision. Comparing with it spares most starts the import of Alembic.
-VERSION = "0014"
+VERSION = "0015"
 
 OUTDATED = "The database is from an earlier release. Start the service, or run `screening migrate`."
 

@@ -61,6 +61,7 @@ class Study(Table):
     birth_date: Mapped[date | None]
     sex: Mapped[Words]
     accession_number: Mapped[Words] = mapped_column(index=True)
+    ethnic_group: Mapped[Words] = mapped_column(server_default="")  # as its first photograph gives it
     camera: Mapped[Words]
     # By the camera's clock, so in no time zone. The local time of receipt if the file gives none, or a wrong one.
     taken_at: Mapped[datetime] = mapped_column(DateTime, default=datetime.now)

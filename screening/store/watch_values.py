@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Literal
 
+Against = Literal["past", "others"]
+
 
 @dataclass(frozen=True)
 class Observation:
@@ -29,14 +31,13 @@ class Observation:
 class Alert:
     """A signal on which a camera differs from its own past, or from the other cameras.
 
-    `value` and `usual` are two shares or two medians. `since` is the number of the first study that differed.
+    `since` is the number of the first study that was found to differ. `text` says what differs and what to check.
     """
 
     signal: str
-    against: Literal["past", "others"]
-    value: float
-    usual: float
+    against: Against
     since: int
+    text: str
 
 
 @dataclass(frozen=True)

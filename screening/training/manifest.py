@@ -53,6 +53,11 @@ class Row:
     cells: Mapping[str, str] = field(default_factory=dict, compare=False)
 
     @property
+    def study(self) -> str:
+        """Names the rows that are graded together: one patient's, at one visit. It is empty if the patient is."""
+        return self.patient and f"{self.patient}, visit {self.cells.get('visit', '')}"
+
+    @property
     def model_labelled(self) -> bool:
         """Whether networks drew the masks, as `screening manifest` and `screening label` record."""
         said = {self.cells.get(column, "").lower() for column in ("outlined_by", "masks_from")}

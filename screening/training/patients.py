@@ -13,14 +13,14 @@ THRESHOLDS = (0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.5)
 
 
 def with_patients(scores: Sequence[Score], floors: Floors) -> list[Score]:
-    """Adds each patient's outcome to the values of their first row. Their photographs are graded as one study.
+    """Add each patient's outcome to the values of their first row. One visit's photographs are graded as one study.
 
     A patient has glaucoma if any row says so, and is healthy if every row does. An eye without a row is not missed.
     """
     rows = defaultdict(list)
     for index, score in enumerate(scores):
-        if score.row.patient:
-            rows[score.row.patient].append(index)
+        if score.row.study:
+            rows[score.row.study].append(index)
     added = list(scores)
     for indices in rows.values():
         own = [scores[index] for index in indices]

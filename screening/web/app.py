@@ -36,6 +36,7 @@ from screening.web.orders import contacts
 from screening.web.orders import routes as orders
 from screening.web.orders import sheets as order_sheets
 from screening.web.patients import routes as patients
+from screening.web.programme import cameras
 from screening.web.programme import routes as programme
 from screening.web.rendering import render
 from screening.web.second_reading import routes as second_reading
@@ -60,6 +61,7 @@ PAGES = (
     second_reading,
     letters,
     programme,
+    cameras,
     operations,
     audit_log,
     reference,
@@ -79,6 +81,7 @@ APIS = (
     patients.api,
     contacts.api,
     programme.api,
+    cameras.api,
     operations.api,
     audit_log.api,
 )

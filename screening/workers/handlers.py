@@ -12,7 +12,7 @@ from screening.store.terms import Step
 from screening.workers.worker import StepHandler
 
 if TYPE_CHECKING:
-    from screening.pipeline.analyse import Assess
+    from screening.programme.thresholds import Assess
 
 Assessor = Callable[[Settings], "Assess"]
 

@@ -19,6 +19,7 @@ from screening.workers.worker import StepHandler, Worker
 EMBEDDED_SWEEP_SECONDS = 0.1
 BROKERED_SWEEP_SECONDS = 1.0
 HOUSEKEEPING_SECONDS = 3600
+WATCH_SECONDS = 300
 CLOCK_SECONDS = 10
 
 log = logging.getLogger(__name__)
@@ -41,9 +42,11 @@ class Steps:
                 worker = self._workers[step] = Worker(self._store, handler, self._timed if handler.set_aside else None)
                 if step is Step.REPORT and housekeeping:
                     from screening.operations.retention import tidy
+                    from screening.programme.watching import Watcher
 
                     stack.enter_context(Repeating(lambda: tidy(self._store, self._stopping), HOUSEKEEPING_SECONDS))
                     stack.enter_context(Repeating(lambda: jobs.undo_fast_clock(self._store), CLOCK_SECONDS))
+                    stack.enter_context(Repeating(Watcher(self._store), WATCH_SECONDS))
                 stack.enter_context(Heartbeat(self._store, step, handler.lanes))
                 stack.enter_context(worker.running(self._sweep_seconds()))
                 log.info("A worker is ready", extra={"step": step, "pid": os.getpid()})
@@ -59,6 +62,10 @@ class Steps:
         while not self._stopping.is_set():
             try:
                 handler = handler_of(step, store.settings, self._assessor)
+                if step is Step.ANALYSE:
+                    from screening.programme.weights import note_weights, weights_of
+
+                    note_weights(store, weights_of(store.settings))
             except ScreeningError as error:
                 log.warning("%s", error, extra={"step": step})
                 with store.write() as session:

@@ -140,7 +140,8 @@ def test_signed_studies_export_with_labels_and_no_identifiers(clinic, tmp_path):
     clinic.sign(1)
     clinic.sign(2, grade=Grade.LOW)
     rows = exported(tmp_path / "set")
-    assert [(row["glaucoma"], row["eye"]) for row in rows] == [("", "L"), ("0", "L"), ("0", "R"), ("1", "R")]
+    assert [(row["glaucoma"], row["eye"]) for row in rows] == [("0", "L"), ("0", "R"), ("1", "L"), ("1", "R")]
+    assert len({(row["visit"], row["diagnosis"], row["diagnosed_by"]) for row in rows}) == 2
     assert len({(row["patient"], row["split"]) for row in rows}) == 1
     assert len(read_manifest(tmp_path / "set").rows) == 4
 

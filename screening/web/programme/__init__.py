@@ -1,1 +1,1 @@
-"""The page that checks the programme, and each camera's threshold."""
+"""The pages that check the programme: its figures, its accuracy, and each camera's charts and threshold."""

@@ -5,7 +5,7 @@ A page has hundreds of cells, which template macros take several times as long t
 
 from markupsafe import Markup
 
-from screening.programme.figures import Estimate
+from screening.programme.estimates import Estimate
 
 
 def value(estimate: Estimate, unit: str) -> str:
@@ -27,14 +27,18 @@ def basis(estimate: Estimate, unit: str) -> Markup:
 
 def cell(estimate: Estimate, unit: str, top: float = 1) -> Markup:
     """Write a cell with the value, its basis and a plot of the interval on an axis from 0 to `top`."""
-    plot = ""
-    if estimate.value is not None and estimate.low is not None and estimate.high is not None:
-        low, middle, high = (100 * each / top for each in (estimate.low, estimate.value, estimate.high))
-        plot = (
-            '<svg class="range" viewBox="-3 -4 106 8" aria-hidden="true"><path class="grid" d="M0 0H100"/>'
-            f'<path d="M{low:.1f} 0H{high:.1f}"/><circle cx="{middle:.1f}" r="3"/></svg>'
-        )
+    plot = interval_plot(estimate, top)
     return Markup(f"<td><b>{value(estimate, unit)}</b><small>{basis(estimate, unit)}</small>{plot}</td>")
+
+
+def interval_plot(estimate: Estimate, top: float = 1) -> Markup:
+    if estimate.value is None or estimate.low is None or estimate.high is None:
+        return Markup()
+    low, middle, high = (100 * each / top for each in (estimate.low, estimate.value, estimate.high))
+    return Markup(
+        '<svg class="range" viewBox="-3 -4 106 8" aria-hidden="true"><path class="grid" d="M0 0H100"/>'
+        f'<path d="M{low:.1f} 0H{high:.1f}"/><circle cx="{middle:.1f}" r="3"/></svg>'
+    )
 
 
 def _number(amount: float, unit: str) -> str:

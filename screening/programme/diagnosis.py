@@ -1,0 +1,74 @@
+"""Whether a patient has the disease, as far as people have said. What the machine said never counts.
+
+The export, the estimates, the threshold page and the comparison of weights all take their answer from `references`.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date, timedelta
+from enum import StrEnum
+from typing import Literal
+
+from screening.eye.terms import Grade
+from screening.store.terms import FollowUpOutcome
+
+# Glaucoma changes slowly, so what a hospital found after one visit also describes the visits this near to it.
+SPEAKS_FOR = timedelta(days=365)
+
+
+class Diagnosis(StrEnum):
+    GLAUCOMA = "glaucoma"
+    SUSPECT = "suspect"
+    NO_GLAUCOMA = "no-glaucoma"
+
+
+BY_OUTCOME = {
+    FollowUpOutcome.GLAUCOMA: Diagnosis.GLAUCOMA,
+    FollowUpOutcome.SUSPECT: Diagnosis.SUSPECT,
+    FollowUpOutcome.NO_GLAUCOMA: Diagnosis.NO_GLAUCOMA,
+    FollowUpOutcome.OTHER_DISEASE: Diagnosis.NO_GLAUCOMA,
+}
+BY_GRADE = {Grade.HIGH: Diagnosis.GLAUCOMA, Grade.SUSPECT: Diagnosis.SUSPECT, Grade.LOW: Diagnosis.NO_GLAUCOMA}
+
+
+@dataclass(frozen=True)
+class Opinions:
+    """What people said of one visit: the readers' grades that stand, and the outcome of the referral that it led to."""
+
+    day: date
+    grades: tuple[Grade, ...] = ()
+    outcome: FollowUpOutcome | None = None
+
+
+@dataclass(frozen=True)
+class Reference:
+    """The diagnosis that the machine's grade is checked against, and who gave it."""
+
+    diagnosis: Diagnosis
+    by: Literal["hospital", "reader"]
+
+    @property
+    def diseased(self) -> bool:
+        """Whether screening should have flagged the patient."""
+        return self.diagnosis is not Diagnosis.NO_GLAUCOMA
+
+
+def references(visits: Sequence[Opinions]) -> list[Reference | None]:
+    """Return the reference for each of a patient's visits, which come oldest first, or None where it is unknown."""
+    found = [(visit.day, BY_OUTCOME[visit.outcome]) for visit in visits if visit.outcome and visit.outcome.seen]
+    return [_reference(visit, found) for visit in visits]
+
+
+def _reference(visit: Opinions, found: Sequence[tuple[date, Diagnosis]]) -> Reference | None:
+    if visit.outcome and visit.outcome.seen:
+        return Reference(BY_OUTCOME[visit.outcome], "hospital")
+    if by_then := [(day, diagnosis) for day, diagnosis in found if day <= visit.day + SPEAKS_FOR]:
+        day, diagnosis = by_then[-1]
+        # A disease lasts, but a clean bill of health runs out.
+        if diagnosis is not Diagnosis.NO_GLAUCOMA or day >= visit.day - SPEAKS_FOR:
+            return Reference(diagnosis, "hospital")
+    gravest = min((grade for grade in visit.grades if grade.graded), key=lambda grade: grade.rank, default=None)
+    found_later = any(day > visit.day and diagnosis is not Diagnosis.NO_GLAUCOMA for day, diagnosis in found)
+    if gravest is None or (gravest is Grade.LOW and found_later):
+        return None
+    return Reference(BY_GRADE[gravest], "reader")
