@@ -160,15 +160,18 @@ def test_the_camera_knows_of_a_one_eye_record_from_another_site(clinic, site):
     assert [(each["site"], each["summary"]) for each in visits] == [("north", "Left: good")]
 
 
-def test_a_follow_up_stays_with_its_studys_site_through_a_merge(clinic, site):
+def test_a_merge_leaves_one_referral_at_the_site_of_the_latest_visit(clinic, site):
     clinic.configure(sites=SITES)
     for place in ("south", "north"):
         clinic.sign(visit(clinic, place, "high", f"{place}-1"))
     clinic.act(correcting.merge, 2, 1)
     belongs_to(site, "local", "front-desk", "north")
     desk = signed_in(site, "local", "front-desk")
-    for query in ("listing=refer", "search=pat"):
-        assert [each["study_id"] for each in desk.get(f"/api/follow-ups?{query}").json()["follow_ups"]] == [2]
+    listed, found = (
+        desk.get(f"/api/follow-ups?{query}").json()["follow_ups"] for query in ("listing=refer", "search=pat")
+    )
+    assert [(each["study_id"], each["state"]) for each in listed] == [(2, "open")]
+    assert {each["study_id"] for each in found} == {2}
 
 
 def test_a_hold_tells_neither_site_the_numbers_of_the_others_study(clinic):
