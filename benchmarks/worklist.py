@@ -32,6 +32,17 @@ FEW, MANY = 500, 100_000
 REPEATS = 9
 USERS = {"every site": (), "one site": ("main",)}
 YESTERDAY = (NOW - timedelta(days=1)).date()
+PROGRAMME_PAGES = {
+    "programme": "/programme",
+    "programme, three years": "/programme?months=36",
+    "programme by reader": "/programme?by=reader",
+    "programme by ethnic group": "/programme?by=ethnic_group",
+    "accuracy": "/programme/accuracy",
+    "accuracy by age, three years": "/programme/accuracy?by=age&months=36",
+    "cameras": "/programme/cameras",
+    "a camera's charts": "/programme/cameras/1/charts",
+    "a camera's thresholds": "/programme/cameras/1",
+}
 PAGES = {
     "first page": "/",
     "a page far down": "/?after=3-300",
@@ -71,9 +82,6 @@ PAGES = {
     "a patient": "/patients/{patient}",
     "camera": "/camera",
     "second reading": "/second-reading",
-    "programme": "/programme",
-    "programme, three years": "/programme?months=36",
-    "a camera's thresholds": "/programme/cameras/1",
     "API": "/api/studies",
 }
 
@@ -85,9 +93,9 @@ def figures(detail=False):
             with ExitStack() as stack:
                 sites = [_serve(stack, Path(folder, database, str(count)), make_url(), count) for count in (FEW, MANY)]
                 for user, own in USERS.items():
-                    yield from _pages(
-                        f"{database}, {user}", [_client(stack, site, own) for site in sites], server, detail
-                    )
+                    clients = [_client(stack, site, own) for site in sites]
+                    yield from _pages(f"{database}, {user}", clients, server, detail)
+                    yield from _programme(f"{database}, {user}", clients[-1], server)
                 yield from _letters(database, sites[-1].store, server)
 
 
@@ -130,6 +138,13 @@ def _pages(title, clients, server, detail):
     yield Figure(
         f"  most over the same page with {FEW}", max(many[name] / few[name] for name in PAGES), "times", at_most=2
     )
+
+
+def _programme(title, client, server):
+    """These pages add up every study of their period, so they have a goal of their own."""
+    for name, path in PROGRAMME_PAGES.items():
+        ((clock, cpu),) = _medians([lambda path=path: client.get(path).raise_for_status()], server)
+        yield Figure(f"{title}, {name} (CPU {cpu:.0f} ms)", clock, "ms", at_most=100)
 
 
 def _letters(database, store, server):

@@ -35,7 +35,7 @@ def demo(paths: tuple[Path, ...], out: Path, wait: bool | None) -> None:
 
     from screening.batch.folders import find_photographs
     from screening.batch.table import counted
-    from screening.demo import camera, orders, programme, showing
+    from screening.demo import camera, orders, programme, quality, showing
     from screening.demo.clinic import open_clinic
     from screening.eye.terms import NOT_A_DEVICE
     from screening.settings import load_settings
@@ -70,6 +70,7 @@ def demo(paths: tuple[Path, ...], out: Path, wait: bool | None) -> None:
             if (wait := sys.stdin.isatty() if wait is None else wait) and not paths:
                 click.echo("Adding sample patients, with altered pictures and made-up readings, to fill every page.")
                 programme.fill(clinic, Path(name), stopping)
+                quality.add_history(clinic.store)
                 orders.add_absentees(clinic)
             click.echo(f"This link signs in to the worklist: {site.demo_link()}")
             if wait:

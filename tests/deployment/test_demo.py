@@ -27,7 +27,10 @@ FULL_PAGES = {
     "/actions?action=booked": "SAMPLE-6",
     "/orders": "SAMPLE-13",
     "/orders?missed=true": "SAMPLE-14",
-    "/programme": "Sample Reader 1",
+    "/programme?by=reader": "Sample Reader 1",
+    "/programme/accuracy": "Patients missed",
+    "/programme/cameras": "Needs a check",
+    "/operations?only=held": "Lower the flash",
     "/operations": "identity is in doubt",
 }
 
