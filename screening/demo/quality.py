@@ -1,7 +1,7 @@
 """Half a year of made-up history for the demo's Programme pages, from three cameras of which one has drifted.
 
-Screening this many studies would take minutes, so only the rows that those pages read are written. The studies that they
-belong to are withdrawn ones from the archive, which no list of work shows.
+Screening this many studies would take minutes, so only the rows that those pages read are written. The studies
+that they belong to are withdrawn ones from the archive, which no list of work shows.
 """
 
 import math

@@ -12,7 +12,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from screening.eye.assessment import Assessment
-from screening.eye.grades import as_risk
 from screening.eye.photograph import Appearance
 from screening.eye.reasons import Code
 from screening.eye.terms import Grade
@@ -79,7 +78,7 @@ SIGNALS = {
         *(Code.SEVERAL_EYES, Code.PAGE, Code.FILE_DECLINED, Code.FRAME_NOT_EXAMINED),
     ),
     "cdr": _measure("Median vertical CDR", attrgetter("cdr"), _READ_SOME, "{:.2f}".format),
-    "risk": _measure("Median risk", attrgetter("risk"), _READ_SOME, as_risk),
+    "risk": _measure("Median risk", attrgetter("risk"), _READ_SOME, "{:.1%}".format),
     "haze": _measure("Median doubt in the outlines", attrgetter("haze"), _CLEAN, "{:.1%}".format, fault=True),
     "brightness": _of_the_picture("Median brightness", attrgetter("brightness"), "Check the flash and the exposure."),
     "contrast": _of_the_picture("Median contrast", attrgetter("contrast"), _CLEAN, "{:.1%}".format),

@@ -171,3 +171,9 @@ def test_a_mask_reads_the_same_in_each_convention(levels, form, tmp_path):
     picture.save(tmp_path / "mask.png")
     row = Row(Path("a"), (tmp_path / "mask.png",), True, None, None, "", "val")
     assert np.array_equal(read_masks(row, 300, 300)[0], mask)
+
+
+def test_a_later_visit_that_was_flagged_does_not_hide_a_miss():
+    visits = [scored("1", True, "L", grade) for grade in ("low", "high")]
+    scores = [replace(each, row=replace(each.row, cells={"visit": str(n)})) for n, each in enumerate(visits)]
+    assert evaluate_set(scores, 0.2, Floors(), 0.1).figures["patients_caught"].value == 0.5

@@ -34,14 +34,16 @@ class Plot:
             return round(WIDTH * (1 - ((today - week.monday).days // 7 + 0.5 - shift) / WEEKS), 1)
 
         own, *rest = ([week for week in each.weeks if x(week) > 0] for each in (chart, *others) if each)
-        values = [chart.centre, *(end for week in own for end in (week.low, week.high))]
+        # A week of few studies has very wide limits, which are cut off rather than let flatten the chart.
+        busiest = max(chart.weeks, key=lambda week: week.studies)
+        values = [chart.centre, busiest.low, busiest.high]
         values += [week.value for weeks in (own, *rest) for week in weeks]
         margin = (max(values) - min(values)) / 10 or chart.centre / 10 or 0.01
         bottom, top = 0 if signal.is_share else max(min(values) - margin, 0), max(values) + margin
         top = min(top, 1) if signal.is_share else top
 
         def y(value: float) -> float:
-            return round(HEIGHT * (top - value) / (top - bottom), 1)
+            return round(HEIGHT * min(max((top - value) / (top - bottom), 0), 1), 1)
 
         upper = [(x(week, shift), y(week.high)) for week in own for shift in (-0.5, 0.5)]
         lower = [(x(week, shift), y(week.low)) for week in own for shift in (-0.5, 0.5)]
