@@ -17,7 +17,7 @@ from screening.store import patient_tables
 from screening.store.patient_tables import Camera, Patient
 from screening.store.programme_tables import SecondReading
 from screening.store.quality_tables import CameraWatch, ProgrammeStudy, Stratum
-from screening.store.search import terms_of
+from screening.store.search import folded_id, terms_of
 from screening.store.tables import Delivery, Finding, FollowUp, Photograph, Review, Revision, Study, StudyTerm
 from screening.store.terms import DeliveryState, FollowUpState, PhotographState, StudyState, now
 from screening.store.watch_values import Observation
@@ -47,7 +47,10 @@ def fill(store, count):
     rows = {
         patient_tables.Site: [{"name": site.name} for site in SITES[1:]],  # The first comes with the tables.
         Camera: [{"site": site, "name": name} for site, name in cameras],
-        Patient: [_pick(each, "id", "site", "patient_id", "patient_name") for each in studies],
+        Patient: [
+            _pick(each, "id", "site", "patient_id", "patient_name") | {"folded_id": folded_id(each["patient_id"])}
+            for each in studies
+        ],
         Study: studies,
         StudyTerm: [
             {"term": term, "study_id": each["id"]}

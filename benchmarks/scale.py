@@ -26,7 +26,7 @@ FEW, MANY = 1_000, 1_000_000
 BURST = 60
 COPIED = ("patients", "studies", "photographs", "revisions", "deliveries")
 # Columns that are indexed and differ for each study.
-DISTINCT = ("uid", "patient_id", "accession_number", "file", "close_up_file")
+DISTINCT = ("uid", "patient_id", "folded_id", "accession_number", "file", "close_up_file")
 SPACING = 10**4
 
 

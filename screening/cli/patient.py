@@ -28,11 +28,12 @@ def find(patient_id: str | None) -> None:
 
     from screening.pathway.loading import visits_of
     from screening.patients.acts import name
+    from screening.patients.matching import has_id
     from screening.reports.wording import printable
     from screening.store import audit
     from screening.store.patient_tables import Patient
 
-    wanted = Patient.patient_id == patient_id.strip() if patient_id else Patient.in_doubt
+    wanted = has_id(patient_id.strip()) if patient_id else Patient.in_doubt
     with existing_store() as store, store.write() as session:
         found = session.scalars(select(Patient).where(wanted).order_by(Patient.patient_id, Patient.id)).all()
         for record in found:

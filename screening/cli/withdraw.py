@@ -41,7 +41,8 @@ def withdraw(photographs: tuple[int, ...], reason: str, only_list: bool, yes: bo
 
 
 def list_removals(store: "Store", studies: set[int] | None) -> None:
-    from screening.reading.withdrawal import objects_to_remove
+    from screening.reading.removals import objects_to_remove
+    from screening.reports.wording import printable
 
     with store.read() as session:
         removals = [each for each in objects_to_remove(session) if studies is None or each.study_id in studies]
@@ -49,6 +50,8 @@ def list_removals(store: "Store", studies: set[int] | None) -> None:
         click.echo("No PACS holds an object that was taken back.")
         return
     click.echo("If the PACS ignores rejection notes, remove these objects from it:")
-    click.echo("destination\tkind\tstudy UID\tSOP instance UID")
+    click.echo("destination\tkind\tstudy UID\tSOP instance UID\tpatient ID")
     for each in removals:
-        click.echo(f"{each.destination}\t{each.kind}\t{each.study_uid}\t{each.uid}")
+        click.echo(
+            f"{each.destination}\t{each.kind}\t{each.study_uid}\t{each.uid}\t{printable(each.filed_as.patient_id)}"
+        )

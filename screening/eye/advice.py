@@ -22,7 +22,9 @@ IN_A_WORD = {
     Code.REJECTED: "a reader rejected it",
     Code.EYE_IN_DOUBT: "it may be the other eye",
 }
-WHICH_EYE = "Check that this eye was photographed. If the two pictures were only swapped, a reader can change that."
+WHICH_EYE = (
+    "Check that this eye was photographed. If the two pictures were only swapped, swap them back, or tell a reader."
+)
 
 
 class Step(StrEnum):

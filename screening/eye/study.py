@@ -97,7 +97,7 @@ def grade_study(
     """Grade a study by its worse eye. It is low only when everything that should be seen was seen, and is low."""
     known = circumstances or Circumstances()
     meant = {i: found for i, found in enumerate(assessments) if found.meant_as_photograph}
-    eyes = [_grade_eye(eye, meant) for eye in (*Eye, None) if eye or any(not found.eye for found in meant.values())]
+    eyes = _grade_eyes(meant)
     if not meant:
         causes = dict.fromkeys(reason for found in assessments for reason in found.reason_codes)
         return StudyVerdict(Grade.DECLINED, (because(Code.NO_PHOTOGRAPH), *causes), tuple(eyes))
@@ -172,8 +172,22 @@ def _retaken(found: "Assessment", others: Iterable["Assessment"]) -> bool:
     )
 
 
-def _grade_eye(eye: Eye | None, meant: dict[int, "Assessment"]) -> EyeVerdict:
-    own = {index: found for index, found in meant.items() if found.eye is eye}
+def _grade_eyes(meant: dict[int, "Assessment"]) -> list[EyeVerdict]:
+    """Grade each eye, from the photographs that are surely of it if it has any.
+
+    One whose eye is in doubt then counts as of an unknown eye, if it is graver than both, so it still raises the study.
+    """
+    sure = {found.eye for found in meant.values() if found.grade.graded and not found.eye_in_doubt}
+    displaced = {index: found for index, found in meant.items() if found.eye_in_doubt and found.eye in sure}
+    kept = {index: found for index, found in meant.items() if index not in displaced}
+    eyes = [_grade_eye(eye, {index: found for index, found in kept.items() if found.eye is eye}) for eye in Eye]
+    gravest = min(eye.grade.rank for eye in eyes)
+    unknown = {index: found for index, found in kept.items() if not found.eye}
+    unknown |= {index: found for index, found in displaced.items() if found.grade.rank < gravest}
+    return [*eyes, _grade_eye(None, unknown)] if unknown else eyes
+
+
+def _grade_eye(eye: Eye | None, own: dict[int, "Assessment"]) -> EyeVerdict:
     if not own:
         return EyeVerdict(eye, Grade.UNGRADABLE, (because(Code.EYE_MISSING),))
     index = min(own, key=lambda index: (_retaken(own[index], own.values()), severity(own[index])))
@@ -183,7 +197,7 @@ def _grade_eye(eye: Eye | None, meant: dict[int, "Assessment"]) -> EyeVerdict:
         return EyeVerdict(eye, Grade.UNGRADABLE, reasons, index)
     if chosen.grade is Grade.LOW and any(found.grade is Grade.SUSPECT for found in own.values()):
         reasons += (because(Code.CLEARER_STANDS),)
-    in_doubt = all(found.eye_in_doubt for found in own.values() if found.grade.graded)
+    in_doubt = eye is not None and all(found.eye_in_doubt for found in own.values() if found.grade.graded)
     return EyeVerdict(eye, chosen.grade, reasons, index, in_doubt)
 
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from datetime import date, timedelta
 from enum import StrEnum
 
-from sqlalchemy import exists, func, select, update
+from sqlalchemy import ColumnElement, exists, func, select, update
 
 from screening.dicom.header import Details
 from screening.dicom.instance import read_instance
@@ -17,7 +17,7 @@ from screening.pipeline.receive import Receipt, receive, release
 from screening.settings import Settings
 from screening.store.database import Store, upsert
 from screening.store.peer_tables import Erased
-from screening.store.tables import Backfill, Study
+from screening.store.tables import Backfill, Photograph, Study
 from screening.store.terms import Step, now
 from screening.store.work_tables import Job
 
@@ -58,7 +58,7 @@ class Fetcher:
         self._archive.fetch(study_uid, series)
         release(self.store, self._receipts)
         with self.store.read() as session:
-            if not session.scalar(select(exists().where(Study.uid == study_uid))):
+            if not session.scalar(select(_is_received(study_uid))):
                 raise FetchError(
                     "The archive says that it sent the study, but no photograph of it arrived. Either it holds none "
                     f"(only a video, say), or the archive has another address for {self.store.settings.ae_title}."
@@ -80,7 +80,7 @@ class Backfiller:
         with self._store.read() as session:
             if asked := session.get(Backfill, study_uid):
                 return asked.fetched_at is not None
-            return bool(session.scalar(select(exists().where(Study.uid == study_uid))))
+            return bool(session.scalar(select(_is_received(study_uid))))
 
     def fetch(self, study_uid: str, send_results: bool, on_wait: Callable[[], object] = lambda: None) -> Fetched:
         """Fetch a study unless it is here. Raises FetchError if it did not come whole, for the next run to retry."""
@@ -138,3 +138,7 @@ def archive_of(settings: Settings) -> Peer:
 def days(first: date, last: date) -> list[date]:
     """The days of a range, newest first, since a recent photograph says most about a patient today."""
     return [last - timedelta(days=back) for back in range((last - first).days + 1)]
+
+
+def _is_received(study_uid: str) -> ColumnElement[bool]:
+    return exists().where(Study.uid == study_uid) | exists().where(Photograph.study_uid == study_uid)

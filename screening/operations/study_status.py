@@ -26,7 +26,7 @@ def find_studies(session: Session, query: str) -> list[Study]:
     """The newest studies with this number, study UID, instance UID, patient ID or accession number."""
     query = query.strip()
     ways = [select(Study.id).where(column == query) for column in (Study.uid, Study.patient_id, Study.accession_number)]
-    ways.append(select(Photograph.study_id).where(Photograph.uid == query))
+    ways += [select(Photograph.study_id).where(column == query) for column in (Photograph.uid, Photograph.study_uid)]
     if query.isascii() and query.isdigit() and len(query) < 18:
         ways.append(select(Study.id).where(Study.id == int(query)))
     loosely = select(StudyTerm.study_id).where(StudyTerm.term == "".join(words_of(query)))

@@ -54,7 +54,7 @@ def apply_plan(session: Session, settings: Settings, patient: Patient, changes: 
 def _correct_the_date(study: Study, patient: Patient) -> bool:
     """Date a study by its arrival if its camera's time is impossible, and by the camera again once it no longer is."""
     camera_time, arrival = study.wrong_time or study.taken_at, study.received_at.astimezone().replace(tzinfo=None)
-    wrong = is_impossible(camera_time, arrival, study.birth_date or patient.birth_date)
+    wrong = is_impossible(camera_time, arrival, patient.birth_date or study.birth_date)
     if wrong == (study.wrong_time is not None):
         return False
     study.taken_at, study.wrong_time = (arrival, camera_time) if wrong else (camera_time, None)

@@ -22,7 +22,7 @@ from screening.pathway.history import (
 from screening.pathway.recommending import for_grade, step_of
 from screening.store.patient_tables import Patient
 from screening.store.programme_tables import SecondReading
-from screening.store.tables import Finding, FollowUp, Photograph, Review, Revision, Study
+from screening.store.tables import Finding, FlaggedPicture, FollowUp, Photograph, Review, Revision, Study
 from screening.store.terms import LEFT_OUT, Ending, FollowUpState, PhotographState, StudyState
 
 # These run at every change to a patient, so they are built once.
@@ -44,16 +44,25 @@ _counted = select(Photograph.study_id).join(Study).where(_theirs, Photograph.sta
 _is_held, _is_withdrawn = (
     cast(_other.state, Text) == state.value for state in (PhotographState.HELD, PhotographState.WITHDRAWN)
 )
-# A held photograph may belong to any study that shares its study's UID or its own.
+# A held photograph may belong to any study that shares its study's UID or its own, or whose picture it copies.
 _HELD = (
     select(Study.id)
     .join(_others_study, _others_study.uid == Study.uid)
     .join(_other, _other.study_id == _others_study.id)
     .where(_theirs, _is_held)
-    .union(_counted.join(_other, _other.uid == Photograph.uid).where(_is_held))
+    .union(
+        _counted.join(_other, _other.uid == Photograph.uid).where(_is_held),
+        _counted.join(_others_study, _others_study.uid == Photograph.study_uid)
+        .join(_other, _other.study_id == _others_study.id)
+        .where(_is_held),
+        _counted.join(_other, _other.fingerprint == Photograph.fingerprint).where(
+            _is_held, _other.copy_of_id == Photograph.id
+        ),
+    )
 )
 _PERHAPS_MISFILED = _counted.where(
-    Photograph.misfiled_as.is_not(None) | exists().where(_other.fingerprint == Photograph.fingerprint, _is_withdrawn)
+    exists().where(FlaggedPicture.fingerprint == Photograph.fingerprint)
+    | exists().where(_other.fingerprint == Photograph.fingerprint, _is_withdrawn)
 )
 
 
@@ -107,7 +116,7 @@ def load(session: Session, patient: Patient, *, afresh: bool = False) -> Loaded:
             second_look=study.second_look,
             examination=study.examination,
             cdrs=study.comparable_cdrs or (),
-            born=study.birth_date or patient.birth_date,
+            born=patient.birth_date or study.birth_date,
             wrong_date=study.wrong_time.date() if study.wrong_time else None,
             issued_at=issued.get(study.id),
             site=study.site,
@@ -123,13 +132,15 @@ def load(session: Session, patient: Patient, *, afresh: bool = False) -> Loaded:
 
 
 def misfiled_as(session: Session, pictures: Collection[Photograph]) -> Grade | None:
-    """Find whether a reader's last word on one of these pictures, before a withdrawal, was high or suspect."""
+    """Find whether a reader had one of these pictures as high or suspect when it was withdrawn or erased."""
     withdrawn = select(Photograph.id).filter_by(state=PhotographState.WITHDRAWN)
-    withdrawn = withdrawn.where(Photograph.fingerprint.in_({each.fingerprint for each in pictures}))
+    fingerprints = {each.fingerprint for each in pictures}
+    withdrawn = withdrawn.where(Photograph.fingerprint.in_(fingerprints))
     signed = select(Finding.photograph_id, Revision.grade).select_from(Revision).join(Revision.findings)
     signed = signed.where(Finding.photograph_id.in_(withdrawn), Revision.review_id.is_not(None)).order_by(Revision.id)
     last = {row.photograph_id: row.grade for row in session.connection().execute(signed)}.values()
-    said = {*last, *(each.misfiled_as for each in pictures)}
+    erased = session.scalars(select(FlaggedPicture.grade).where(FlaggedPicture.fingerprint.in_(fingerprints)))
+    said = {*last, *erased}
     return next((grade for grade in (Grade.HIGH, Grade.SUSPECT) if grade in said), None)
 
 

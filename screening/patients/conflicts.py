@@ -4,21 +4,12 @@ A photograph that contradicts another is held, and never merged or overwritten, 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from screening.dicom.header import Details
 from screening.eye.terms import Eye
-from screening.patients.identity import contradictions, is_correction, one_sitting, one_slip
+from screening.patients.identity import DETAIL_NAMES, contradictions, is_correction, one_sitting, one_slip
 from screening.store.terms import LEFT_OUT, PhotographState
-
-DETAIL_NAMES = {
-    "patient_id": "patient ID",
-    "issuer": "issuer",
-    "patient_name": "name",
-    "birth_date": "birth date",
-    "sex": "sex",
-    "accession_number": "accession number",
-}
 
 
 @dataclass(frozen=True)
@@ -64,17 +55,18 @@ class Placing:
     """The study that an instance joins, or None for a new one.
 
     It `repeats` one that is known, or is held because it `contradicts` one. `corrects` says that the two differ only
-    in their details.
+    in their details, and `copies` that they have the same pixels under other UIDs and patients.
     """
 
     study_id: int | None
     repeats: Filed | None = None
     contradicts: Filed | None = None
     corrects: bool = False
+    copies: bool = False
 
 
-def place(new: Filed, neighbours: Sequence[Filed]) -> Placing:
-    """Decide on an instance, given everything that was received under its instance UID or its study UID."""
+def place(new: Filed, neighbours: Sequence[Filed], same_pixels: Sequence[Filed] = ()) -> Placing:
+    """Decide on an instance, given what was received under its instance UID or its study UID, or with its pixels."""
     by_id = {each.id: each for each in neighbours}
     copies = [each for each in neighbours if each.is_labelled_as(new) and each.fingerprint == new.fingerprint]
     originals = [by_id[each.copy_of or each.id] if each.state is PhotographState.DUPLICATE else each for each in copies]
@@ -88,7 +80,10 @@ def place(new: Filed, neighbours: Sequence[Filed]) -> Placing:
     study_id = _own_study(new, neighbours)
     withdrawn = [each for each in neighbours if each.state is PhotographState.WITHDRAWN and each.uid == new.uid]
     against = conflicts_of(new, study_id, neighbours) + [each for each in withdrawn if each.study_id == study_id]
-    return Placing(study_id, contradicts=against[0] if against and new.is_photograph else None)
+    if against and new.is_photograph:
+        return Placing(study_id, contradicts=against[0])
+    anothers = next((each for each in same_pixels if each.study_id != study_id and _is_anothers(each, new)), None)
+    return Placing(study_id, contradicts=anothers, copies=anothers is not None)
 
 
 def conflicts_of(new: Filed, study_id: int | None, neighbours: Sequence[Filed]) -> list[Filed]:
@@ -108,6 +103,9 @@ def why_held(new: Filed, placing: Placing) -> str:
         return correction_of(other.id, other.filed_as, new.sent_as)
     if other.state is PhotographState.WITHDRAWN:
         return f"Its instance UID was withdrawn from this study before, as photograph {other.id}."
+    if placing.copies:
+        where = f"as photograph {other.id} in study {other.study_id}" if other.site == new.site else "at another site"
+        return f"The same picture was received before under another patient, {where}."
     if other.site != new.site:
         return f"Its {'instance' if other.uid == new.uid else 'study'} UID was received before, at another site."
     if other.uid != new.uid:
@@ -124,6 +122,11 @@ def why_held(new: Filed, placing: Placing) -> str:
 def correction_of(photograph_id: int, before: Details, after: Details) -> str:
     changed = " and ".join(DETAIL_NAMES[name] for name in contradictions(before, after)) or "details"
     return f"It is a correction: photograph {photograph_id} again, with another {changed}."
+
+
+def _is_anothers(copy: Filed, new: Filed) -> bool:
+    """Return whether a copy is filed under someone else. A PACS may add or drop the issuer of one person's ID."""
+    return not one_sitting(copy.filed_as, replace(new.sent_as, issuer=copy.filed_as.issuer))
 
 
 def _own_study(new: Filed, neighbours: Sequence[Filed]) -> int | None:

@@ -3,30 +3,30 @@
 from dataclasses import asdict, replace
 from typing import Any
 
-from sqlalchemy import delete, insert
+from sqlalchemy import delete
 from sqlalchemy.orm import Session
 
+from screening.dicom.contact import Contact
 from screening.dicom.header import Details
 from screening.errors import ScreeningError, StaleError
 from screening.eye.reasons import Code, because
 from screening.eye.terms import WithdrawalCause
+from screening.orders.placing import orders_of
 from screening.pathway.loading import visits_of
 from screening.patients import matching
 from screening.patients.acts import Act, name, name_study
-from screening.patients.conflicts import DETAIL_NAMES
-from screening.patients.identity import contradictions, one_sitting
+from screening.patients.contacts import contact_of, update_contact
+from screening.patients.identity import DETAIL_NAMES, doubtful_fields, doubts, one_sitting
+from screening.patients.indexing import index_again
+from screening.reading.removals import wrong_at_source
 from screening.reading.revisions import issue_again, results_resting_on, take_back
-from screening.settings import ResultKind
 from screening.settings.peers import MESSAGES
 from screening.store.database import lock_patients, lock_study
 from screening.store.deliveries import send_again_by_fhir
+from screening.store.order_tables import PatientContact
 from screening.store.patient_tables import KeptApart, Patient
-from screening.store.search import terms_of
-from screening.store.tables import Study, StudyTerm
+from screening.store.tables import Study
 from screening.store.terms import StudyState, today
-
-# A sender waits on this, so it is built once.
-_ADD_TERMS = insert(StudyTerm)
 
 
 def correct(act: Act, person_id: int, details: Details) -> None:
@@ -35,8 +35,6 @@ def correct(act: Act, person_id: int, details: Details) -> None:
     typed: dict[str, Any] = {field: text.strip() for field, text in asdict(details).items() if isinstance(text, str)}
     before, details = patient.details, replace(replace(details, **typed), accession_number="")
     changes = {field: value for field, value in asdict(details).items() if value != getattr(before, field)}
-    if not changes:
-        return
     if any(
         len(text) > 64 or not text.isprintable() or "\\" in text for text in changes.values() if isinstance(text, str)
     ):
@@ -45,41 +43,69 @@ def correct(act: Act, person_id: int, details: Details) -> None:
         raise ScreeningError("A correction cannot leave the ID or the name blank. Give every detail, changed or not.")
     if changes.get("birth_date") and changes["birth_date"] > today():
         raise ScreeningError("The birth date is in the future.")
-    matching.set_details(patient, details)
-    act.effects.append(f"Corrected: the record of {name(before)}, to {name(details)}.")
+    if changes:
+        matching.set_details(patient, details)
+        act.effects.append(f"Corrected: the record of {name(before)}, to {name(details)}.")
     for study in visits_of(act.session, patient.id):
-        if study.state is not StudyState.WITHDRAWN:
-            refile(act, lock_study(act.session, study.id), replace(study.details, **changes))
-        act.audit("corrected a patient's details", study.id, ", ".join(DETAIL_NAMES[field] for field in changes))
-    _mark_doubts(act, patient, before)
-    act.effects += [
-        f"In doubt, until you merge the two or keep them apart: record {other.id} has that ID too."
-        for other in matching.doubted_with(act.session, act.settings, patient)
-    ]
+        # A merge leaves studies under the other record's name, birth date or sex.
+        wanted = changes | {field: getattr(details, field) for field in doubtful_fields(study.details, details)}
+        if wanted and study.state is not StudyState.WITHDRAWN:
+            refile(act, lock_study(act.session, study.id), replace(study.details, **wanted))
+            act.audit("corrected a patient's details", study.id, ", ".join(DETAIL_NAMES[field] for field in wanted))
+        elif changes:
+            act.audit("corrected a patient's details", study.id, ", ".join(DETAIL_NAMES[field] for field in changes))
+    _settle(act, patient, before)
+    if changes and (others := matching.doubted_with(act.session, act.settings, patient)):
+        who = f"record {others[0].id} has" if len(others) == 1 else f"{len(others)} other records have"
+        act.effects.append(f"In doubt, until you merge them or keep them apart: {who} that ID too.")
 
 
 def correct_study(act: Act, study: Study, details: Details) -> None:
-    """Correct one locked study's details, and give it to the patient whom they now name."""
+    """Correct one locked study, and with it either its patient's record or whose study it is."""
     session, before, own = act.session, study.patient, study.filed_under
     if details == study.details:
         return
-    was = own.details
+    was, sent_before = own.details, study.details
     refile(act, study, details)
-    others = [each for each in matching.records_under(session, act.settings, study.site, details) if each is not own]
-    alone = len(visits_of(session, before.id)) == 1 and len(before.records) == 1
+    alone = len(visits_of(session, before.id)) == 1 and len(before.records) == 1 and not orders_of(session, before)
+    doubtful = doubtful_fields(was, details)
     still_fits = one_sitting(was, replace(details, issuer=was.issuer))
-    found = None if still_fits else matching.match(session, details, others)
-    if found is None and (alone or still_fits):
+    found = None if still_fits else matching.find_patient(session, act.settings, study.site, details)
+    # The record had the very birth date or sex that is corrected. Another name may mean another person.
+    shared = "patient_name" not in doubtful and all(
+        getattr(sent_before, each) == getattr(was, each) for each in doubtful
+    )
+    if found is None and (alone or still_fits or (doubtful and shared)):
         matching.update_details(own, details)
+        _correct_other_visits(act, own, {field: getattr(details, field) for field in doubtful})
     else:
         study.filed_under = found or matching.add_patient(session, study.site, details)
         (study.patient,) = lock_patients(session, study.filed_under.survivor.id)
-    _mark_doubts(act, before, was)
+    _settle(act, before, was)
     if study.patient is not before:
-        _mark_doubts(act, study.patient)
+        _settle(act, study.patient)
+        where = f"record {study.patient.id}" if found else "a new record, which shares no history with that one"
+        act.effects.append(f"Moved from record {before.id} to {where}: {name_study(study)}.")
         if alone:
-            session.execute(delete(KeptApart).where((KeptApart.first_id == own.id) | (KeptApart.second_id == own.id)))
-            session.delete(own)
+            _remove_empty_record(session, own, study.patient)
+
+
+def _correct_other_visits(act: Act, record: Patient, changes: dict[str, Any]) -> None:
+    """Carry a correction of a record's name, birth date or sex to each study that is filed under it."""
+    if not changes:
+        return
+    act.effects.append(f"Corrected: record {record.id}, to {name(record.details)}.")
+    for study in visits_of(act.session, record.survivor.id):
+        if study.filed_under is record and study.state is not StudyState.WITHDRAWN:
+            refile(act, lock_study(act.session, study.id), replace(study.details, **changes))
+
+
+def _remove_empty_record(session: Session, record: Patient, successor: Patient) -> None:
+    if contact_of(session, successor) == Contact():
+        update_contact(session, successor, contact_of(session, record))
+    session.execute(delete(PatientContact).where(PatientContact.person_id == record.id))
+    session.execute(delete(KeptApart).where((KeptApart.first_id == record.id) | (KeptApart.second_id == record.id)))
+    session.delete(record)
 
 
 def refile(act: Act, study: Study, details: Details) -> None:
@@ -99,10 +125,7 @@ def refile(act: Act, study: Study, details: Details) -> None:
     # Under the same ID, a health record takes the next message as a correction.
     kept = frozenset() if {"patient_id", "issuer"} & set(changed) else MESSAGES
     results = results_resting_on(study, revisions, {photograph.id for photograph in study.photographs})
-    # Once retention has removed an upload's pixels, the PACS has the only copy.
-    results = [
-        each for each in results if each.kind not in kept and (each.file or each.kind is not ResultKind.PHOTOGRAPH)
-    ]
+    results = [each for each in results if each.kind not in kept and not each.is_only_copy]
     if revisions or results:
         take_back(session, study, revisions, results, WithdrawalCause.CORRECTED)
     # Release 0.1.0 noted neither, and they were its study's until now.
@@ -112,13 +135,13 @@ def refile(act: Act, study: Study, details: Details) -> None:
         revision.filed_as = revision.filed_as or before
     for field in changed:
         setattr(study, field, getattr(details, field))
-    session.execute(delete(StudyTerm).filter_by(study_id=study.id))
-    index_study(act.session, study.id, details)
     if newest:
         for earlier in dict.fromkeys(filter(None, (signed, newest))):
             issue_again(session, study, earlier, because(Code.DETAILS_CORRECTED))
         study.state, study.machine_grade = as_it_stood
         act.effects.append(f"Taken back and sent again, with any signature: the results of {name_study(study)}.")
+    if by_hand := wrong_at_source(study):
+        act.effects.append(f"For you to do, for study {study.id}: {by_hand}")
 
 
 def merge(act: Act, person_id: int, into_id: int) -> None:
@@ -132,7 +155,12 @@ def merge(act: Act, person_id: int, into_id: int) -> None:
     for study in visits_of(act.session, merged.id):
         _move(act, study, survivor, f"Its patient's record {merged.id} was merged into record {survivor.id}.")
         act.audit("merged two patients", study.id, f"Record {merged.id} into {survivor.id}")
-    _mark_doubts(act, survivor)
+        if differing := doubts(study.details, survivor.details):
+            act.effects.append(
+                f"Pages and letters follow record {survivor.id}, but the results of study {study.id} went out under "
+                f"another {' and '.join(differing)}. Correct the record, even unchanged, to send them again."
+            )
+    _settle(act, survivor)
 
 
 def unmerge(act: Act, person_id: int) -> None:
@@ -147,13 +175,10 @@ def unmerge(act: Act, person_id: int) -> None:
         if study.filed_under.survivor is record:
             _move(act, study, record, f"Its patient's record {record.id} was separated from record {survivor.id}.")
             send_again_by_fhir(act.session, study, act.settings)
-            # A correction made meanwhile gave it the other person's.
-            own = study.filed_under.details
-            restored = {field: getattr(own, field) for field in contradictions(study.details, own)}
-            refile(act, study, replace(study.details, **restored))
+            refile(act, study, _without_borrowed(study))
             act.audit("undid a merge", study.id, f"Record {record.id} from {survivor.id}")
-    _mark_doubts(act, survivor)
-    _mark_doubts(act, record)
+    _settle(act, survivor)
+    _settle(act, record)
 
 
 def keep_apart(act: Act, person_id: int, other_id: int) -> None:
@@ -167,13 +192,15 @@ def keep_apart(act: Act, person_id: int, other_id: int) -> None:
         for study in visits_of(act.session, patient.id):
             act.note(study, f"Records {first.id} and {second.id} were kept apart as two people.")
             act.audit("kept two patients apart", study.id, f"Records {first.id} and {second.id}")
-        _mark_doubts(act, patient)
+        _settle(act, patient)
 
 
-def index_study(session: Session, study_id: int, details: Details) -> None:
-    """Add the words by which a study is found."""
-    if terms := terms_of(details.patient_name, details.patient_id, details.accession_number):
-        session.connection().execute(_ADD_TERMS, [{"term": term, "study_id": study_id} for term in terms])
+def _without_borrowed(study: Study) -> Details:
+    """Give a study's demographics without what a correction took from the record that it was merged with."""
+    own = replace(study.filed_under.details, accession_number=study.accession_number)
+    sent = [asdict(each.sent_as or study.details) for each in study.photographs]
+    borrowed = [field for field, value in asdict(study.details).items() if all(each[field] != value for each in sent)]
+    return replace(study.details, **{field: getattr(own, field) for field in borrowed})
 
 
 def _move(act: Act, study: Study, patient: Patient, why: str) -> None:
@@ -183,8 +210,9 @@ def _move(act: Act, study: Study, patient: Patient, why: str) -> None:
     act.effects.append(f"Now in record {patient.id}: {name_study(study)}, taken on {study.taken_at.date()}.")
 
 
-def _mark_doubts(act: Act, patient: Patient, *earlier: Details) -> None:
-    """Mark or clear the doubts under each ID that a patient has or had."""
+def _settle(act: Act, patient: Patient, *earlier: Details) -> None:
+    """Index a patient's studies afresh, and mark or clear the doubts under each ID that they have or had."""
+    index_again(act.session, patient)
     patient.in_doubt = False
     for site, details in (
         *((each.site, each.details) for each in patient.records),

@@ -6,12 +6,16 @@ from collections.abc import Iterator
 from sqlalchemy import ColumnElement, Table, delete, or_, select, update
 from sqlalchemy.orm import Session
 
+from screening.dicom.contact import Contact
 from screening.errors import StaleError
+from screening.eye.terms import Grade
+from screening.orders.placing import orders_of
 from screening.pathway.describing import describe
 from screening.pathway.loading import misfiled_as, visits_of
 from screening.patients import matching, traces
 from screening.patients.acts import Act, name, name_study
 from screening.patients.collisions import studies_sharing
+from screening.patients.contacts import contact_of
 from screening.patients.identity import doubts
 from screening.store import audit
 from screening.store.access_tables import AuditEntry
@@ -19,7 +23,7 @@ from screening.store.database import lock_patients, lock_study
 from screening.store.patient_tables import Patient
 from screening.store.peer_tables import Erased, RestoreHold
 from screening.store.schema import metadata
-from screening.store.tables import Backfill, Photograph, Study
+from screening.store.tables import Backfill, FlaggedPicture, Study
 from screening.store.terms import DeliveryState, FollowUpState, PhotographState, today
 
 
@@ -44,13 +48,17 @@ def _erase_record(act: Act, person_id: int, still_held: list[str]) -> list[int]:
     studies = [lock_study(session, study.id) for study in visits_of(session, patient.id)]
     records = [(record.id, record.site, record.details) for record in patient.records]
     act.effects += [f"Erased: the record of {name(details)}." for _, _, details in records]
+    if orders := orders_of(session, patient):
+        act.effects.append(f"Erased: the patient's orders ({len(orders)}).")
+    if contact_of(session, patient) != Contact():
+        act.effects.append("Erased: the patient's address and their doctor's.")
     sharing: set[int] = set()
     for study in studies:
-        traces.require_withdrawals_sent(study)
+        traces.require_withdrawals_sent(session, study)
         _account_for(act, study)
         still_held += _still_held(study)
-        _pass_on_grades(session, study)
-        sharing.update(session.scalars(studies_sharing(study.uid, *(each.uid for each in study.photographs))))
+        _keep_grave_grades(act, study)
+        sharing.update(studies_sharing(session, study))
     for each in studies or (None,):
         act.audit(audit.ERASED, each.id if each else None, audit.name_records(*(number for number, _, _ in records)))
     known_as = {details for _, _, details in records} | {study.details for study in studies}
@@ -60,7 +68,7 @@ def _erase_record(act: Act, person_id: int, still_held: list[str]) -> list[int]:
     others = {each.study.patient for each in strays if not doubts(each.study.patient.details, patient.details)}
     misfiled = sorted(each.id for each in others if not matching.has_studies(session, each))
 
-    ids, uids = {study.id for study in studies}, [study.uid for study in studies]
+    ids, uids = {study.id for study in studies}, [uid for study in studies for uid in study.study_uids]
     session.flush()
     session.expunge_all()
     # An export's entry from release 0.1.0 may quote the search that it was made with.
@@ -102,14 +110,24 @@ def _still_held(study: Study) -> Iterator[str]:
         held = ", ".join(f"{count} {kind.upper()}" for kind, count in sorted(kinds.items()))
         yield f"Still held by {where}: {held}, in study {study.uid}."
     senders = ", ".join(sorted({photograph.sender for photograph in study.photographs}))
-    yield f"Still held by whatever sent them ({senders}): the photographs of study {study.uid}."
+    yield f"Still held by whatever sent them ({senders}): the photographs of study {' and '.join(study.study_uids)}."
 
 
-def _pass_on_grades(session: Session, study: Study) -> None:
-    """Leave a reader's grave grade of a misfiled picture on its copies, so that their patient does not become low."""
-    for photograph in (each for each in study.photographs if each.state is PhotographState.WITHDRAWN and each.file):
-        if grade := misfiled_as(session, [photograph]):
-            session.execute(update(Photograph).filter_by(fingerprint=photograph.fingerprint).values(misfiled_as=grade))
+def _keep_grave_grades(act: Act, study: Study) -> None:
+    """Keep a reader's high or suspect by each picture's digest, so that a misfiled one cannot come back as low."""
+    signed = study.signed_revision
+    flagged = signed.findings if signed and signed.grade in (Grade.HIGH, Grade.SUSPECT) else []
+    grades = {each.photograph.fingerprint: study.signed_grade for each in flagged if each.photograph.file}
+    for each in study.photographs:
+        if each.state is PhotographState.WITHDRAWN and each.file and (grade := misfiled_as(act.session, [each])):
+            grades.setdefault(each.fingerprint, grade)
+    for fingerprint, kept in grades.items():
+        act.session.merge(FlaggedPicture(fingerprint=fingerprint, grade=kept))
+    if grades:
+        act.effects.append(
+            f"Kept: a digest of each picture of study {study.id} that a reader flagged, with the grade and nothing "
+            "else. If the picture is someone else's, the grade will reach them with it."
+        )
 
 
 def _delete(session: Session, table: Table, condition: ColumnElement[bool]) -> None:

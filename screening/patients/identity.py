@@ -8,6 +8,14 @@ from functools import lru_cache
 from screening.dicom.header import Details
 from screening.store.search import folded_id, words_of
 
+DETAIL_NAMES = {
+    "patient_id": "patient ID",
+    "issuer": "issuer",
+    "patient_name": "name",
+    "birth_date": "birth date",
+    "sex": "sex",
+    "accession_number": "accession number",
+}
 # How alike two spellings must be, from 0 to 1: Smith and Smyth are 0.8, and Sean and Shaun 0.67.
 RESPELT_NAME = 0.8
 RESPELT_GIVEN_NAME = 0.6
@@ -25,12 +33,17 @@ def same_id(a: Details, b: Details) -> bool:
 
 def doubts(a: Details, b: Details) -> list[str]:
     """Name what suggests that two records under one ID are two people. A blank or a respelling does not."""
+    return [DETAIL_NAMES[field] for field in doubtful_fields(a, b)]
+
+
+def doubtful_fields(a: Details, b: Details) -> list[str]:
+    """List the fields that `doubts` names."""
     differs = {
-        "name": _names_differ(a, b),
-        "birth date": bool(a.birth_date and b.birth_date and a.birth_date != b.birth_date),
+        "patient_name": _names_differ(a, b),
+        "birth_date": bool(a.birth_date and b.birth_date and a.birth_date != b.birth_date),
         "sex": bool(a.sex and b.sex and a.sex != b.sex),
     }
-    return [detail for detail, differing in differs.items() if differing]
+    return [field for field, differing in differs.items() if differing]
 
 
 def one_person(a: Details, b: Details) -> bool:

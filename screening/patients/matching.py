@@ -7,13 +7,15 @@ Whoever adds or changes a record holds the register (`store.database.lock_regist
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
-from sqlalchemy import ColumnElement, exists, or_, select, update
-from sqlalchemy.orm import Session
+from sqlalchemy import ColumnElement, exists, false, or_, select, update
+from sqlalchemy.orm import Session, object_session
 
 from screening.dicom.header import Details
 from screening.patients.identity import filled_in, one_person
+from screening.patients.indexing import index_again
 from screening.settings import Settings
 from screening.store.patient_tables import KeptApart, Patient
+from screening.store.search import folded_id
 from screening.store.tables import Study
 from screening.store.terms import StudyState
 
@@ -22,7 +24,7 @@ _HAS_STUDIES = exists().where(Study.person_id == Patient.id, Study.state != Stud
 
 def has_id(patient_id: str) -> ColumnElement[bool]:
     """Select the records with this ID in upper or lower case, under any issuer. A blank ID matches nothing."""
-    return Patient.patient_id.in_({patient_id, patient_id.upper(), patient_id.lower()} - {""})
+    return Patient.folded_id == folded_id(patient_id) if patient_id else false()
 
 
 def records_with_id(session: Session, patient_id: str) -> list[Patient]:
@@ -73,7 +75,10 @@ def set_details(patient: Patient, details: Details) -> None:
 
 def update_details(patient: Patient, newer: Details) -> None:
     """Take what a newer visit says of a patient, and keep what it leaves blank."""
+    name, session = patient.patient_name, object_session(patient)
     set_details(patient, filled_in(_issued_as(newer, patient), patient.details))
+    if session and patient.patient_name != name:
+        index_again(session, patient.survivor)
 
 
 def doubted_with(session: Session, settings: Settings, patient: Patient) -> list[Patient]:

@@ -5,12 +5,14 @@ from collections.abc import Collection, Sequence
 
 import msgspec
 from sqlalchemy import Text, select, type_coerce, union
+from sqlalchemy.orm import Session
 
 from screening.dicom.header import Details
 from screening.dicom.stripping import without_patient
 from screening.errors import StaleError
 from screening.patients.acts import Act, name_photograph, name_study
 from screening.patients.identity import contradictions, one_sitting, same_id
+from screening.reading.removals import objects_to_remove
 from screening.store.database import lock_study
 from screening.store.deliveries import drop
 from screening.store.search import terms_of, words_of
@@ -22,14 +24,30 @@ ERASED = "[erased]"
 SHORTEST_ID = 4
 
 
-def require_withdrawals_sent(study: Study) -> None:
-    """Refuse while a withdrawal is still to go, since it needs the patient's details to find what it takes back."""
+def unfinished_withdrawal(session: Session, study: Study) -> str | None:
+    """Say why a study cannot be erased yet. A withdrawal needs the patient's details to find what it takes back."""
     waiting = {each.revision for each in study.deliveries if each.state is DeliveryState.WAITING}
     if any(each.is_withdrawal and (each in waiting or not each.built) for each in study.revisions):
-        raise StaleError(
+        return (
             f"A withdrawal for study {study.id} is still on its way. Erase the patient once it has gone: "
             f"`screening status {study.id}` says what holds it up."
         )
+    refused = {
+        each.destination
+        for each in study.deliveries
+        if each.state is DeliveryState.REFUSED and each.revision.is_withdrawal
+    }
+    if refused and (where := sorted(refused & {each.destination for each in objects_to_remove(session, study.id)})):
+        return (
+            f"A withdrawal for study {study.id} was refused by {' and '.join(where)}. Before you erase the patient, "
+            "retry it on Operations, or remove the objects by hand and tick them off there."
+        )
+    return None
+
+
+def require_withdrawals_sent(session: Session, study: Study) -> None:
+    if why := unfinished_withdrawal(session, study):
+        raise StaleError(why)
 
 
 def erase_pictures(act: Act, person_id: int, studies: Sequence[Study]) -> list[Photograph]:
@@ -128,7 +146,7 @@ def _was_filed_as(act: Act, study_id: int, known_as: Collection[Details]) -> boo
 
 
 def _erase_details_in(act: Act, study: Study, known_as: Collection[Details]) -> None:
-    require_withdrawals_sent(study)
+    require_withdrawals_sent(act.session, study)
     act.effects.append(f"Erased: any details of this patient's that {name_study(study)} had before a correction.")
     act.note(study, "The details that it came with were erased from its files, as a patient whom they may name was.")
     misfiled = [each for each in study.revisions if _is_theirs(each.filed_as, study.details, known_as)]

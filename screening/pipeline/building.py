@@ -230,7 +230,7 @@ def _header(photograph: Photograph, source: bytes | None) -> Dataset:
     study, header = photograph.study, Dataset()
     header.SpecificCharacterSet = "ISO_IR 192"
     header.SOPClassUID, header.SOPInstanceUID = uid.OphthalmicPhotography8BitImageStorage, photograph.uid
-    header.StudyInstanceUID = study.uid
+    header.StudyInstanceUID = photograph.study_uid or study.uid
     header.StudyDate, header.StudyTime = f"{study.taken_at:%Y%m%d}", f"{study.taken_at:%H%M%S}"
     header.Columns, header.Rows = photograph.width, photograph.height
     return with_details(header, study.details)

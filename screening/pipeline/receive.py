@@ -15,16 +15,20 @@ from screening.dicom.instance import Instance
 from screening.errors import UnavailableError
 from screening.eye.assessment import Assessment
 from screening.eye.dates import is_impossible
+from screening.orders.linking import OrderCheck, ordered_for
 from screening.pathway.changing import changing_study, plan_those_locked
 from screening.pathway.reporting import schedule_report
 from screening.patients import matching
 from screening.patients.acts import Act
-from screening.patients.collisions import neighbours_of, studies_sharing
+from screening.patients.collisions import copies_of, neighbours_of, studies_sharing
 from screening.patients.conflicts import Filed, Placing, place, why_held
-from screening.patients.correcting import correct_study, index_study
+from screening.patients.correcting import correct_study
 from screening.patients.identity import filled_in, surnames_differ, with_issuer
+from screening.patients.indexing import index_study
+from screening.patients.retakes import visit_in_progress
 from screening.pipeline.mending import mend_photograph
 from screening.pipeline.timings import timed
+from screening.pipeline.upload_copies import possible_originals
 from screening.programme.cameras import device_of, enrol_camera
 from screening.settings import Settings
 from screening.store import jobs
@@ -70,11 +74,11 @@ class Arrival:
     def details(self) -> Details:
         return Details.of(self.header)
 
-    @property
-    def columns(self) -> dict[str, Any]:
-        """What its row holds."""
+    def columns(self, study: Study) -> dict[str, Any]:
+        """Give what its row holds in a study."""
         facts = {"uid": self.header.sop_instance_uid, "eye": self.header.eye, "camera": self.header.camera}
         return facts | {
+            "study_uid": None if self.header.study_uid == study.uid else self.header.study_uid,
             "uploaded": self.uploaded,
             "fingerprint": self.fingerprint,
             "file": self.file,
@@ -127,8 +131,7 @@ def _is_lost_upload(store: Store, header: Header) -> bool:
     """Whether it is an upload that the PACS got from here and the record lacks, as after a restore."""
     if header.kind is not Kind.PHOTOGRAPH:
         return False
-    # One that was taken back is sent again with a number after its UID.
-    uids = header.sop_instance_uid, header.sop_instance_uid.rpartition(".")[0]
+    uids = possible_originals(header.sop_instance_uid)
     with store.read() as session:
         return not session.scalar(select(Photograph.id).where(Photograph.uid.in_(uids)).limit(1))
 
@@ -165,7 +168,7 @@ def _file(session: Session, settings: Settings, arrival: Arrival) -> Receipt:
     new = Filed(
         header.sop_instance_uid, header.study_uid, arrival.fingerprint, header.eye, sent_as, sent_as, bool(arrival.file)
     )
-    placing = place(new, neighbours)
+    placing = place(new, neighbours, copies_of(session, settings, arrival.fingerprint) if arrival.file else ())
 
     own = [each for each in neighbours if each.study_id == placing.study_id and each.counts]
     if own and not placing.contradicts and _fills_a_blank(own, sent_as):
@@ -178,11 +181,14 @@ def _file(session: Session, settings: Settings, arrival: Arrival) -> Receipt:
     filed_at = next((each.site for each in neighbours if each.study_id == placing.study_id), arrival.site)
     camera = enrol_camera(session, filed_at, header.camera, device_of(header, arrival.sender, arrival.uploaded))
     arrival = replace(arrival, header=replace(header, camera=camera))
-    study_id = placing.study_id or _add_study(session, settings, arrival, held=placing.contradicts is not None)
+    # A study that has photographs already was checked against its order with the first of them.
+    order = OrderCheck() if any(each.stands for each in own) else ordered_for(session, settings, site, header)
+    held = bool(placing.contradicts or order.contradiction)
+    study_id = placing.study_id or _new_study(session, settings, arrival, order.patient, held=held)
     if arrival.file is None:
         return _decline(session, study_id, arrival)
-    if placing.contradicts:
-        return _hold(session, settings, study_id, arrival, new, placing)
+    if held:
+        return _hold(session, settings, study_id, arrival, new, placing, order.contradiction or "")
     receipt = _store(session, study_id, arrival)
     if placing.study_id and not own:
         study = session.get_one(Study, study_id)
@@ -196,12 +202,21 @@ def _fills_a_blank(own: list[Filed], sent_as: Details) -> bool:
     return filled_in(known, sent_as) != known and all(each.sent_as != sent_as for each in own)
 
 
-def _add_study(session: Session, settings: Settings, arrival: Arrival, held: bool) -> int:
-    """Add a study, under the patient whom its details name or under a new one."""
+def _new_study(session: Session, settings: Settings, arrival: Arrival, ordered: Patient | None, *, held: bool) -> int:
+    """Place a study UID that is new: in the visit that it continues, or in a study of its own.
+
+    Its patient is the one whom its order was placed for, or else whom its demographics name, or else a new one.
+    """
     header, details, connection = arrival.header, arrival.details, session.connection()
     asked_to_send = connection.scalar(_FIND_BACKFILL, {"uid": header.study_uid})
-    namesakes = matching.records_under(session, settings, arrival.site, details)
-    known = matching.match(session, details, namesakes)
+    known = ordered or matching.find_patient(session, settings, arrival.site, details)
+    if known and header.taken_at and not held:
+        backfill = asked_to_send is not None
+        if visit := visit_in_progress(
+            session, known.survivor, arrival.site, details, header.taken_at, backfill=backfill
+        ):
+            record(session, visit.id, "A retake came as a study of its own, and was joined to this visit.")
+            return visit.id
     patient = known or matching.add_patient(session, arrival.site, details)
     person: Patient = lock_patients(session, known.survivor.id)[0].survivor if known else patient
 
@@ -212,13 +227,13 @@ def _add_study(session: Session, settings: Settings, arrival: Arrival, held: boo
     facts |= {"taken_at": arrived if wrong else header.taken_at or arrived, "wrong_time": wrong}
     facts |= {"backfill": asked_to_send is not None, "send_results": asked_to_send is not False}
     study_id: int = connection.execute(_ADD_STUDY, facts).scalar_one()
-    index_study(session, study_id, details)
+    index_study(session, study_id, details, person)
     if known and surnames_differ(known.details, details):
         record(session, study_id, "The surname differs from that of the patient's other visits. The rest agrees.")
     if known and not held:
         matching.update_details(known, details if asked_to_send is None else filled_in(known.details, details))
-    if len(namesakes) + (known is None) > 1:
-        matching.mark_doubts(session, settings, arrival.site, details)
+    if not person.in_doubt:
+        matching.mark_doubts(session, settings, patient.site, patient.details)
     return study_id
 
 
@@ -227,7 +242,9 @@ def _store(session: Session, study_id: int, arrival: Arrival) -> Receipt:
     study.due_at, study.released_at = arrival.report_due_at, None
     if study.state in (StudyState.HELD, StudyState.WITHDRAWN):
         study.state = StudyState.PENDING
-    photograph_id = session.connection().execute(_ADD_PHOTOGRAPH, arrival.columns | {"study_id": study_id}).scalar_one()
+    photograph_id = (
+        session.connection().execute(_ADD_PHOTOGRAPH, arrival.columns(study) | {"study_id": study_id}).scalar_one()
+    )
     jobs.queue(session, Step.ANALYSE, photograph_id, study)
     eye = f" of the {arrival.header.eye.label} eye" if arrival.header.eye else ""
     record(session, study_id, f"Photograph {photograph_id}{eye} received from {arrival.sender}.")
@@ -237,7 +254,7 @@ def _store(session: Session, study_id: int, arrival: Arrival) -> Receipt:
 def _decline(session: Session, study_id: int, arrival: Arrival) -> Receipt:
     """List an angiogram or the like under its study, without its pixels."""
     study, reason = lock_study(session, study_id), arrival.header.reason or "It is not a colour fundus photograph."
-    photograph = Photograph(**arrival.columns, state=PhotographState.DECLINED, reason=reason, has_pixels=False)
+    photograph = Photograph(**arrival.columns(study), state=PhotographState.DECLINED, reason=reason, has_pixels=False)
     photograph.findings.append(Finding.of(Assessment.declined(reason, photograph.eye)))
     study.photographs.append(photograph)
     session.flush()
@@ -249,28 +266,32 @@ def _decline(session: Session, study_id: int, arrival: Arrival) -> Receipt:
 
 
 def _hold(
-    session: Session, settings: Settings, study_id: int, arrival: Arrival, new: Filed, placing: Placing
+    session: Session,
+    settings: Settings,
+    study_id: int,
+    arrival: Arrival,
+    new: Filed,
+    placing: Placing,
+    against_order: str,
 ) -> Receipt:
-    other = placing.contradicts
-    assert other
-    sharing = {
-        each: lock_study(session, each) for each in session.scalars(studies_sharing(new.study_uid, new.uid)).all()
-    }
-    study = sharing[study_id]
-    reason = why_held(replace(new, site=study.site), placing)
-    photograph = Photograph(**arrival.columns, state=PhotographState.HELD, reason=reason)
-    photograph.copy_of_id = other.id if placing.corrects else None
+    """Keep a photograph out of its study, because it contradicts another photograph or else its order."""
+    study, other = lock_study(session, study_id), placing.contradicts
+    reason = why_held(replace(new, site=study.site), placing) if other else against_order
+    photograph = Photograph(**arrival.columns(study), state=PhotographState.HELD, reason=reason)
+    photograph.copy_of_id = other.id if other and (placing.corrects or placing.copies) else None
     study.photographs.append(photograph)
     session.flush()
     if not any(each.counts for each in study.photographs):
         study.state = StudyState.HELD
         matching.mark_doubts(session, settings, study.site, study.filed_under.details)
     record(session, study.id, f"Photograph {photograph.id} from {photograph.sender} held. {reason}")
-    if other.site != study.site:
+    for each in studies_sharing(session, study):
+        lock_study(session, each)
+    if other and other.site != study.site:
         record(session, other.study_id, "A photograph that is held at another site contradicts this one.")
-    elif other.study_id != study.id:
+    elif other and other.study_id != study.id:
         record(session, other.study_id, f"Photograph {photograph.id}, held in study {study.id}, contradicts this one.")
-    if other.stands and other.study_id == study.id and new.is_labelled_as(other) and not placing.corrects:
+    if other and other.stands and other.study_id == study.id and new.is_labelled_as(other) and not placing.corrects:
         # A PACS may have re-encoded it. Telling takes a decoder, and a decoder can crash, so a worker does it.
         jobs.queue(session, Step.ANALYSE, photograph.id, study)
     else:

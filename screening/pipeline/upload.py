@@ -7,7 +7,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from enum import Enum, auto
 
-from sqlalchemy import select
+from sqlalchemy import select, true
 from sqlalchemy.orm import Session
 
 from screening.dicom.header import Details
@@ -15,9 +15,10 @@ from screening.dicom.instance import read_instance
 from screening.dicom.ophthalmic import Frame, Visit, ophthalmic_photograph
 from screening.errors import ScreeningError, StaleError
 from screening.eye.terms import Eye
+from screening.orders.placing import orders_of
 from screening.patients import matching
 from screening.patients.acts import name
-from screening.patients.identity import filled_in, one_sitting, overridden
+from screening.patients.identity import contradictions, filled_in, one_sitting, overridden
 from screening.pipeline.receive import Receipt, receive
 from screening.settings import Settings
 from screening.store.database import Store
@@ -47,19 +48,20 @@ def visit_of(
     with store.read() as session, store.read() as own:
         limit_to(own, sees)
         known, details = _identify(session, own, store.settings, site, typed, assurance)
-        if known and (study := _visit_on(session, site, known, began_at)):
+        if known and (study := _visit_on(session, site, known, began_at, details.accession_number)):
             if assurance is Assurance.RENAMED and overridden(typed, study.details):
                 raise ScreeningError(
                     "Today's visit is filed under the earlier name. Upload with the ID alone, and ask an administrator "
                     "to correct the name."
                 )
             return Visit(filled_in(study.details, details), study.uid, study.taken_at)
-        # The UID comes from the details, so that a doubled upload makes one study.
-        who = details.patient_id, details.patient_name, details.birth_date
-        for attempt in itertools.count():
-            study_uid = _uid(store.files.installation, site, *who, began_at.date(), attempt)
+        orders = orders_of(session, known) if known else []
+        ordered = [each.study_uid for each in orders if each.accession_number == details.accession_number]
+        # With no order the UID comes from the demographics, so that a doubled upload makes one study.
+        who = store.files.installation, site, details.patient_id, details.patient_name, details.birth_date
+        for study_uid in itertools.chain(ordered, (_uid(*who, began_at.date(), each) for each in itertools.count())):
             study = session.scalar(select(Study).filter_by(uid=study_uid).limit(1))
-            if study is None or one_sitting(study.details, details):
+            if study is None or _can_join(study, details, began_at):
                 break
     return Visit(details, study_uid, study.taken_at if study else began_at)
 
@@ -80,24 +82,33 @@ def upload(store: Store, site: str, visit: Visit, frame: Frame, eye: Eye, sender
             "was the mistake, ask an administrator to withdraw it."
         )
     if any(each.eye is not eye for each in standing):
-        raise StaleError(f"This picture was received before as the {eye.other.label} eye. A reader can change that.")
+        raise StaleError(f"This picture was received before as the {eye.other.label} eye. Swap the eyes on its visit.")
     # A PACS that was told to reject a withdrawn picture would not take it again under the same UID.
     instance_uid = _uid(visit.study_uid, fingerprint, len(earlier) - len(standing))
     instance = read_instance(ophthalmic_photograph(frame, visit, instance_uid, eye, taken_at))
     return receive(store, instance, sender, site, uploaded=True)
 
 
-def _visit_on(session: Session, site: str, patient: Patient, moment: datetime) -> Study | None:
-    """Find a patient's study of that day, whether it was uploaded or sent, and whatever was corrected in it since."""
+def _visit_on(session: Session, site: str, patient: Patient, moment: datetime, accession_number: str) -> Study | None:
+    """Find a patient's study of that day, whether it was uploaded or sent, and whatever was corrected in it since.
+
+    A study that answers another order is not found, since each order needs a result of its own.
+    """
     midnight = moment.replace(hour=0, minute=0, second=0)
     return session.scalar(
         select(Study)
         .filter_by(person_id=patient.id, site=site, backfill=False)
         .where(Study.taken_at >= midnight, Study.taken_at < midnight + timedelta(days=1))
         .where(Study.state.not_in([StudyState.HELD, StudyState.WITHDRAWN]))
+        .where(Study.accession_number.in_([accession_number, ""]) if accession_number else true())
         .order_by(Study.id.desc())
         .limit(1)
     )
+
+
+def _can_join(study: Study, details: Details, moment: datetime) -> bool:
+    same_order = "accession_number" not in contradictions(study.details, details)
+    return study.taken_at.date() == moment.date() and same_order and one_sitting(study.details, details)
 
 
 def _name_some(people: Sequence[str]) -> str:

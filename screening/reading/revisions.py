@@ -15,6 +15,7 @@ from screening.eye.terms import Eye, Floors, Grade, WithdrawalCause
 from screening.pathway.circumstances import circumstances_of_each
 from screening.pathway.loading import history_of
 from screening.pathway.triage import in_brief
+from screening.settings.peers import MESSAGES
 from screening.store.deliveries import drop
 from screening.store.history import record
 from screening.store.tables import Finding, Result, Review, Revision, Study
@@ -80,6 +81,7 @@ def add_revision(
     review: Review | None = None,
 ) -> Revision:
     """Add a result: the machine's or, with a review, a reader's."""
+    _take_back_wrong_eyes(session, study, findings)
     if review:
         study.state = StudyState.SIGNED
     else:
@@ -134,6 +136,30 @@ def copy_result(study: Study) -> None:
     study.left_photograph_id, study.left_cdr = (left.photograph_id, left.vertical_cdr) if left else (None, None)
     sure = comparable_cdrs([finding.assessment for finding in findings])
     study.comparable_cdrs = tuple(ComparableCdr(eye, cdr, findings[i].photograph_id) for eye, (i, cdr) in sure.items())
+
+
+def _take_back_wrong_eyes(session: Session, study: Study, findings: Sequence[Finding]) -> None:
+    """Take back the objects that give a photograph as the other eye than these findings do, whoever changed it."""
+    other_eye = {each.photograph.id: each.eye.other for each in findings if each.eye}
+    named: dict[Revision, set[int]] = {}
+    for revision in study.revisions:
+        if wrong := {
+            each.photograph_id
+            for each in revision.findings
+            if each.eye and each.eye is other_eye.get(each.photograph_id)
+        }:
+            named[revision] = wrong
+    results = [
+        result
+        for revision, wrong in named.items()
+        for result in revision.results
+        if result.rejected_by is None
+        and result.photograph_id in (None, *wrong)
+        and result.kind not in MESSAGES
+        and not result.is_only_copy
+    ]
+    if results or not all(revision.built for revision in named):
+        take_back(session, study, list(named), results, WithdrawalCause.WRONG_EYE)
 
 
 def _append(session: Session, study: Study, revision: Revision) -> Revision:

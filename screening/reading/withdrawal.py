@@ -1,39 +1,24 @@
 """Deciding on a photograph that may be under the wrong patient: withdrawing it, or accepting one that is held."""
 
-from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from sqlalchemy import Select, select
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from screening.dicom.header import Details
 from screening.errors import ScreeningError, StaleError
 from screening.eye.clinical import Examination
-from screening.eye.terms import Eye, Grade, WithdrawalCause
+from screening.eye.terms import Eye, WithdrawalCause
 from screening.patients import matching
 from screening.patients.acts import Act, name_photograph, name_study
 from screening.patients.collisions import studies_sharing
 from screening.patients.correcting import correct_study
 from screening.patients.identity import contradictions, filled_in, is_correction, with_issuer
 from screening.reading.revisions import copy_result, results_resting_on, take_back
-from screening.settings import ResultKind
-from screening.settings.peers import MESSAGES
 from screening.store import jobs
 from screening.store.database import lock_study
-from screening.store.history import record
-from screening.store.tables import Delivery, DeliveryItem, Photograph, Result, Study
-from screening.store.terms import LEFT_OUT, DeliveryState, PhotographState, Step, StudyState, now
-
-
-@dataclass(frozen=True)
-class Removal:
-    """An object that was taken back, and that a destination which ignores rejection notes may still hold."""
-
-    study_id: int
-    study_uid: str
-    destination: str
-    kind: ResultKind
-    uid: str
+from screening.store.tables import Photograph, Study
+from screening.store.terms import LEFT_OUT, PhotographState, Step, StudyState, now
 
 
 def withdraw(act: Act, photograph_id: int, reason: str = "") -> None:
@@ -49,18 +34,23 @@ def withdraw(act: Act, photograph_id: int, reason: str = "") -> None:
 
 
 def accept(act: Act, photograph_id: int, keep_both: bool = False) -> None:
-    """Let in a held photograph, with those held beside it for the same cause. What has their instance UIDs goes.
+    """Let in a held photograph, with those held beside it for the same cause.
 
-    `keep_both` is for two real patients whose photographs share UIDs: nothing in another study is touched.
+    Whatever has their instance UIDs is withdrawn, and so are another patient's copies of them. `keep_both` is for two
+    real patients whose photographs share UIDs: nothing in another study is touched.
     """
     photograph, studies = _lock_around(act.session, photograph_id)
     if photograph.state is not PhotographState.HELD:
         raise StaleError(f"Photograph {photograph_id} is not held: it is {photograph.state}.")
     study, accepted = photograph.study, _accepted_with(photograph)
     uids = {each.uid for each in accepted if not _original(each)}
+    pixels = {each.fingerprint for each in accepted if not _original(each)}
     for other in studies:
+        copied = pixels if other.person_id != study.person_id else set()
         standing = [each for each in other.photographs if each.counts and each.file]
-        replaced = [each for each in standing if each.uid in uids and (other is study or not keep_both)]
+        replaced = [each for each in standing if each.uid in uids or each.fingerprint in copied]
+        if keep_both and other is not study:
+            replaced = []
         if replaced:
             _withdraw(act, other, replaced, f"Photograph {photograph_id} was accepted instead.")
         if other is not study:
@@ -68,49 +58,19 @@ def accept(act: Act, photograph_id: int, keep_both: bool = False) -> None:
     for each in accepted:
         _admit(act, each)
     if (sent_as := photograph.sent_as) and _corrects(act, study, sent_as):
-        correct_study(act, study, filled_in(sent_as, study.details))
+        corrected = filled_in(sent_as, study.details)
         for each in study.photographs:
-            each.sent_as = study.details if each.counts else each.sent_as
+            each.sent_as = corrected if each.counts else each.sent_as
+        correct_study(act, study, corrected)
     _settle(act, studies)
 
 
-def still_to_remove() -> Select[DeliveryItem]:
-    """Select the objects that were taken back and may still be at a destination, joined to their delivery and study."""
-    return (
-        select(DeliveryItem)
-        .join(Result)
-        .join(Delivery)
-        .join(Study)
-        .where(Result.rejected_by.is_not(None), Result.kind.not_in(MESSAGES), DeliveryItem.removed_at.is_(None))
-        .where((DeliveryItem.state == DeliveryState.SENT) | DeliveryItem.unanswered)
-    )
-
-
-def objects_to_remove(session: Session, study_id: int | None = None) -> list[Removal]:
-    columns = Study.id, Study.uid, Delivery.destination, Result.kind, Result.uid
-    query = still_to_remove().with_only_columns(*columns).distinct().order_by(*columns)
-    return [Removal(*row) for row in session.execute(query if study_id is None else query.where(Study.id == study_id))]
-
-
-def mark_removed(session: Session, study_id: int, destination: str, uids: Collection[str], actor: str) -> int:
-    """Record that someone has removed these objects of a study from a destination, and count them."""
-    lock_study(session, study_id)
-    named = still_to_remove().where(Study.id == study_id, Delivery.destination == destination, Result.uid.in_(uids))
-    items = session.scalars(named).all()
-    for item in items:
-        item.removed_at = now()
-    if removed := sorted({item.result.uid for item in items}):
-        record(session, study_id, f"Removed from {destination}: {', '.join(removed)}.", actor)
-    return len(removed)
-
-
 def _lock_around(session: Session, photograph_id: int) -> tuple[Photograph, list[Study]]:
-    """Lock a photograph's study, and every study that shares a UID with that one."""
-    found = session.execute(select(Study.id, Study.uid).join(Photograph).where(Photograph.id == photograph_id)).first()
-    if found is None:
+    """Lock a photograph's study, and every study that shares a UID or a picture with that one."""
+    study_id = session.scalar(select(Photograph.study_id).where(Photograph.id == photograph_id))
+    if study_id is None:
         raise ScreeningError(f"There is no photograph {photograph_id}.")
-    uids = session.scalars(select(Photograph.uid).filter_by(study_id=found.id)).all()
-    studies = [lock_study(session, each) for each in session.scalars(studies_sharing(found.uid, *uids)).all()]
+    studies = [lock_study(session, each) for each in studies_sharing(session, lock_study(session, study_id))]
     return session.get_one(Photograph, photograph_id), studies
 
 
@@ -161,10 +121,8 @@ def _withdraw(act: Act, study: Study, photographs: list[Photograph], reason: str
         act.note(study, f"Photograph {photograph.id} withdrawn. {reason}".strip())
         act.audit("withdrew a photograph", study.id, f"Photograph {photograph.id}")
         act.effects.append(f"Withdrawn: {name_photograph(photograph)}.")
-    flagged = study.signed_grade in (Grade.HIGH, Grade.SUSPECT)
     tainted = _withdraw_results(act, study, {photograph.id for photograph in photographs})
-    if flagged:
-        _include_the_copies(act, study, photographs)
+    _include_the_copies(act, study, photographs)
     if tainted:
         _drop_other_findings(study, photographs)
     still_held = any(photograph.state is PhotographState.HELD for photograph in study.photographs)

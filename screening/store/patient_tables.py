@@ -3,10 +3,11 @@
 from datetime import date, datetime
 
 from sqlalchemy import ForeignKey, Index
-from sqlalchemy.orm import Mapped, mapped_column, relationship
+from sqlalchemy.orm import Mapped, mapped_column, relationship, validates
 
 from screening.dicom.header import Details
 from screening.store.columns import Flag, Key, Table, Words
+from screening.store.search import folded_id
 from screening.store.terms import Absence, PatientStatus
 
 # The audit log and the pages name rows by number, so an erased patient's numbers are never given out again.
@@ -46,6 +47,7 @@ class Patient(Table):
     id: Mapped[Key]
     site: Mapped[str] = mapped_column(ForeignKey("sites.name"))  # where they were first seen
     patient_id: Mapped[Words] = mapped_column(index=True)
+    folded_id: Mapped[str] = mapped_column(index=True, server_default="")  # the ID in the form in which it is matched
     issuer: Mapped[Words]  # as the files give it
     patient_name: Mapped[Words]
     birth_date: Mapped[date | None]
@@ -66,6 +68,11 @@ class Patient(Table):
 
     merged_into: Mapped["Patient | None"] = relationship(remote_side="Patient.id", back_populates="merged")
     merged: Mapped[list["Patient"]] = relationship(back_populates="merged_into", order_by="Patient.id")
+
+    @validates("patient_id")
+    def _fold(self, _: str, patient_id: str) -> str:
+        self.folded_id = folded_id(patient_id)
+        return patient_id
 
     @property
     def details(self) -> Details:

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from alembic.config import Config
 
 # The newest script's revision. Comparing with it spares most starts the import of Alembic.
-VERSION = "0015"
+VERSION = "0016"
 
 OUTDATED = "The database is from an earlier release. Start the service, or run `screening migrate`."
 

@@ -1,5 +1,6 @@
 """The clinical record: studies, their photographs, what was found in them and what was sent."""
 
+from dataclasses import asdict, replace
 from datetime import date, datetime
 
 from sqlalchemy import Column, DateTime, ForeignKey, Index, UniqueConstraint, false
@@ -120,6 +121,17 @@ class Study(Table):
         return Details.of(self)
 
     @property
+    def current_demographics(self) -> Details:
+        """Who the patient is now, for pages and rules. After a merge the PACS has the study under other details."""
+        own, now = self.details, self.patient.details
+        return replace(own, **{name: value for name, value in asdict(now).items() if value})
+
+    @property
+    def study_uids(self) -> list[str]:
+        """Its own UID, and those of the retakes that came as studies of their own."""
+        return list(dict.fromkeys([self.uid, *(each.study_uid for each in self.photographs if each.study_uid)]))
+
+    @property
     def only_eye(self) -> Eye | None:
         return self.circumstances.only_eye
 
@@ -163,17 +175,17 @@ class Photograph(Table):
     id: Mapped[Key]
     study_id: Mapped[int] = mapped_column(ForeignKey("studies.id"), index=True)
     uid: Mapped[str] = mapped_column(index=True)
+    study_uid: Mapped[str | None] = mapped_column(index=True)  # only of a retake that came as a study of its own
     fingerprint: Mapped[Words] = mapped_column(index=True)
     uploaded: Mapped[Flag] = mapped_column(server_default=false())  # so the PACS has it only if it is sent from here
     sent_as: Mapped[Details | None] = mapped_column(Json(Details))  # none from release 0.1.0: its study's
     copy_of_id: Mapped[int | None]  # the photograph that this is again, in another encoding or under other details
     sender: Mapped[Words]
     camera: Mapped[Words]
-    eye: Mapped[Eye | None]  # as the file names it
+    eye: Mapped[Eye | None]  # as the file names it, unless the photographer has swapped it
     received_at: Mapped[Stamp]
     state: Mapped[PhotographState] = mapped_column(default=PhotographState.WAITING, index=True)
     reason: Mapped[Words]  # why it is declined, failed, held or withdrawn
-    misfiled_as: Mapped[Grade | None]  # a reader's grave grade of this picture, in a study that was erased
     # Known once it has been decoded.
     width: Mapped[int | None]
     height: Mapped[int | None]
@@ -196,6 +208,15 @@ class Photograph(Table):
         """The newest that a reader made or, failing that, the newest."""
         standing = [finding for finding in self.findings if finding.reader] or self.findings
         return standing[-1] if standing else None
+
+
+class FlaggedPicture(Table):
+    """A reader's grade of high or suspect, kept after its study was erased in case the picture is someone else's."""
+
+    __tablename__ = "flagged_pictures"
+
+    fingerprint: Mapped[str] = mapped_column(primary_key=True)
+    grade: Mapped[Grade]
 
 
 class Finding(Table):
@@ -371,6 +392,11 @@ class Result(Table):
     rejected_by: Mapped[int | None] = mapped_column(index=True)  # the number of the revision that takes it back
 
     revision: Mapped[Revision] = relationship(back_populates="results")
+
+    @property
+    def is_only_copy(self) -> bool:
+        """Whether it is an uploaded photograph that only the PACS still has, so that it could not be sent again."""
+        return self.kind is ResultKind.PHOTOGRAPH and self.file is None
 
 
 class Delivery(Table):

@@ -26,8 +26,8 @@ from screening.web.api import routes as api
 from screening.web.audit import routes as audit_log
 from screening.web.auth import sign_in, single_sign_on
 from screening.web.auth.visitor import SAFE_METHODS, address_of, audit_once, store_of
+from screening.web.camera import booked, uploads
 from screening.web.camera import routes as camera
-from screening.web.camera import uploads
 from screening.web.decoding import Decoder
 from screening.web.front_desk import routes as front_desk
 from screening.web.letters import routes as letters
@@ -72,6 +72,7 @@ APIS = (
     api.router,
     pictures.router,
     uploads.api,
+    booked.api,
     camera.api,
     second_reading.api,
     front_desk.api,

@@ -18,6 +18,7 @@ from screening.pathway.describing import describe
 from screening.pathway.letters.rules import is_recall
 from screening.pathway.recommending import Recommendation
 from screening.pathway.triage import PRESSING_PLACES
+from screening.patients.identity import contradictions
 from screening.reading.signing import LONGEST_NOTE, READERS_GRADES
 from screening.reports.measures import ABSENT, figures, leading_figures
 from screening.reports.result import referred_otherwise
@@ -92,6 +93,7 @@ _templates.globals |= {
     "plots": plots,
     "OtherFinding": OtherFinding,
     "Tonometry": Tonometry,
+    "filed_otherwise": contradictions,
     "MOST_COUNTED": MOST_COUNTED,
     "now": now,
     "today": today,

@@ -260,6 +260,8 @@ def test_what_a_reader_saw_under_the_wrong_patient_keeps_the_right_one_from_bein
         steps = [lambda: clinic.act(withdraw, 1), lambda: clinic.screen(*under_new_uids(datasets, **ben))]
         for step in steps[:: 1 if resent.startswith("after") else -1]:
             step()
+        for held in [each for each in clinic.study(2).photographs if each.state == "held"][:1]:
+            clinic.act(accept, held.id)
     clinic.drain()
     assert clinic.study(2).grade == "suspect"
     assert "which a reader had signed as high risk" in clinic.study(2).revisions[-1].verdict.reasons[0]

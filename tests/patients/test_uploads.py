@@ -3,7 +3,7 @@ import io
 import re
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from datetime import date
+from datetime import date, time
 
 import numpy as np
 import pillow_heif
@@ -21,6 +21,7 @@ from screening.settings import Site
 from tests.support.assessments import assess_as, assessment
 from tests.support.care import api, decide, standing, visit
 from tests.support.dicom import as_jpeg, encode, picture_bytes, sample_pixels
+from tests.support.orders import all_orders, order
 from tests.support.reports import conformance_errors
 from tests.support.uploading import ANN, jpeg, upload
 from tests.support.web import belongs_to, link_for, signed_in
@@ -338,3 +339,24 @@ def test_an_upload_can_say_that_its_view_is_inverted(clinic, camera):
     upload(camera, right=jpeg("R"))
     pictures = [read_photograph(clinic.store.files.read(each.file)) for each in clinic.study(1).photographs]
     assert [each.inverted for each in pictures] == [True, False]
+
+
+def test_the_patient_is_picked_from_todays_orders_and_the_upload_answers_the_order(clinic, site, page):
+    order(clinic, "7", "Brandt^Ben", days=1)
+    order(clinic, "0012", "Abara^Ann", at=time(9, 30), birth_date=date(1960, 3, 1), accession_number="A77")
+    page.goto(link_for(site, "camera", "photographer"))
+    page.get_by_text("Upload pictures").click()
+    booked = page.get_by_label("Booked for today")
+    expect(booked.locator("option")).to_have_text(["Choose…", "09:30 · Abara, Ann, born 1 Mar 1960 · ID 0012"])
+    booked.select_option(index=1)
+    choose(page, "Left", jpeg())
+    page.get_by_role("button", name="Upload", exact=True).click()
+    expect(page.locator("#answer")).to_have_text("Abara, Ann. Left eye: received.", timeout=60_000)
+    answered, study = all_orders(clinic)[1], clinic.study(1)
+    assert (answered.state, study.uid, study.accession_number) == ("photographed", answered.order.study_uid, "A77")
+
+
+def test_an_upload_for_another_order_is_a_study_of_its_own(camera):
+    sent = [("A1", 200), ("A2", 210), ("A1", 220)]
+    answers = [upload(camera, ANN | {"accession_number": number}, left=jpeg("L", side)) for number, side in sent]
+    assert [each.json()[0]["study_id"] for each in answers] == [1, 2, 1]

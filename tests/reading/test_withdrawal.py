@@ -9,7 +9,8 @@ from screening.eye.terms import Action, Grade
 from screening.operations.retry import retry
 from screening.patients.correcting import correct
 from screening.pipeline.receive import Outcome
-from screening.reading.withdrawal import accept, objects_to_remove, withdraw
+from screening.reading.removals import objects_to_remove
+from screening.reading.withdrawal import accept, withdraw
 from tests.support.assessments import assess_as
 from tests.support.care import ANN, BEN, decide, newest_report, refiled, rejected_uids, standing
 from tests.support.dicom import two_eyes

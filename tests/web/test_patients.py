@@ -68,7 +68,7 @@ def test_an_administrator_is_shown_the_doubt_and_what_a_merge_and_an_erasure_tou
     assert [action for _, action, _ in audited(clinic.store)].count("erased a patient") == 2
 
 
-def test_a_picture_under_two_patients_with_new_uids_is_named_until_one_copy_is_withdrawn(clinic, site):
+def test_a_picture_that_was_kept_under_two_patients_is_named_until_one_copy_is_withdrawn(clinic, site):
     def named():
         pages = (signed_in(site).get(f"/studies/{study}").text for study in (1, 2))
         return [re.findall(r'is also in <a href="/studies/(\d+)"', page) for page in pages]
@@ -78,6 +78,7 @@ def test_a_picture_under_two_patients_with_new_uids_is_named_until_one_copy_is_w
     clinic.screen(*under_new_uids(datasets))
     assert named() == [[], []]
     wrong = clinic.screen(*under_new_uids(datasets, **BEN))
+    clinic.act(withdrawal.accept, clinic.study(wrong).photographs[0].id, keep_both=True)
     assert named() == [["3"], ["3"]]
     assert 'is also in <a href="/studies/2"' in signed_in(site).get(f"/studies/{wrong}").text
     for photograph in clinic.study(wrong).photographs:

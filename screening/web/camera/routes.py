@@ -3,13 +3,15 @@
 from typing import Annotated, Any
 from urllib.parse import urlencode
 
-from fastapi import APIRouter, Form, Query, Response
+from fastapi import APIRouter, Body, Form, Query, Response
 from fastapi.responses import RedirectResponse
 
 from screening.dicom.limits import MEBIBYTE
 from screening.errors import ScreeningError, StaleError
 from screening.eye.clinical import Examination, EyeExamination, Tonometry
+from screening.eye.terms import Eye
 from screening.reading.examining import record_examination
+from screening.reading.swapping import set_eyes
 from screening.store.database import lock_study
 from screening.store.tables import Study
 from screening.web.auth.visitor import Photographer, Visitor
@@ -99,6 +101,17 @@ def record_an_examination(visitor: Photographer, study_id: Id, examination: Exam
     if examination != examination.with_findings_of(Examination()):
         raise ScreeningError("A reader records other findings, in signing the study.")
     _record(visitor, study_id, examination)
+    return get_a_visit(visitor, study_id)
+
+
+@api.put("/visits/{study_id}/eyes")
+def swap_the_eyes(visitor: Photographer, study_id: Id, eyes: Annotated[dict[int, Eye], Body(max_length=100)]) -> Visit:
+    """Gives uploaded photographs, by number, the eye that they show. They are checked again, and sent again."""
+    with visitor.read() as session:
+        find(session, Study, study_id)
+    with visitor.store.write() as session:
+        if set_eyes(session, study_id, eyes, visitor.user.full_name):
+            visitor.did(session, "swapped the eyes", study_id)
     return get_a_visit(visitor, study_id)
 
 

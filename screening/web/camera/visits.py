@@ -15,6 +15,7 @@ from screening.pathway.circumstances import only_eye_at
 from screening.pathway.loading import history_of
 from screening.pathway.recommending import is_emergency
 from screening.patients.collisions import held_against_each
+from screening.reading.swapping import suggested_swap
 from screening.store.tables import Photograph, Study
 from screening.store.terms import PhotographState, StudyState, now
 from screening.store.visibility import Likely
@@ -40,19 +41,25 @@ class Visit(BaseModel):
     examination: Examination = Field(description="Without the reader's other findings.")
     emergency: bool = Field(description="A pressure is so high that the photographer must fetch a clinician now.")
     wrong_time: datetime | None = Field(description="The impossible time that the camera's clock gave, if it did.")
+    swap: dict[int, Eye] = Field(
+        description="What to put to `eyes` to swap them: each upload's new eye, by its number."
+    )
 
     @classmethod
     def of(cls, session: Session, study: Study, *, held: bool) -> Self:
         counted = [each for each in study.photographs if each.counts]
-        assessments = [each.finding.assessment for each in counted if each.finding]
+        assessments = [
+            each.finding.assessment for each in counted if each.finding and each.state is not PhotographState.WAITING
+        ]
         waiting = [each.eye for each in counted if each.state is PhotographState.WAITING]
         withheld = [each.eye for each in study.photographs if each.state is PhotographState.HELD]
         history = history_of(session, study.patient) if study.patient.only_eye_review_id else None
         only_eye = only_eye_at(history, history.visit(study.id)) if history else None
         eyes = [advise(eye, assessments, waiting, withheld) for eye in ([only_eye] if only_eye else Eye)]
-        copied = ("id", "site", "patient_name", "patient_id", "issuer", "birth_date", "sex", "taken_at", "wrong_time")
         return cls(
-            **{name: getattr(study, name) for name in copied},
+            **{name: getattr(study, name) for name in ("id", "site", "taken_at", "wrong_time")},
+            **vars(study.current_demographics),
+            swap=suggested_swap(study),
             summary=". ".join(map(str, eyes)),
             eyes=eyes,
             held=held,

@@ -3,7 +3,6 @@
 import base64
 import json
 from collections.abc import Iterator, Mapping
-from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Form, HTTPException, Response
@@ -16,9 +15,11 @@ from screening.pathway.letters.printing import MOST_LETTERS, Choice, Printing, p
 from screening.pathway.letters.rules import Letter, Recipient
 from screening.pathway.letters.wording import LONGEST_TEMPLATE, PLACEHOLDERS, checked, shipped_template
 from screening.pipeline.building import study_result
+from screening.reports.filing import with_details
+from screening.reports.result import StudyResult
 from screening.store.database import lock_names
 from screening.store.programme_tables import LetterTemplate
-from screening.store.tables import FollowUp
+from screening.store.tables import FollowUp, Revision
 from screening.web.api.routes import Pdf
 from screening.web.auth.visitor import Administrator, FrontDesk, Visitor
 from screening.web.decoding import decoder_of
@@ -134,7 +135,13 @@ def _printing(visitor: Visitor, batch: Batch) -> tuple[Printing, list[str]]:
                 break
     if not ready:
         raise StaleError(next(iter(causes), "Everyone on this list has had their letter."))
-    report_of = partial(study_result, store, run=decoder_of(visitor.request).run)
+
+    def report_of(revision: Revision) -> StudyResult:
+        """Give the report that goes with a referral, under the same demographics as its letter."""
+        result = study_result(store, revision, decoder_of(visitor.request).run)
+        with_details(result.header, revision.study.current_demographics)
+        return result
+
     return Printing(store, list(ready), choice, report_of), causes
 
 

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from screening.operations.health import problems
 from screening.operations.retry import retry, studies_to_retry
 from screening.operations.study_status import service_problems
-from screening.reading import withdrawal
+from screening.reading import removals, withdrawal
 from screening.store.overview import read_overview
 from screening.web.auth.visitor import Administrator, Reader, Visitor
 from screening.web.confirming import Effects, Shown, confirm_then, effects_of
@@ -39,7 +39,8 @@ def operations_page(
         listings = needing_attention(session, store.settings, only, page)
         troubles = list(service_problems(session, store.settings))
         to_clear = listings["removals"].rows if "removals" in listings else ()
-        removals = {study.id: withdrawal.objects_to_remove(session, study.id) for study, _ in to_clear}
+        to_remove = {study.id: removals.objects_to_remove(session, study.id) for study, _ in to_clear}
+        at_source = {study.id: removals.wrong_at_source(study) for study, _ in to_clear}
     visitor.audit_list(study.id for listing in listings.values() for study, _ in listing.rows)
     overview = read_overview(store.settings)
     idle = [lane.name for lane in overview.lanes if not overview.is_worked(lane.name)]
@@ -53,7 +54,8 @@ def operations_page(
         only=only,
         page=page,
         retried=retried,
-        removals=removals,
+        removals=to_remove,
+        at_source=at_source,
     )
 
 
@@ -75,7 +77,7 @@ def mark_removed(
 ) -> Response:
     """Tick off the objects that the page showed, and not any that were taken back since."""
     with visitor.store.write() as session:
-        if count := withdrawal.mark_removed(session, study_id, destination, uid, visitor.user.full_name):
+        if count := removals.mark_removed(session, study_id, destination, uid, visitor.user.full_name):
             visitor.did(session, "marked objects as removed", study_id, f"{count} from {destination}")
     return RedirectResponse("/operations?only=removals", 303)
 

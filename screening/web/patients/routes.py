@@ -9,10 +9,13 @@ from fastapi.responses import RedirectResponse
 from screening.pathway.loading import follow_ups_of, visits_of
 from screening.patients import correcting, erasure, matching
 from screening.patients.acts import Act
+from screening.patients.contacts import contact_of
 from screening.patients.identity import doubts
+from screening.patients.traces import unfinished_withdrawal
 from screening.store.database import lock_patients
 from screening.store.patient_tables import Patient
 from screening.store.tables import Review
+from screening.store.terms import StudyState
 from screening.web.auth.visitor import Administrator, FrontDesk, Visitor
 from screening.web.confirming import Effects, Shown, confirm_then, effects_of
 from screening.web.fields import Id
@@ -26,6 +29,7 @@ from screening.web.versions import require_version, version_of
 
 router = APIRouter(prefix="/patients")
 api = APIRouter(prefix="/api/patients")
+MOST_DOUBTS = 10
 
 
 class DetailsForm(PatientDetails):
@@ -49,7 +53,15 @@ def patient_page(visitor: FrontDesk, person_id: Id, handled: Id | None = None, u
             handled=just_handled(session, handled, undo),
             visits=visits[::-1],
             follow_ups=sorted(follow_ups_of(session, person_id), key=lambda each: (each.ending is not None, -each.id)),
-            doubts={other: doubts(patient.details, other.details) for other in others},
+            doubts={other: doubts(patient.details, other.details) for other in others[:MOST_DOUBTS]},
+            more_doubts=len(others[MOST_DOUBTS:]),
+            contact=contact_of(session, patient),
+            filed_otherwise=[
+                each
+                for each in visits
+                if each.state is not StudyState.WITHDRAWN and doubts(each.details, patient.details)
+            ],
+            not_yet=next(filter(None, (unfinished_withdrawal(session, each) for each in visits)), None),
             one_eye=patient.only_eye_review_id and session.get(Review, patient.only_eye_review_id),
         )
     visitor.audit_patient(person_id, (study.id for study in visits))

@@ -135,7 +135,7 @@ def _waiting(visitor: Visitor) -> Select[SecondReading]:
 
 def _disputed() -> Select[SecondReading]:
     gravest = case(*((SecondReading.grade == grade, grade.rank) for grade in Grade))
-    query = select(SecondReading).join(Study).options(contains_eager(SecondReading.study))
+    query = select(SecondReading).join(Study).options(contains_eager(SecondReading.study).joinedload(Study.patient))
     return (
         query.where(SecondReading.state == ReadingState.DISPUTED).order_by(gravest, SecondReading.id).limit(MOST_LISTED)
     )

@@ -2,7 +2,7 @@
 // The boxes hold only what the photographer typed. A known patient is shown beside them, and never written into them.
 
 import { keepFresh } from "./live.js";
-import { PATIENCE_MILLISECONDS, ask } from "./page.js";
+import { PATIENCE_MILLISECONDS, ask, send } from "./page.js";
 import { postFiles } from "./sending.js";
 
 const REFRESH_MILLISECONDS = 400;
@@ -11,7 +11,7 @@ const DEMOGRAPHICS = ["patient_id", "issuer", "patient_name", "birth_date", "sex
 const DAY = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeZone: "UTC" });
 
 const [form, known, answer, assurance, uploading] = ["upload", "known", "answer", "assurance", "uploading"].map((id) => document.getElementById(id));
-const { patient_id, birth_date, sex, site, family, given } = form.elements;
+const { patient_id, birth_date, sex, site, family, given, booked } = form.elements;
 /** Those who have the ID in the box, or null until the server has said. */
 let holders = null;
 let lookups = 0;
@@ -20,6 +20,7 @@ const typedName = () => [family.value.trim(), given.value.trim()].join("^").repl
 const hasTyped = () => Boolean(typedName() || birth_date.value || sex.value);
 const readable = (name) => (name.split("=").find(Boolean) ?? "").split("^").slice(0, 2).filter(Boolean).join(", ") || "A patient with no name";
 const describe = (patient) => [readable(patient.patient_name), patient.birth_date && `born ${DAY.format(new Date(patient.birth_date))}`, patient.sex].filter(Boolean).join(", ");
+const get = (path) => ask(path, { signal: AbortSignal.timeout(PATIENCE_MILLISECONDS) }).then((response) => response.json()).catch(() => null);
 const element = (tag, textContent) => Object.assign(document.createElement(tag), { textContent });
 
 function showHolders() {
@@ -47,10 +48,11 @@ function forgetAssurance() {
 }
 
 async function findHolders() {
+  booked.value = "";
   setHolders(null);
   if (!patient_id.value.trim()) return;
   const [lookup, query] = [lookups, new URLSearchParams({ patient_id: patient_id.value, site: site?.value ?? "" })];
-  const found = await ask(`/api/patients?${query}`, { signal: AbortSignal.timeout(PATIENCE_MILLISECONDS) }).then((response) => response.json()).catch(() => null);
+  const found = await get(`/api/patients?${query}`);
   if (lookup === lookups) setHolders(found);
 }
 
@@ -61,6 +63,25 @@ function startAfresh(siteName, patient) {
   form.elements.inverted.checked = inverted;
   if (site) site.value = siteName;
   patient_id.value = patient?.patient_id ?? "";
+  setHolders(patient ? [patient] : null);
+}
+
+/** Lists today's orders, each time that the form is opened. With none, the list is not shown. */
+async function listBooked() {
+  const patients = (await get("/api/booked-patients")) ?? [];
+  const options = patients.map((patient) => {
+    const text = [patient.scheduled_time?.slice(0, 5), describe(patient), `ID ${patient.patient_id}`, patient.photographed && "photographed"];
+    return new Option(text.filter(Boolean).join(" · "), JSON.stringify(patient));
+  });
+  booked.replaceChildren(booked.options[0], ...options);
+  booked.closest("label").hidden = options.length === 0;
+}
+
+/** Takes the patient and their order from the list. Typed names and chosen files stay, and are checked as ever. */
+function pickBooked() {
+  const patient = booked.value && JSON.parse(booked.value);
+  if (site && patient) site.value = patient.site;
+  patient_id.value = patient ? patient.patient_id : "";
   setHolders(patient ? [patient] : null);
 }
 
@@ -112,7 +133,12 @@ patient_id.addEventListener("input", findHolders);
 for (const box of [family, given, birth_date, sex]) box.addEventListener("input", showHolders);
 if (site) site.value = sessionStorage.site ?? "";
 site?.addEventListener("change", () => ((sessionStorage.site = site.value), findHolders()));
-uploading.addEventListener("toggle", () => uploading.open && Object.assign(answer, { hidden: true, textContent: "" }));
+booked.addEventListener("change", pickBooked);
+uploading.addEventListener("toggle", () => {
+  if (!uploading.open) return;
+  Object.assign(answer, { hidden: true, textContent: "" });
+  if (!booked.value) listBooked();
+});
 
 form.addEventListener("submit", async (event) => {
   event.preventDefault();
@@ -133,6 +159,12 @@ document.addEventListener("click", ({ target }) => {
   startAfresh(patient.site, patient);
   uploading.open = true;
   uploading.scrollIntoView();
+});
+
+document.addEventListener("click", async ({ target }) => {
+  if (!target.dataset.swap) return;
+  // The request names each picture's new eye, so a second click changes nothing.
+  await send("PUT", target.dataset.path, JSON.parse(target.dataset.swap)).catch((error) => say(error.message, "bad"));
 });
 
 keepFresh(REFRESH_MILLISECONDS);

@@ -17,9 +17,9 @@ from screening.pathway.triage import places_of
 from screening.reading.second_reading import left_to_a_third
 from screening.reading.signing import READERS_GRADES
 from screening.settings import ResultKind, Settings
-from screening.store.patient_tables import Camera
+from screening.store.patient_tables import Camera, Patient
 from screening.store.search import prefixes_of
-from screening.store.tables import Delivery, Revision, Study, StudyTerm
+from screening.store.tables import Delivery, Photograph, Revision, Study, StudyTerm
 from screening.store.terms import DeliveryState, StudyState
 from screening.store.visibility import Likely
 from screening.web.auth.visitor import Visitor
@@ -49,7 +49,7 @@ class Selection(Boxes):
     """Which studies to list. Those to read come by urgency and then by age. Others, and searches, come newest first."""
 
     search: Line = Field("", description="The start of each word of a name, patient ID or accession number.")
-    patient_id: Exact = Field(None, description="The whole patient ID, as the files give it.")
+    patient_id: Exact = Field(None, description="The whole patient ID, as the files or the patient's record give it.")
     issuer: Exact = Field(None, description="With `patient_id`: its issuer.")
     accession_number: Exact = Field(None, description="The whole accession number.")
     study_uid: Exact = Field(None, description="The Study Instance UID.")
@@ -193,7 +193,16 @@ def _studies(session: Session, selection: Selection) -> Select[Study]:
 
 
 def _filters(selection: Selection) -> Iterator[ColumnElement[bool]]:
-    yield from (column == value for name, column in EXACT.items() if (value := getattr(selection, name)))
+    exact = {name: value for name in EXACT if (value := getattr(selection, name))}
+    if "patient_id" in exact:
+        # After a merge, a study is also found under the ID that its patient has now.
+        named = {name: exact.pop(name) for name in ("patient_id", "issuer") if name in exact}
+        theirs = select(Study.id).where(Study.person_id.in_(select(Patient.id).filter_by(**named)))
+        yield Study.id.in_(select(Study.id).filter_by(**named).correlate(None).union(theirs.correlate(None)))
+    if study_uid := exact.pop("study_uid", None):
+        retakes = select(Photograph.study_id).filter_by(study_uid=study_uid)
+        yield Study.id.in_(select(Study.id).filter_by(uid=study_uid).correlate(None).union(retakes))
+    yield from (EXACT[name] == value for name, value in exact.items())
     if not selection.looks_up:
         yield Study.backfill == selection.old
     if selection.site:
