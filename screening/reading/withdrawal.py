@@ -44,7 +44,7 @@ def accept(act: Act, photograph_id: int, keep_both: bool = False) -> None:
         raise StaleError(f"Photograph {photograph_id} is not held: it is {photograph.state}.")
     study, accepted = photograph.study, _accepted_with(photograph)
     uids = {each.uid for each in accepted if not _original(each)}
-    pixels = {each.fingerprint for each in accepted if not _original(each)}
+    pixels = {each.fingerprint for each in accepted if each.copy_of_id and not _original(each)}
     for other in studies:
         copied = pixels if other.person_id != study.person_id else set()
         standing = [each for each in other.photographs if each.counts and each.file]
