@@ -72,6 +72,8 @@ def demo(paths: tuple[Path, ...], out: Path, wait: bool | None) -> None:
                 programme.fill(clinic, Path(name), stopping)
                 quality.add_history(clinic.store)
                 orders.add_absentees(clinic)
+                _list("To upload on the Camera page:", camera.save_pictures_to_upload(out))
+                click.echo()
             click.echo(f"This link signs in to the worklist: {site.demo_link()}")
             if wait:
                 click.echo("Press Ctrl-C to stop.")

@@ -1,7 +1,7 @@
 """A stand-in camera, which wraps pictures as Ophthalmic Photography instances of sample patients."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
@@ -36,6 +36,14 @@ def sample_study(folder: Path, visit: Visit, right: Look = Look.NORMAL, left: Lo
     """Save a photograph of each eye, made from the sample."""
     looks, stem = {Eye.RIGHT: right, Eye.LEFT: left}, f"{visit.details.patient_id} {visit.study_uid}"
     return [_save(folder / f"{stem} {eye}.dcm", visit, _sample_frame(eye, looks[eye], stem), eye) for eye in Eye]
+
+
+def save_pictures_to_upload(folder: Path) -> Iterator[tuple[Path, str]]:
+    """Save the pictures that the tutorial uploads, and give the path and a description of each."""
+    for eye, look in ((Eye.RIGHT, Look.CUPPED), (Eye.LEFT, Look.BLURRED), (Eye.LEFT, Look.NOTCHED)):
+        path = folder / f"{eye.label}-{look}.jpg"
+        sample_picture(eye, look).save(path, quality=92)
+        yield path, f"A {eye.label} eye, altered to look {look}"
 
 
 def _sample_frame(eye: Eye, look: Look, comment: str) -> Frame:
