@@ -23,7 +23,7 @@ from screening.models.weights import model_version
 from screening.photographs import read_photograph
 from screening.photographs.appearance import appearance_of
 from screening.programme.drift import alerts
-from screening.programme.signals import Series, observe
+from screening.programme.signals import SignalSeries, observe
 from screening.settings import load_settings
 from screening.store.watch_values import Observation
 from screening.training.manifest import read_manifests
@@ -96,7 +96,7 @@ class Camera:
 
 
 def series(*runs):
-    return Series.of([(number, date.min, found) for number, found in enumerate(itertools.chain(*runs))])
+    return SignalSeries.of([(number, date.min, found) for number, found in enumerate(itertools.chain(*runs))])
 
 
 def delay(stream, past):

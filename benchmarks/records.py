@@ -11,7 +11,7 @@ from screening.pathway.recommending import for_grade
 from screening.pathway.triage import place_of
 from screening.programme.counting import AGE_BANDS
 from screening.programme.drift import control_chart
-from screening.programme.signals import SIGNALS, Series
+from screening.programme.signals import SIGNALS, SignalSeries
 from screening.settings import Site
 from screening.store import patient_tables
 from screening.store.patient_tables import Camera, Patient
@@ -172,5 +172,7 @@ def _counted(study, chance):
 
 def _charts(chance):
     days = [NOW.date() - timedelta(days) for days in range(175)]
-    series = Series.of([(1, day, [Observation(2000, None, *(chance.random() for _ in range(8)))]) for day in days])
+    series = SignalSeries.of(
+        [(1, day, [Observation(2000, None, *(chance.random() for _ in range(8)))]) for day in days]
+    )
     return {name: control_chart(name, series, series) for name in SIGNALS}

@@ -23,7 +23,7 @@ from screening.settings import Settings
 from screening.store import counts
 from screening.store.database import Store
 from screening.store.tables import FollowUp
-from screening.web.front_desk.queries import Listing, perhaps_owed_letters
+from screening.web.front_desk.queries import Listing, with_letters_to_print
 from screening.web.server import WebServer
 from tests.support.servers import Postgresql
 from tests.support.web import belongs_to, signed_in
@@ -152,7 +152,7 @@ def _letters(database, store, server):
 
     def choose():
         with store.read() as session:
-            return list(itertools.islice(perhaps_owed_letters(session, Listing.LATER), MOST_LETTERS))
+            return list(itertools.islice(with_letters_to_print(session, Listing.LATER), MOST_LETTERS))
 
     for owed, printed_at in (("all", None), ("none", NOW + timedelta(days=1))):
         with store.write() as session:

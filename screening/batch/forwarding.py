@@ -10,7 +10,7 @@ from screening.dicom.header import Header
 from screening.dicom.instance import read_header
 from screening.errors import UnavailableError
 from screening.network.peer import Peer
-from screening.network.sending import Outcome, State, send
+from screening.network.sending import SendOutcome, State, send
 from screening.settings import Settings
 
 # A study is held in memory while it is sent, and an association has room for 128 presentation contexts.
@@ -18,7 +18,7 @@ MAX_FILES_AT_ONCE = 40
 
 
 @dataclass(frozen=True)
-class Sent:
+class SentFile:
     """`remark` says why the file was not taken or, if it was, why it will not be graded."""
 
     path: Path
@@ -26,16 +26,16 @@ class Sent:
     remark: str | None
 
 
-def send_files(paths: Sequence[Path], peer: Peer, settings: Settings) -> Iterator[Sent]:
+def send_files(paths: Sequence[Path], peer: Peer, settings: Settings) -> Iterator[SentFile]:
     """Send each study's files. Raises UnavailableError at the first outage, since the rest would fare no better."""
     studies: dict[str, dict[Path, str | None]] = {}
     for path in paths:
         try:
             header = _read_whole(path)
         except OSError as error:
-            yield Sent(path, False, f"The file cannot be opened: {error.strerror}.")
+            yield SentFile(path, False, f"The file cannot be opened: {error.strerror}.")
         except UnreadableError as error:
-            yield Sent(path, False, str(error))
+            yield SentFile(path, False, str(error))
         else:
             studies.setdefault(header.study_uid, {})[path] = header.reason
     for study in studies.values():
@@ -52,7 +52,7 @@ def _read_whole(path: Path) -> Header:
     return read_header(file)
 
 
-def _sent(path: Path, outcome: Outcome, not_graded: str | None) -> Sent:
+def _sent(path: Path, outcome: SendOutcome, not_graded: str | None) -> SentFile:
     if outcome.state is State.OUTAGE:
         raise UnavailableError(outcome.detail)
-    return Sent(path, outcome.state is State.TAKEN, outcome.detail or not_graded)
+    return SentFile(path, outcome.state is State.TAKEN, outcome.detail or not_graded)

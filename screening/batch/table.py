@@ -17,7 +17,7 @@ MAX_NAME_WIDTH = 48
 MIN_REASONS_WIDTH = 40
 
 
-class Table:
+class TerminalTable:
     def __init__(self, paths: Sequence[Path]) -> None:
         self._name_width = min(max(len("File"), *(len(printable(path)) for path in paths)), MAX_NAME_WIDTH)
         self._assumptions: set[str] = set()

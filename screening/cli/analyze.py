@@ -54,7 +54,7 @@ def analyze(
     from screening.analysis.analyzer import Analyzer
 
     analyzer = Analyzer(replace(settings, network=network or settings.network))
-    rows, grades = table.Table(found.photographs), Counter[Grade]()
+    rows, grades = table.TerminalTable(found.photographs), Counter[Grade]()
     with (
         Outputs(out, found.photographs, settings) if out else nullcontext() as outputs,
         progress(len(found.photographs), "files") as bar,

@@ -33,7 +33,7 @@ def doctor(files: bool, backup: Path | None) -> None:
         _verify_files(backup)
         return
 
-    from screening.operations.doctor import Verdict, examine
+    from screening.operations.doctor import CheckStatus, examine
     from screening.settings import load_settings
 
     problems = 0
@@ -44,7 +44,7 @@ def doctor(files: bool, backup: Path | None) -> None:
             diagnosis.text, width, initial_indent=start, subsequent_indent=" " * len(start), break_long_words=False
         )
         click.echo(click.style(diagnosis.verdict, COLOURS[diagnosis.verdict]) + line.removeprefix(diagnosis.verdict))
-        problems += diagnosis.verdict is Verdict.PROBLEM
+        problems += diagnosis.verdict is CheckStatus.PROBLEM
     click.echo(f"\n{problems or 'No'} problem{'s' * (problems != 1)} found.")
     if problems:
         raise SystemExit(1)

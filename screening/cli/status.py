@@ -88,10 +88,10 @@ def _warnings(settings: "Settings", overview: "Overview") -> Iterator[str]:
     for camera in overview.cameras:
         named = f"{camera.name or 'the unnamed camera'}{f' at {camera.site}' if settings.sites else ''}"
         yield from (f"Check {named}. {alert.text}" for alert in camera.alerts)
-    owed = {name for name, counts in overview.deliveries.items() if counts.get("waiting")}
-    for name in sorted(owed - {destination.name for destination in settings.all_destinations}):
+    pending = {name for name, counts in overview.deliveries.items() if counts.get("waiting")}
+    for name in sorted(pending - {destination.name for destination in settings.all_destinations}):
         yield f"Results are owed to {name}, which these settings lack. `screening destination` says what to do."
-    if owed:
+    if pending:
         yield "`screening status --problems` lists any delivery that has failed, is held or is overdue."
     if overview.stuck:
         yield f"Held, failed, set aside or refused: {overview.stuck}. `screening status --problems` lists them."

@@ -18,9 +18,9 @@ def web() -> None:
     """
     with running() as (store, stopping):
         from screening.web.server import WebServer
-        from screening.workers.heartbeat import Heartbeat
+        from screening.workers.heartbeat import HeartbeatThread
         from screening.workers.service import run_until
 
-        with WebServer(store) as site, Heartbeat(store, "web"):
+        with WebServer(store) as site, HeartbeatThread(store, "web"):
             click.echo(site.welcome())
             run_until(stopping)

@@ -10,7 +10,7 @@ from pydicom import uid
 
 from screening.batch.folders import holds_dicom
 from screening.dicom.header import Details
-from screening.dicom.ophthalmic import Frame, Visit, ophthalmic_photograph
+from screening.dicom.ophthalmic import Frame, StudyIdentity, ophthalmic_photograph
 from screening.eye.terms import Eye
 from screening.photographs import DeclinedError
 from screening.photographs.wrapping import LOSSY_METHODS, as_frame
@@ -22,17 +22,17 @@ ABOUT_THE_PICTURES = (
 )
 
 
-def first_visits() -> list[Visit]:
+def first_visits() -> list[StudyIdentity]:
     """Make up the two visits that the demo prints: a healthy patient's, and that of one who must be referred."""
     return [sample_visit(1), sample_visit(2, altered=True)]
 
 
-def first_patients(folder: Path, healthy: Visit, referred: Visit) -> list[Path]:
+def first_patients(folder: Path, healthy: StudyIdentity, referred: StudyIdentity) -> list[Path]:
     """Save the photographs of those two visits."""
     return [*sample_study(folder, healthy), *sample_study(folder, referred, Look.CUPPED, Look.NOTCHED)]
 
 
-def sample_study(folder: Path, visit: Visit, right: Look = Look.NORMAL, left: Look = Look.NORMAL) -> list[Path]:
+def sample_study(folder: Path, visit: StudyIdentity, right: Look = Look.NORMAL, left: Look = Look.NORMAL) -> list[Path]:
     """Save a photograph of each eye, made from the sample."""
     looks, stem = {Eye.RIGHT: right, Eye.LEFT: left}, f"{visit.details.patient_id} {visit.study_uid}"
     return [_save(folder / f"{stem} {eye}.dcm", visit, _sample_frame(eye, looks[eye], stem), eye) for eye in Eye]
@@ -66,14 +66,14 @@ def as_instances(paths: Sequence[Path], folder: Path) -> list[Path]:
     return [wrapped.get(path, path) for path in paths]
 
 
-def sample_visit(number: int, *, altered: bool = False) -> Visit:
+def sample_visit(number: int, *, altered: bool = False) -> StudyIdentity:
     """Make up a visit. A patient whose pictures are `altered` is named so, since a close-up hides their label."""
     name = f"{'Altered sample' if altered else 'Sample'}^Patient {number}"
     details = Details(f"SAMPLE-{number}", patient_name=name, accession_number=f"DEMO-{number}")
-    return Visit(details, uid.generate_uid(), datetime.now().astimezone())
+    return StudyIdentity(details, uid.generate_uid(), datetime.now().astimezone())
 
 
-def _save(path: Path, visit: Visit, frame: Frame, eye: Eye | None) -> Path:
+def _save(path: Path, visit: StudyIdentity, frame: Frame, eye: Eye | None) -> Path:
     frame = replace(frame, camera="Sample camera")
     path.write_bytes(ophthalmic_photograph(frame, visit, uid.generate_uid(None), eye, visit.began_at))
     return path

@@ -13,7 +13,7 @@ from pynetdicom.sop_class import ModalityWorklistInformationFind  # type: ignore
 from screening.demo.camera import sample_visit
 from screening.demo.clinic import Clinic
 from screening.dicom.header import Details
-from screening.dicom.ophthalmic import Visit
+from screening.dicom.ophthalmic import StudyIdentity
 from screening.errors import ScreeningError
 from screening.network.hl7.listener import listening_for_hl7
 from screening.network.peer import Peer
@@ -23,7 +23,7 @@ from screening.orders import feed
 from screening.store.terms import today
 
 
-def send_orders(clinic: Clinic, visits: list[Visit]) -> None:
+def send_orders(clinic: Clinic, visits: list[StudyIdentity]) -> None:
     """Order each visit by HL7, as a hospital's system would."""
     settings = msgspec.structs.replace(clinic.store.settings, adt_port=0)
     with listening_for_hl7(settings, partial(feed.apply, clinic.store)) as port:
@@ -32,7 +32,7 @@ def send_orders(clinic: Clinic, visits: list[Visit]) -> None:
         raise ScreeningError("The service did not take the sample orders.")
 
 
-def ask_the_worklist(clinic: Clinic) -> list[Visit]:
+def ask_the_worklist(clinic: Clinic) -> list[StudyIdentity]:
     """Ask for today's patients as a camera does, and begin a visit for each."""
     query, step = Dataset(), Dataset()
     query.PatientID = query.PatientName = query.AccessionNumber = query.StudyInstanceUID = ""
@@ -46,7 +46,7 @@ def ask_the_worklist(clinic: Clinic) -> list[Visit]:
     items = [item for _, item in association.send_c_find(query, ModalityWorklistInformationFind) if item]
     association.release()
     return [
-        Visit(
+        StudyIdentity(
             Details(item.PatientID, patient_name=str(item.PatientName), accession_number=item.AccessionNumber),
             item.StudyInstanceUID,
             datetime.now().astimezone(),
@@ -69,7 +69,7 @@ def add_absentees(clinic: Clinic) -> None:
     send_orders(clinic, [waiting, replace(missed, began_at=missed.began_at - timedelta(days=1))])
 
 
-def _order(visit: Visit) -> bytes:
+def _order(visit: StudyIdentity) -> bytes:
     details, when = visit.details, f"{visit.began_at:%Y%m%d%H%M}"
     number = details.patient_id.replace("SAMPLE", "ORDER")
     segments = [

@@ -9,7 +9,7 @@ from sqlalchemy import select
 
 from screening.demo import camera
 from screening.demo.clinic import Clinic
-from screening.dicom.ophthalmic import Visit
+from screening.dicom.ophthalmic import StudyIdentity
 from screening.eye.clinical import Examination, EyeExamination, OtherFinding, Tonometry
 from screening.eye.terms import Action, Grade
 from screening.pathway.follow_ups import Progress, record_progress
@@ -79,7 +79,7 @@ def fill(clinic: Clinic, folder: Path, stopping: threading.Event) -> None:
     clinic.screen([], stopping)
 
 
-def _visits() -> dict[str, Visit]:
+def _visits() -> dict[str, StudyIdentity]:
     visits, altered = {}, {VISITS[name][0] for name in LOOKS}
     for name, (number, days) in VISITS.items():
         visit = camera.sample_visit(number, altered=number in altered)

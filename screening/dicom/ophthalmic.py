@@ -44,7 +44,7 @@ class Frame:
 
 
 @dataclass(frozen=True)
-class Visit:
+class StudyIdentity:
     details: Details
     study_uid: str
     began_at: datetime
@@ -64,7 +64,9 @@ def laterality(eye: Eye | None) -> dict[str, Any]:
     }
 
 
-def ophthalmic_photograph(frame: Frame, visit: Visit, instance_uid: str, eye: Eye | None, taken_at: datetime) -> bytes:
+def ophthalmic_photograph(
+    frame: Frame, visit: StudyIdentity, instance_uid: str, eye: Eye | None, taken_at: datetime
+) -> bytes:
     details, instance = visit.details, Dataset()
     attributes: dict[Any, Any] = dict.fromkeys(UNKNOWN) | _pixels(frame)
     attributes |= {

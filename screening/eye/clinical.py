@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import ClassVar
 
 from screening.errors import ScreeningError
-from screening.eye.grades import Ground
+from screening.eye.grades import Criterion
 from screening.eye.reasons import Code, Reason, because
 from screening.eye.terms import Eye, Grade
 
@@ -81,10 +81,10 @@ class Examination:
         right = replace(self.right, other_findings=other.right.other_findings)
         return replace(self, right=right, left=replace(self.left, other_findings=other.left.other_findings))
 
-    def grounds(self) -> Iterator[Ground]:
+    def criteria(self) -> Iterator[Criterion]:
         """List what was recorded. What may mean glaucoma asks for a clinician, and changes no photograph's grade."""
         for eye, found in self.eyes.items():
-            yield from ((grade, replace(reason, eye=eye.value)) for grade, reason in _eye_grounds(found))
+            yield from ((grade, replace(reason, eye=eye.value)) for grade, reason in _eye_criteria(found))
         if self.family_history is not None:
             yield Grade.LOW, because(Code.FAMILY_HISTORY if self.family_history else Code.NO_FAMILY_HISTORY)
 
@@ -106,7 +106,7 @@ class Examination:
         return because(Code.PARTLY_ASSESSED, left_out=left_out) if left_out else because(Code.FULLY_ASSESSED)
 
 
-def _eye_grounds(found: EyeExamination) -> Iterator[Ground]:
+def _eye_criteria(found: EyeExamination) -> Iterator[Criterion]:
     if found.pressure and found.pressure < RAISED_PRESSURE:
         yield Grade.LOW, because(Code.PRESSURE, pressure=found.pressure, tonometry=str(found.tonometry))
     elif found.pressure:

@@ -10,7 +10,7 @@ from screening.eye.terms import Floors, Grade, Thresholds
 if TYPE_CHECKING:
     from screening.eye.measures import Measures
 
-Ground = tuple[Grade, Reason]
+Criterion = tuple[Grade, Reason]
 """A reason, after the least grade that it calls for."""
 
 
@@ -36,12 +36,12 @@ def grade_photograph(
 ) -> Verdict:
     """Grade by the risk. The measures can only raise that grade, and an eye with pathological myopia is never low."""
     myopia = [(Grade.SUSPECT, because(Code.MYOPIC))] if myopic else []
-    return judge([*myopia, *_risk_grounds(probability, thresholds)], measures, floors)
+    return judge([*myopia, *_risk_criteria(probability, thresholds)], measures, floors)
 
 
-def judge(grounds: Iterable[Ground], measures: "Measures", floors: Floors) -> Verdict:
+def judge(criteria: Iterable[Criterion], measures: "Measures", floors: Floors) -> Verdict:
     """Add what the measures call for to other grounds, and put the gravest first."""
-    raising = sorted([*grounds, *_floor_grounds(measures, floors)], key=lambda ground: ground[0].rank)
+    raising = sorted([*criteria, *_measure_criteria(measures, floors)], key=lambda criterion: criterion[0].rank)
     notches = [because(Code.NOTCH, sector=notch.sector, clock_hour=notch.clock_hour) for notch in measures.notches]
     if raising:
         return Verdict(raising[0][0], (*(reason for _, reason in raising), *notches))
@@ -49,14 +49,14 @@ def judge(grounds: Iterable[Ground], measures: "Measures", floors: Floors) -> Ve
     return Verdict(Grade.LOW, (normal, *notches, because(Code.LOW_CAVEAT)))
 
 
-def _risk_grounds(probability: float, thresholds: Thresholds) -> Iterator[Ground]:
+def _risk_criteria(probability: float, thresholds: Thresholds) -> Iterator[Criterion]:
     if probability >= thresholds.high_probability:
         yield Grade.HIGH, because(Code.RISK_HIGH, risk=as_risk(probability))
     elif not probability < thresholds.suspect_probability:  # Written so that NaN is never low.
         yield Grade.SUSPECT, because(Code.RISK_RAISED, risk=as_risk(probability))
 
 
-def _floor_grounds(measures: "Measures", floors: Floors) -> Iterator[Ground]:
+def _measure_criteria(measures: "Measures", floors: Floors) -> Iterator[Criterion]:
     cdr, rim = as_shown(measures.vertical_cdr), as_shown(measures.polar_rim)
     if cdr >= floors.high_cdr:
         yield Grade.HIGH, because(Code.CDR_HIGH, cdr=cdr, floor=floors.high_cdr)

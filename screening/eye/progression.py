@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 
-from screening.eye.grades import Ground, as_shown
+from screening.eye.grades import Criterion, as_shown
 from screening.eye.reasons import Code, Reason
 from screening.eye.terms import Eye, Grade
 
@@ -40,7 +40,7 @@ def baselines(measured: Sequence[EarlierCdr]) -> tuple[EarlierCdr, ...]:
     return tuple(each for own in of_each for each in dict.fromkeys(own[-1:] + own[:1]))
 
 
-def changes(cdrs: Mapping[Eye, float], earlier: Sequence[EarlierCdr], least: float) -> Iterator[Ground]:
+def changes(cdrs: Mapping[Eye, float], earlier: Sequence[EarlierCdr], least: float) -> Iterator[Criterion]:
     """Give a reason to look at each eye whose vertical CDR has moved by `least` or more.
 
     A cup does not shrink, so a fall means a wrong date, a wrong eye or a wrong patient.

@@ -6,7 +6,7 @@ from datetime import date
 from typing import TYPE_CHECKING
 
 from screening.eye.clinical import Examination
-from screening.eye.grades import Ground, as_shown
+from screening.eye.grades import Criterion, as_shown
 from screening.eye.progression import EarlierCdr, changes
 from screening.eye.reasons import CAVEATS, EYE_NAMES, Code, Explained, Reason, Side, because
 from screening.eye.terms import Eye, Floors, Grade
@@ -104,22 +104,22 @@ def grade_study(
 
     cdrs = {eye: cdr for eye, (_, cdr) in comparable_cdrs(assessments).items()}
     asymmetry = as_shown(abs(cdrs[Eye.RIGHT] - cdrs[Eye.LEFT])) if len(cdrs) == len(Eye) else None
-    changed, examined = list(changes(cdrs, known.earlier, floors.cdr_rise)), list(known.examination.grounds())
-    grounds = [ground for eye in eyes for ground in _eye_grounds(eye, known.only_eye)]
+    changed, examined = list(changes(cdrs, known.earlier, floors.cdr_rise)), list(known.examination.criteria())
+    criteria = [criterion for eye in eyes for criterion in _eye_criteria(eye, known.only_eye)]
     if asymmetry is not None and asymmetry >= floors.asymmetry:
-        grounds.append((Grade.SUSPECT, because(Code.ASYMMETRY, difference=asymmetry)))
-    grounds += [*changed, *_circumstantial_grounds(known), *examined]
-    grounds.sort(key=lambda ground: ground[0].rank)
+        criteria.append((Grade.SUSPECT, because(Code.ASYMMETRY, difference=asymmetry)))
+    criteria += [*changed, *_circumstantial_criteria(known), *examined]
+    criteria.sort(key=lambda criterion: criterion[0].rank)
     eyes = [_with_signs(eye, changed + examined) for eye in eyes]
 
     contradicted = [(Code.NO_CUPPING, reason.eye) for _, reason in changed]
-    reasons = [reason for _, reason in grounds if (reason.code, reason.eye) not in contradicted]
+    reasons = [reason for _, reason in criteria if (reason.code, reason.eye) not in contradicted]
     if known.only_eye:
         reasons.append(because(Code.ONE_EYE, side=known.only_eye.label))
     reasons += _history_reasons(known)
     if unread := sum(found.unreadable for found in meant.values()):
         reasons.append(because(Code.INCOMPLETE, unread=unread, photographs=len(meant)))
-    verdict = StudyVerdict(grounds[0][0], tuple(reasons), tuple(eyes), asymmetry, incomplete=unread > 0 or known.held)
+    verdict = StudyVerdict(criteria[0][0], tuple(reasons), tuple(eyes), asymmetry, incomplete=unread > 0 or known.held)
     return _with_caveat(verdict, known.examination)
 
 
@@ -135,7 +135,7 @@ def overrule(verdict: StudyVerdict, grade: Grade, examination: Examination | Non
         for eye in verdict.eyes
     ]
     examination = examination or Examination()
-    recorded = [reason for _, reason in examination.grounds()]
+    recorded = [reason for _, reason in examination.criteria()]
     found = " ".join(str(reason) for reason in verdict.reasons_except(*CAVEATS) if reason not in recorded)
     reasons = (changed, *recorded, because(Code.BEFORE_OVERRULING, findings=found))
     return _with_caveat(replace(verdict, grade=grade, reason_codes=reasons, eyes=tuple(eyes)), examination)
@@ -201,13 +201,13 @@ def _grade_eye(eye: Eye | None, own: dict[int, "Assessment"]) -> EyeVerdict:
     return EyeVerdict(eye, chosen.grade, reasons, index, in_doubt)
 
 
-def _with_signs(eye: EyeVerdict, grounds: Iterable[Ground]) -> EyeVerdict:
+def _with_signs(eye: EyeVerdict, criteria: Iterable[Criterion]) -> EyeVerdict:
     """Make an eye with a low photograph suspect, if something besides that photograph points to it."""
-    signs = tuple(replace(why, eye=None) for grade, why in grounds if grade is Grade.SUSPECT and why.eye == eye.side)
+    signs = tuple(replace(why, eye=None) for grade, why in criteria if grade is Grade.SUSPECT and why.eye == eye.side)
     return replace(eye, grade=Grade.SUSPECT, reason_codes=signs) if signs and eye.grade is Grade.LOW else eye
 
 
-def _eye_grounds(eye: EyeVerdict, only_eye: Eye | None) -> Iterator[Ground]:
+def _eye_criteria(eye: EyeVerdict, only_eye: Eye | None) -> Iterator[Criterion]:
     """List what an eye calls for. Any photograph can raise the study; only an eye that the patient has is needed."""
     needed = eye.eye is not None and only_eye in (None, eye.eye)
     if needed or eye.index is not None:
@@ -217,7 +217,7 @@ def _eye_grounds(eye: EyeVerdict, only_eye: Eye | None) -> Iterator[Ground]:
         yield Grade.UNGRADABLE, Reason(Code.EYE_UNCONFIRMED, eye=eye.side)
 
 
-def _circumstantial_grounds(known: Circumstances) -> Iterator[Ground]:
+def _circumstantial_criteria(known: Circumstances) -> Iterator[Criterion]:
     if known.misfiled_as:
         yield Grade.SUSPECT, because(Code.FLAGGED_WHILE_MISFILED, grade=known.misfiled_as.label.lower())
     if known.held:

@@ -31,11 +31,11 @@ def at_threshold(found: Assessment, threshold: float, floors: Floors) -> Assessm
     risk = found.glaucoma_probability
     if found.measures is None or risk is None:
         return found
-    grounds = [(Grade.HIGH, reason) for reason in found.reason_codes if reason.code is Code.RISK_HIGH]
-    if not grounds and not risk < threshold:
-        grounds.append((Grade.SUSPECT, because(Code.RISK_RAISED, risk=as_risk(risk))))
-    grounds += [(Grade.SUSPECT, reason) for reason in found.reason_codes if reason.code is Code.MYOPIC]
-    verdict, named = judge(grounds, found.measures, floors), because(Code.CAMERA_THRESHOLD, risk=as_risk(threshold))
+    criteria = [(Grade.HIGH, reason) for reason in found.reason_codes if reason.code is Code.RISK_HIGH]
+    if not criteria and not risk < threshold:
+        criteria.append((Grade.SUSPECT, because(Code.RISK_RAISED, risk=as_risk(risk))))
+    criteria += [(Grade.SUSPECT, reason) for reason in found.reason_codes if reason.code is Code.MYOPIC]
+    verdict, named = judge(criteria, found.measures, floors), because(Code.CAMERA_THRESHOLD, risk=as_risk(threshold))
     reasons = (*verdict.reason_codes, *found.reasons_except(*_GIVEN_BY_JUDGE), named)
     return replace(found, grade=verdict.grade, reason_codes=reasons)
 

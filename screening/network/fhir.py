@@ -10,7 +10,7 @@ import httpx2
 from screening.errors import ScreeningError
 from screening.network import http
 from screening.network.peer import Peer
-from screening.network.statuses import TAKEN, Outcome, State
+from screening.network.statuses import TAKEN, SendOutcome, State
 from screening.settings import Settings
 
 FHIR_JSON = "application/fhir+json"
@@ -21,7 +21,7 @@ MAY_BE_UNMATCHED = (HTTPStatus.BAD_REQUEST, HTTPStatus.NOT_FOUND, HTTPStatus.PRE
 UNEXPECTED = (AttributeError, LookupError, TypeError, ValueError)
 
 
-def store(peer: Peer, payloads: Sequence[bytes], settings: Settings) -> Iterator[Outcome]:
+def store(peer: Peer, payloads: Sequence[bytes], settings: Settings) -> Iterator[SendOutcome]:
     """Post each bundle to the server's base URL, and give its outcome."""
     with http.connect(peer, settings, FHIR_JSON) as client:
         for bundle in payloads:
@@ -60,7 +60,7 @@ def _lacking(server: dict[str, Any]) -> Iterator[str]:
             yield f"creating {name} resources by PUT"
 
 
-def _transact(client: httpx2.Client, bundle: bytes, peer: Peer) -> Outcome:
+def _transact(client: httpx2.Client, bundle: bytes, peer: Peer) -> SendOutcome:
     def post() -> httpx2.Response:
         return client.post(str(client.base_url).rstrip("/"), content=bundle, headers={"Content-Type": FHIR_JSON})
 
@@ -68,7 +68,7 @@ def _transact(client: httpx2.Client, bundle: bytes, peer: Peer) -> Outcome:
     if _may_be_unmatched(response) and (search := _patient_search(bundle)):
         # Each server words this fault in its own way, so ask whether it finds the patient.
         if fault := _unmatched(_field(client.get(f"{search}&_summary=count"), "total")):
-            return Outcome(State.FAILED, f"{peer} answered HTTP {response.status_code}. {fault}")
+            return SendOutcome(State.FAILED, f"{peer} answered HTTP {response.status_code}. {fault}")
         # The patient may have been registered between the two requests.
         response = post()
     return _judge(response, peer)
@@ -90,17 +90,17 @@ def _unmatched(patients: object) -> str | None:
     return {0: "It does not know the patient yet.", 1: None}.get(patients, "It has several patients with this ID.")
 
 
-def _judge(response: httpx2.Response, peer: Peer) -> Outcome:
+def _judge(response: httpx2.Response, peer: Peer) -> SendOutcome:
     status = response.status_code
     if status == HTTPStatus.CONFLICT:
-        return Outcome(State.FAILED, f"{peer} answered HTTP {status}: another change got in the way.")
+        return SendOutcome(State.FAILED, f"{peer} answered HTTP {status}: another change got in the way.")
     if _may_be_unmatched(response):
         state = State.REFUSED if status == HTTPStatus.BAD_REQUEST else State.FAILED
         cure = "Run `screening doctor`, and see the server's log."
-        return Outcome(state, f"{peer} turned down the transaction itself (HTTP {status}). {cure}")
+        return SendOutcome(state, f"{peer} turned down the transaction itself (HTTP {status}). {cure}")
     outcome = http.outcome_of(response, peer)
     if outcome == TAKEN and response.content and not _field(response, "resourceType"):
-        return Outcome(State.OUTAGE, f"{peer} does not answer in FHIR. Check its URL.")
+        return SendOutcome(State.OUTAGE, f"{peer} does not answer in FHIR. Check its URL.")
     return outcome
 
 

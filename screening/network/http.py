@@ -17,7 +17,7 @@ from screening.errors import UnavailableError
 from screening.network import tls
 from screening.network.connections import unavailable
 from screening.network.peer import Peer, TokenEndpoint
-from screening.network.statuses import LONGEST_WAIT_SECONDS, TAKEN, Outcome, State
+from screening.network.statuses import LONGEST_WAIT_SECONDS, TAKEN, SendOutcome, State
 from screening.settings import Settings
 
 ABOUT_THE_OBJECT = (
@@ -116,15 +116,15 @@ def explain(response: httpx2.Response, peer: Peer) -> str | None:
     return f"{peer} answered HTTP {status}.{cure}"
 
 
-def outcome_of(response: httpx2.Response, peer: Peer) -> Outcome:
+def outcome_of(response: httpx2.Response, peer: Peer) -> SendOutcome:
     """What the status of the answer to one object means for it."""
     if not (fault := explain(response, peer)):
         return TAKEN
     if response.status_code in ABOUT_THE_OBJECT:
-        return Outcome(State.REFUSED, fault)
+        return SendOutcome(State.REFUSED, fault)
     if response.status_code == HTTPStatus.INTERNAL_SERVER_ERROR:
-        return Outcome(State.FAILED, fault)
-    return Outcome(State.OUTAGE, fault, retry_after(response), unanswered=response.status_code in FROM_A_GATEWAY)
+        return SendOutcome(State.FAILED, fault)
+    return SendOutcome(State.OUTAGE, fault, retry_after(response), unanswered=response.status_code in FROM_A_GATEWAY)
 
 
 def retry_after(response: httpx2.Response) -> float:

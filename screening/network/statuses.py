@@ -39,7 +39,7 @@ class State(StrEnum):
 
 
 @dataclass(frozen=True)
-class Outcome:
+class SendOutcome:
     """An object's state, a sentence for an operator, and the seconds that the peer asked us to wait.
 
     The sentence never quotes the peer, whose words may name the patient. `unanswered` says that the object went out
@@ -52,21 +52,21 @@ class Outcome:
     unanswered: bool = False
 
 
-TAKEN = Outcome(State.TAKEN)
+TAKEN = SendOutcome(State.TAKEN)
 
 
-def outcome_of(status: int, peer: object) -> Outcome:
+def outcome_of(status: int, peer: object) -> SendOutcome:
     if status in (SUCCESS, DUPLICATE, *WARNINGS):
         return TAKEN
     if status == PROCESSING_FAILURE:
-        return Outcome(State.FAILED, f"{peer} failed to process the object (status {status:04X}).")
+        return SendOutcome(State.FAILED, f"{peer} failed to process the object (status {status:04X}).")
     if status == RESOURCE_LIMITATION or (status >> 8 == OUT_OF_RESOURCES >> 8 and status not in VERDICTS):
-        return Outcome(State.OUTAGE, f"{peer} cannot store anything just now (status {status:04X}).")
-    return Outcome(State.REFUSED, f"{peer} refused the object (status {status:04X}).")
+        return SendOutcome(State.OUTAGE, f"{peer} cannot store anything just now (status {status:04X}).")
+    return SendOutcome(State.REFUSED, f"{peer} refused the object (status {status:04X}).")
 
 
-def broken_off(peer: object) -> Outcome:
-    return Outcome(State.FAILED, f"{peer} broke off, or fell silent, at this object.", unanswered=True)
+def broken_off(peer: object) -> SendOutcome:
+    return SendOutcome(State.FAILED, f"{peer} broke off, or fell silent, at this object.", unanswered=True)
 
 
 def attempt_store(store: Callable[[], T], results: list[T], sender: str) -> tuple[int, str]:

@@ -15,7 +15,7 @@ from sqlalchemy.dialects.postgresql import REGCLASS
 
 from screening.errors import ScreeningError
 from screening.operations.integrity import Track, file_names
-from screening.operations.resuming import hold_what_is_owed
+from screening.operations.resuming import hold_pending_results
 from screening.settings import Settings
 from screening.store import counts, schema
 from screening.store.database import Store, open_files
@@ -81,7 +81,7 @@ def restore(folder: Path, settings: Settings, track: Track = iter) -> list[str]:
             lost = _copy_files(track(file_names(source)), copies, files)
             with store.write() as session:
                 _copy_rows(source, session.connection())
-                hold_what_is_owed(session)
+                hold_pending_results(session)
     return lost
 
 

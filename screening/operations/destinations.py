@@ -11,7 +11,7 @@ from screening.patients.acts import Act, name_study
 from screening.settings import Destination, Settings
 from screening.store import jobs
 from screening.store.database import Store, lock_deliveries, lock_names
-from screening.store.deliveries import OWED, drop
+from screening.store.deliveries import IS_PENDING, drop
 from screening.store.peer_tables import KnownDestination
 from screening.store.tables import Delivery
 from screening.store.terms import now
@@ -41,7 +41,7 @@ def enrol(store: Store) -> None:
 def unserved(session: Session, settings: Settings, by_any_role: bool = False) -> list[str]:
     """Name the destinations that are owed results, now or later, and that these settings lack, or every role's do."""
     known = select(KnownDestination.name).where(~KnownDestination.retired)
-    names = session.scalars(known.union(select(Delivery.destination).where(OWED))).all()
+    names = session.scalars(known.union(select(Delivery.destination).where(IS_PENDING))).all()
     served = _served(session) if by_any_role else set()
     return sorted(name for name in names if not _is_set(settings, name) and name not in served)
 
@@ -55,18 +55,18 @@ def rename(act: Act, old: str, new: str) -> None:
     sample = act.session.scalar(select(Delivery).filter_by(destination=old).limit(1))
     if sample and not destination.takes(sample.items[0].result.kind):
         raise ScreeningError(f"{new} does not speak the protocol that {old} did.")
-    owed = _rename(act.session, old, new)
-    act.effects.append(f"Renamed: {old} to {new}, with what it is owed of {owed:,} studies.")
+    pending = _rename(act.session, old, new)
+    act.effects.append(f"Renamed: {old} to {new}, with what it is owed of {pending:,} studies.")
     act.audit("renamed a destination", None, f"{old} to {new}")
 
 
 def retire(act: Act, name: str) -> None:
     """Stop owing a destination anything, rejection notes included."""
     _require_unserved(act, name)
-    for study_id in _studies_owed(act.session, name):
+    for study_id in _studies_pending(act.session, name):
         study = lock_deliveries(act.session, study_id)
         for delivery in act.session.scalars(
-            select(Delivery).filter_by(study_id=study_id, destination=name).where(OWED)
+            select(Delivery).filter_by(study_id=study_id, destination=name).where(IS_PENDING)
         ):
             drop(act.session, delivery, "The destination was retired.")
             act.effects.append(f"Never to be sent to {name}: {delivery.revision.title.lower()} of {name_study(study)}.")
@@ -77,7 +77,7 @@ def retire(act: Act, name: str) -> None:
 
 
 def _rename(session: Session, old: str, new: str) -> int:
-    studies = [lock_deliveries(session, each) for each in _studies_owed(session, old)]
+    studies = [lock_deliveries(session, each) for each in _studies_pending(session, old)]
     session.execute(update(Delivery).filter_by(destination=old).values(destination=new))
     session.execute(delete(KnownDestination).filter_by(name=old))
     _close_lane(session, old)
@@ -91,8 +91,8 @@ def _close_lane(session: Session, name: str) -> None:
         session.execute(delete(table).filter_by(lane=jobs.delivery_lane(name)))
 
 
-def _studies_owed(session: Session, name: str) -> list[int]:
-    return sorted(set(session.scalars(select(Delivery.study_id).filter_by(destination=name).where(OWED))))
+def _studies_pending(session: Session, name: str) -> list[int]:
+    return sorted(set(session.scalars(select(Delivery.study_id).filter_by(destination=name).where(IS_PENDING))))
 
 
 def _require_unserved(act: Act, name: str) -> None:

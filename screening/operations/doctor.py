@@ -46,7 +46,7 @@ CLASS_OF = {
 }
 
 
-class Verdict(StrEnum):
+class CheckStatus(StrEnum):
     """How a check came out. A note is of something that works as it is set, but may not be what was meant."""
 
     OK = "ok"
@@ -59,16 +59,16 @@ class Note(str):
 
 
 @dataclass(frozen=True)
-class Diagnosis:
+class CheckResult:
     subject: str
-    verdict: Verdict
+    verdict: CheckStatus
     text: str
 
 
 Check = Callable[[Settings], str]
 
 
-def examine(settings: Settings) -> Iterator[Diagnosis]:
+def examine(settings: Settings) -> Iterator[CheckResult]:
     """Run every check, all at once, so that dead peers cost one wait between them."""
     settings = replace(settings, send_timeout_seconds=min(settings.send_timeout_seconds, PATIENCE_SECONDS))
     checks = list(_checks(settings))
@@ -99,12 +99,12 @@ def _checks(settings: Settings) -> Iterator[tuple[str, Check]]:
     yield "Service", _service
 
 
-def _diagnose(settings: Settings, subject: str, check: Check) -> Diagnosis:
+def _diagnose(settings: Settings, subject: str, check: Check) -> CheckResult:
     try:
         text = check(settings)
     except ScreeningError as error:
-        return Diagnosis(subject, Verdict.PROBLEM, str(error))
-    return Diagnosis(subject, Verdict.NOTE if isinstance(text, Note) else Verdict.OK, text)
+        return CheckResult(subject, CheckStatus.PROBLEM, str(error))
+    return CheckResult(subject, CheckStatus.NOTE if isinstance(text, Note) else CheckStatus.OK, text)
 
 
 def _data_folder(settings: Settings) -> str:

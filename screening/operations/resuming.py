@@ -9,7 +9,7 @@ from screening.errors import ScreeningError
 from screening.patients.acts import Act, name_study
 from screening.store import jobs
 from screening.store.database import lock_deliveries
-from screening.store.deliveries import OWED, drop
+from screening.store.deliveries import IS_PENDING, drop
 from screening.store.peer_tables import LookBack, RestoreHold
 from screening.store.tables import Delivery, Event, FollowUp, Photograph, Study
 from screening.store.terms import DeliveryState, FollowUpState, PhotographState, Step, StudyState
@@ -18,10 +18,10 @@ from screening.store.work_tables import Job
 HELD = Study.uid.in_(select(RestoreHold.study_uid))
 
 
-def hold_what_is_owed(session: Session) -> None:
+def hold_pending_results(session: Session) -> None:
     """Hold every study that has work or a delivery outstanding, and those that the archive turns out to have."""
-    owed = Study.id.in_(select(Job.study_id).union(select(Delivery.study_id).where(OWED)))
-    session.execute(insert(RestoreHold).from_select(["study_uid"], select(Study.uid).where(owed, ~HELD).distinct()))
+    pending = Study.id.in_(select(Job.study_id).union(select(Delivery.study_id).where(IS_PENDING)))
+    session.execute(insert(RestoreHold).from_select(["study_uid"], select(Study.uid).where(pending, ~HELD).distinct()))
     session.execute(update(LookBack).values(after_restore=True))
 
 
@@ -57,7 +57,7 @@ def resume(act: Act, study_ids: Collection[int], send: bool = True) -> None:
         study = lock_deliveries(act.session, study_id)
         act.effects.append(f"{'Sent' if send else 'Not sent'}: {_describe(study)}.")
         if not send:
-            _drop_owed(act.session, study)
+            _drop_pending(act.session, study)
         for delivery in (each for each in study.deliveries if each.state is DeliveryState.WAITING):
             delivery.reason = ""
             jobs.queue(act.session, jobs.delivery_lane(delivery.destination), study.id, study)
@@ -66,10 +66,10 @@ def resume(act: Act, study_ids: Collection[int], send: bool = True) -> None:
     act.session.execute(delete(RestoreHold).where(RestoreHold.study_uid.in_(uids)))
 
 
-def _drop_owed(session: Session, study: Study) -> None:
+def _drop_pending(session: Session, study: Study) -> None:
     if session.scalar(select(Job.id).filter_by(study_id=study.id).where(Job.lane.in_([Step.ANALYSE, Step.REPORT]))):
         raise ScreeningError(f"Study {study.id} is still to be reported. Start the service, and let it finish first.")
-    for delivery in session.scalars(select(Delivery).filter_by(study_id=study.id).where(OWED)):
+    for delivery in session.scalars(select(Delivery).filter_by(study_id=study.id).where(IS_PENDING)):
         # A withdrawal can never have been overruled.
         if not delivery.revision.is_withdrawal:
             drop(session, delivery, "It may have been overtaken after the backup was made.")
@@ -77,10 +77,9 @@ def _drop_owed(session: Session, study: Study) -> None:
 
 def _describe(study: Study) -> str:
     waiting = [each for each in study.deliveries if each.state is DeliveryState.WAITING]
-    owed = [
+    pending = [
         f"{each.revision.title.lower()}{f' ({each.revision.grade})' * bool(each.revision.grade)} to {each.destination}"
         for each in waiting
     ]
-    return (
-        f"{', '.join(owed) or 'the next result'}, for {name_study(study)}, accession {study.accession_number or 'none'}"
-    )
+    what = ", ".join(pending) or "the next result"
+    return f"{what}, for {name_study(study)}, accession {study.accession_number or 'none'}"

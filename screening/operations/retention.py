@@ -21,7 +21,7 @@ from screening.reading.second_reading import after_first_reading
 from screening.settings import ResultKind
 from screening.store import removals
 from screening.store.database import Store, lock_study
-from screening.store.deliveries import OWED
+from screening.store.deliveries import IS_PENDING
 from screening.store.history import record
 from screening.store.programme_tables import SecondReading
 from screening.store.quality_tables import ProgrammeStudy
@@ -87,10 +87,10 @@ def _closable(before: datetime) -> ColumnElement[bool]:
 def _expired(before: datetime) -> ColumnElement[bool]:
     read = Study.state.in_([StudyState.SIGNED, StudyState.CLOSED, StudyState.DECLINED, StudyState.WITHDRAWN])
     has_pixels = exists().where(Photograph.study_id == Study.id, Photograph.has_pixels)
-    owed = exists().where(Delivery.study_id == Study.id, OWED) | exists().where(Job.study_id == Study.id)
+    pending = exists().where(Delivery.study_id == Study.id, IS_PENDING) | exists().where(Job.study_id == Study.id)
     unsettled = SecondReading.state.in_([ReadingState.WAITING, ReadingState.DISPUTED])
     to_read_again = exists().where(SecondReading.study_id == Study.id, unsettled)
-    return read & has_pixels & _at_rest_since(before) & ~owed & ~to_read_again
+    return read & has_pixels & _at_rest_since(before) & ~pending & ~to_read_again
 
 
 def _at_rest_since(before: datetime) -> ColumnElement[bool]:

@@ -61,9 +61,11 @@ def service_problems(session: Session, settings: Settings) -> Iterator[str]:
 def explain_status(session: Session, study: Study, settings: Settings, overview: Overview) -> list[str]:
     """Sentences on what is done, what is still owed, what holds it up and what to do about it."""
     sentences = list(_of_photographs(study, overview))
-    owed = session.scalars(select(Job).where(Job.study_id == study.id)).all()
-    sentences += [f"The last try in {job.lane} ended in {job.error}. The log says where." for job in owed if job.error]
-    if any(job.due_at is None for job in owed):
+    pending = session.scalars(select(Job).where(Job.study_id == study.id)).all()
+    sentences += [
+        f"The last try in {job.lane} ended in {job.error}. The log says where." for job in pending if job.error
+    ]
+    if any(job.due_at is None for job in pending):
         sentences.append(f"Its report was set aside. `screening retry {study.id}` tries again.")
     elif (due_at := machine_revision_due(study)) and due_at > now():
         sentences.append(f"It waits until {local(due_at)} for more photographs (study_quiet_seconds).")
@@ -110,12 +112,12 @@ def _of_deliveries(study: Study, settings: Settings, overview: Overview) -> Iter
         else:
             verb = "sent to" if delivery.state is DeliveryState.SENT else "dropped for"
             yield f"{what} was {verb} {name} at {local(delivery.finished_at or now())}. {delivery.reason}".strip()
-    yield from (_never_owed(study, each) for each in settings.all_destinations if each.name not in newest)
+    yield from (_why_never_queued(study, each) for each in settings.all_destinations if each.name not in newest)
     if not newest and not settings.all_destinations:
         yield f"No destination was set, so nothing was sent. Set one, restart, and run `screening retry {study.id}`."
 
 
-def _never_owed(study: Study, destination: Destination) -> str:
+def _why_never_queued(study: Study, destination: Destination) -> str:
     if destination.signed_only and not study.revisions[-1].review:
         return f"Only signed results go to {destination.name}, and no reader has signed this one."
     return f"{destination.name} was not set when this was reported. `screening retry {study.id}` sends it there."

@@ -36,7 +36,7 @@ _NAMED = (
 )
 
 
-class Visit(NamedTuple):
+class Attendance(NamedTuple):
     """What of a study decides whether it answers one of its patient's orders."""
 
     id: int
@@ -68,7 +68,7 @@ def ordered_for(session: Session, settings: Settings, site: str, header: Header)
     return OrderCheck(contradiction=f"It names order {orders[0].id}, whose patient has another {differing}.")
 
 
-def attendance(order: Order, visits: Sequence[Visit]) -> Visit | None:
+def attendance(order: Order, visits: Sequence[Attendance]) -> Attendance | None:
     """Choose, from its patient's visits, the one that names an order or else the first at its site since its day."""
     naming = [each for each in visits if each.uid == order.study_uid or each.accession_number == order.accession_number]
     since = [each for each in visits if each.site == order.site and each.taken_at.date() >= order.scheduled_on]
@@ -98,7 +98,7 @@ def order_named_in_results(session: Session, study: Study, header: Dataset) -> O
         return None
     if own or accession_number:
         return own
-    visit = Visit(*(getattr(study, name) for name in Visit._fields))
+    visit = Attendance(*(getattr(study, name) for name in Attendance._fields))
     that_day = [each for each in orders_of(session, study.patient) if each.scheduled_on == visit.taken_at.date()]
     orders = [each for each in that_day if not each.cancelled and attendance(each, [visit])]
     # The hospital may have ordered the same visit that a booking stands for, and it waits for the result.

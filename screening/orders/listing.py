@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, exists, select
 from sqlalchemy.orm import Session
 
 from screening.dicom.header import Details
-from screening.orders.linking import Visit, attendance
+from screening.orders.linking import Attendance, attendance
 from screening.store.order_tables import Order
 from screening.store.tables import Study
 from screening.store.terms import StudyState, today
@@ -34,7 +34,7 @@ class ListedOrder:
     order: Order
     person_id: int
     details: Details
-    visit: Visit | None
+    visit: Attendance | None
 
     @property
     def state(self) -> OrderState:
@@ -74,11 +74,11 @@ def orders_where(session: Session, *conditions: ColumnElement[bool]) -> list[Lis
 
 def listed(session: Session, orders: Iterable[Order]) -> list[ListedOrder]:
     patients = {order: order.patient.survivor for order in orders}
-    columns = (getattr(Study, name) for name in Visit._fields)
+    columns = (getattr(Study, name) for name in Attendance._fields)
     visits = defaultdict(list)
     theirs = Study.person_id.in_({each.id for each in patients.values()})
     for person_id, *facts in session.execute(select(Study.person_id, *columns).where(theirs, _STANDS)):
-        visits[person_id].append(Visit(*facts))
+        visits[person_id].append(Attendance(*facts))
     return [
         ListedOrder(
             order,

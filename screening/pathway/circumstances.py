@@ -24,7 +24,7 @@ def circumstances_of_each(history: History) -> dict[int, Circumstances]:
             examination=visit.examination,
             misfiled_as=visit.misfiled_as,
             wrong_date=visit.wrong_date,
-            diagnosis=diagnosis_of(standing_finding(before)),
+            diagnosis=diagnosis_of(last_hospital_finding(before)),
         )
     return known
 
@@ -34,13 +34,13 @@ def only_eye_at(history: History, visit: Visit) -> Eye | None:
     return history.one_eye.eye if history.one_eye and history.one_eye.since <= visit.day else None
 
 
-def standing_finding(arrangements: Iterable[Arrangement]) -> Arrangement | None:
+def last_hospital_finding(arrangements: Iterable[Arrangement]) -> Arrangement | None:
     """Find the referral whose outcome is the hospital's last word. Finding another disease does not undo glaucoma."""
-    standing: Arrangement | None = None
+    current: Arrangement | None = None
     for each in sorted((each for each in arrangements if each.seen), key=lambda each: (each.outcome_on, each.id)):
-        if not (each.outcome is FollowUpOutcome.OTHER_DISEASE and is_under_care(standing)):
-            standing = each
-    return standing
+        if not (each.outcome is FollowUpOutcome.OTHER_DISEASE and is_under_care(current)):
+            current = each
+    return current
 
 
 def is_under_care(finding: Arrangement | None) -> bool:

@@ -7,7 +7,7 @@ from functools import cache
 
 from screening.eye.study import Diagnosis
 from screening.eye.terms import Action, Grade
-from screening.pathway.circumstances import diagnosis_of, is_under_care, standing_finding
+from screening.pathway.circumstances import diagnosis_of, is_under_care, last_hospital_finding
 from screening.pathway.history import Arrangement, History, Opinion, Visit
 from screening.pathway.recommending import (
     EMERGENCY_REFERRAL,
@@ -112,7 +112,7 @@ def policy_of(settings: Settings) -> Policy:
 
 def plan(history: History, policy: Policy, today: date) -> Plan:
     """Decide a patient's status and their one next step, and what becomes of each of their other follow-ups."""
-    finding, absence = standing_finding(history.arrangements), _absence(history)
+    finding, absence = last_hospital_finding(history.arrangements), _absence(history)
     needs = [] if absence else [*_needs_of_visits(history, policy), *_needs_after_endings(history, policy)]
     if is_under_care(finding):
         needs = [need for need in needs if need.step != RESCREEN]

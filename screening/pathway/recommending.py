@@ -16,7 +16,7 @@ from screening.eye.reasons import Code
 from screening.eye.study import StudyVerdict
 from screening.eye.terms import Action, Grade, Urgency
 from screening.eye.thresholds import FLAG_ANYWAY
-from screening.pathway.circumstances import is_under_care, standing_finding
+from screening.pathway.circumstances import is_under_care, last_hospital_finding
 from screening.pathway.history import History, Opinion, Visit
 
 REFERABLE_DISEASE = (OtherFinding.DIABETIC_RETINOPATHY, OtherFinding.MACULAR_DISEASE)
@@ -78,7 +78,7 @@ def most_urgent(*steps: Recommendation) -> Recommendation:
 
 def usual_step(history: History, visit: Visit, grade: Grade, verdict: StudyVerdict) -> Recommendation:
     """Give the step that a visit takes if it is signed with this grade. `verdict` is what the reader was offered."""
-    finding = standing_finding(history.arrangements)
+    finding = last_hospital_finding(history.arrangements)
     step = most_urgent(_for_photographs(history, visit, grade, verdict), *_for_examination(visit.examination))
     if step == EMERGENCY_REFERRAL:
         return step
@@ -100,8 +100,8 @@ def default_step(
     usual = usual_step(history, visit, grade, verdict)
     if visit.opinion is None or visit.opinion.grade is not grade:
         return usual
-    standing = step_of(visit.opinion, signed)
-    return most_urgent(standing, usual) if _has_more(visit.examination, signed) else standing
+    current = step_of(visit.opinion, signed)
+    return most_urgent(current, usual) if _has_more(visit.examination, signed) else current
 
 
 def step_of(opinion: Opinion, examination: Examination) -> Recommendation:

@@ -88,10 +88,10 @@ def place(new: Filed, neighbours: Sequence[Filed], same_pixels: Sequence[Filed] 
 
 def conflicts_of(new: Filed, study_id: int | None, neighbours: Sequence[Filed]) -> list[Filed]:
     """List what stands against it: its own UID first and then, unless its study is let in already, its study's."""
-    standing = [other for other in neighbours if other.stands]
-    conflicts = [other for other in standing if other.uid == new.uid]
-    if not any(other.study_id == study_id for other in standing):
-        conflicts += [other for other in standing if other.study_uid == new.study_uid and other.uid != new.uid]
+    current = [other for other in neighbours if other.stands]
+    conflicts = [other for other in current if other.uid == new.uid]
+    if not any(other.study_id == study_id for other in current):
+        conflicts += [other for other in current if other.study_uid == new.study_uid and other.uid != new.uid]
     return conflicts
 
 

@@ -150,7 +150,7 @@ def _erase_details_in(act: Act, study: Study, known_as: Collection[Details]) -> 
     act.effects.append(f"Erased: any details of this patient's that {name_study(study)} had before a correction.")
     act.note(study, "The details that it came with were erased from its files, as a patient whom they may name was.")
     misfiled = [each for each in study.revisions if _is_theirs(each.filed_as, study.details, known_as)]
-    _erase_results(act, misfiled, standing_too=True)
+    _erase_results(act, misfiled, current_too=True)
     for revision in misfiled:
         revision.filed_as = study.details
     for photograph in study.photographs:
@@ -181,10 +181,10 @@ def _erase_mentions_in(act: Act, study: Study, mentions: _Mentions) -> None:
             act.effects.append(f"Kept, as it is signed: a note on {name_study(study)}, which may name this patient.")
 
 
-def _erase_results(act: Act, revisions: Sequence[Revision], standing_too: bool = False) -> None:
+def _erase_results(act: Act, revisions: Sequence[Revision], current_too: bool = False) -> None:
     """Remove the files of these revisions' objects that were taken back, or of all, and stop owing them."""
     for revision in revisions:
-        for result in (each for each in revision.results if each.rejected_by or standing_too):
+        for result in (each for each in revision.results if each.rejected_by or current_too):
             act.unwanted_files.append(result.file)
             result.file = None
         for delivery in revision.study.deliveries:

@@ -91,7 +91,7 @@ def _as_rgb(pixels: Pixels, labelled_ybr: bool | None, full_range: bool = True) 
 
 def _unpack(file: DicomFile, label: str, frame: int) -> tuple[Samples, int, bool | None]:
     """Uncompressed or run-length samples, their depth, and whether they are said to be YBR."""
-    layout = unpacking.Layout.of(file, usual_components=1 if label == "PALETTECOLOR" else 3)
+    layout = unpacking.PixelLayout.of(file, usual_components=1 if label == "PALETTECOLOR" else 3)
     if file.encapsulated:
         return unpacking.unpack_run_length(file, layout, frame), layout.depth, _labelled_ybr(label)
     if not label.endswith("422") or layout.components == 1:

@@ -19,7 +19,7 @@ ROWS_FIT_BETTER = 0.9
 
 
 @dataclass(frozen=True)
-class Layout:
+class PixelLayout:
     """`depth` is the bits in use of the `word` bytes that each sample takes."""
 
     width: int
@@ -64,11 +64,11 @@ def frame_bytes(file: DicomFile) -> int:
     return len(file.pixel_data) // count_frames(file.dataset)
 
 
-def unpack(file: DicomFile, layout: Layout, frame: int) -> Samples:
+def unpack(file: DicomFile, layout: PixelLayout, frame: int) -> Samples:
     return layout.arrange(_frame(file, layout, layout.components, frame), layout.by_plane)
 
 
-def unpack_subsampled(file: DicomFile, layout: Layout, frame: int) -> Samples:
+def unpack_subsampled(file: DicomFile, layout: PixelLayout, frame: int) -> Samples:
     """Each two pixels are stored as Y, Y, Cb, Cr."""
     if layout.width % 2:
         raise wrong_size()
@@ -76,7 +76,7 @@ def unpack_subsampled(file: DicomFile, layout: Layout, frame: int) -> Samples:
     return layout.arrange(pairs[:, [0, 2, 3, 1, 2, 3]], by_plane=False)
 
 
-def unpack_run_length(file: DicomFile, layout: Layout, index: int) -> Samples:
+def unpack_run_length(file: DicomFile, layout: PixelLayout, index: int) -> Samples:
     parts = list(fragments(file.pixel_data))
     frame = b"".join(parts if count_frames(file.dataset) == 1 else parts[index : index + 1])
     if file.cut_short or not frame:
@@ -91,7 +91,7 @@ def unpack_run_length(file: DicomFile, layout: Layout, index: int) -> Samples:
     return layout.arrange(planes, by_plane=True)
 
 
-def _unpack_segment(segment: bytes, layout: Layout) -> Samples:
+def _unpack_segment(segment: bytes, layout: PixelLayout) -> Samples:
     """One byte of each pixel, in PackBits. A segment's padding may decode to a little more."""
     size = layout.width * layout.height
     try:
@@ -103,7 +103,7 @@ def _unpack_segment(segment: bytes, layout: Layout) -> Samples:
     return np.frombuffer(unpacked, np.uint8, size)
 
 
-def _frame(file: DicomFile, layout: Layout, planes: int, index: int) -> Samples:
+def _frame(file: DicomFile, layout: PixelLayout, planes: int, index: int) -> Samples:
     """One frame's samples, as stored. Blank padding may follow the last; anything else there is another picture's."""
     size, data = layout.plane_bytes * planes, file.pixel_data
     if frame_bytes(file) < size:
@@ -118,7 +118,7 @@ def _frame(file: DicomFile, layout: Layout, planes: int, index: int) -> Samples:
     return samples
 
 
-def _check_rows(samples: Samples, layout: Layout, planes: int, stored: int) -> None:
+def _check_rows(samples: Samples, layout: PixelLayout, planes: int, stored: int) -> None:
     """Refuses pixels that a wrong header would scramble: those that match the next row better at another row length."""
     step = 1 if layout.by_plane else planes
     other_step = planes // step

@@ -33,7 +33,7 @@ def analyse(store: Store, claim: Claim, assess: Assess) -> str:
     """Assess the claimed photograph. Returns the outcome, for the metrics."""
     with store.read() as session:
         photograph = session.get_one(Photograph, claim.subject_id)
-        standing = photograph.finding
+        previous = photograph.finding
         camera = session.scalar(select(Camera).filter_by(site=photograph.study.site, name=photograph.camera))
     if photograph.state is not PhotographState.WAITING or photograph.file is None:
         return _compare_copy(store, claim, photograph)
@@ -53,7 +53,7 @@ def analyse(store: Store, claim: Claim, assess: Assess) -> str:
     except DeclinedError as error:
         assessment = Assessment.declined(str(error), photograph.eye, unreadable=error.meant_as_photograph)
     else:
-        shown = standing.assessment if standing and standing.reader else assessment
+        shown = previous.assessment if previous and previous.reader else assessment
         if shown.frame != assessment.frame:
             picture = replace(read_photograph(source, frame=shown.frame - 1), spacing=picture.spacing)
         facts = {"width": picture.width, "height": picture.height, "spacing": picture.spacing}

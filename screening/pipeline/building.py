@@ -61,11 +61,11 @@ def build_for(store: Store, revision_id: int, routing: Routing) -> dict[str, lis
         revision = session.get_one(Revision, revision_id)
         if revision.is_withdrawal:
             withdrawal = _withdrawal(store, revision)
-            return {name: _notices(store, withdrawal, revision, name, owed) for name, owed in routing.items()}
+            return {name: _notices(store, withdrawal, revision, name, pending) for name, pending in routing.items()}
         result = study_result(store, revision, printed=not kinds.isdisjoint(PRINTED_KINDS))
-        files = {each.uid: each.file for each in standing_results(revision.study)}
+        files = {each.uid: each.file for each in current_results(revision.study)}
     reports = build_reports(result, kinds, stored=lambda uid: _read(store, files.get(uid)))
-    return {name: [each for each in reports if each.kind in owed] for name, owed in routing.items()}
+    return {name: [each for each in reports if each.kind in pending] for name, pending in routing.items()}
 
 
 def build_objects(
@@ -77,7 +77,7 @@ def build_objects(
     return build_reports(result, kinds)
 
 
-def standing_results(study: Study) -> list[Result]:
+def current_results(study: Study) -> list[Result]:
     return [result for revision in study.revisions for result in revision.results if result.rejected_by is None]
 
 
@@ -114,7 +114,7 @@ def study_result(store: Store, revision: Revision, run: RunDecoder = call, *, pr
     """Gather what a revision reports. Its session must be open. Only a `printed` report needs every picture."""
     assert revision.verdict
     study = revision.study
-    earlier = [result for result in standing_results(study) if result.revision.number < revision.number]
+    earlier = [result for result in current_results(study) if result.revision.number < revision.number]
     shown = {eye.index for eye in revision.verdict.eyes if printed}
     photographs = tuple(
         _photograph_result(store, revision, finding, run, index in shown)

@@ -7,10 +7,10 @@ from sqlalchemy.orm import Session
 
 from screening.errors import UnavailableError
 from screening.network.peer import Peer
-from screening.network.sending import Outcome, State, send
+from screening.network.sending import SendOutcome, State, send
 from screening.network.statuses import LONGEST_WAIT_SECONDS
 from screening.pipeline.addressing import to_surviving_patient
-from screening.pipeline.mending import content_of
+from screening.pipeline.repairing import content_of
 from screening.settings import ResultKind
 from screening.settings.peers import MESSAGES
 from screening.store import jobs
@@ -35,7 +35,7 @@ def deliver(store: Store, claim: Claim) -> str:
     name = jobs.destination_of(claim.lane)
     with store.write() as session:
         study = lock_study(session, claim.study_id)
-        jobs.hold(session, claim)
+        jobs.check_lease(session, claim)
         if session.get(RestoreHold, study.uid):
             for each in _deliveries(study, name, DeliveryState.WAITING):
                 _keep_waiting(session, each, f"It is held after a restore. `screening resume {study.id}` lets it go.")
@@ -55,7 +55,7 @@ def deliver(store: Store, claim: Claim) -> str:
 
     with store.write() as session:
         study = lock_study(session, claim.study_id)
-        jobs.hold(session, claim)
+        jobs.check_lease(session, claim)
         delivery = session.get_one(Delivery, delivery.id)
         for item in delivery.items:
             if item.result_id in outcomes:
@@ -104,7 +104,7 @@ def _unsettled(delivery: Delivery) -> list[DeliveryItem]:
     return [item for item in delivery.items if item.state in UNDELIVERED]
 
 
-def _send(store: Store, study_id: int, name: str, results: list[Result]) -> dict[int, Outcome]:
+def _send(store: Store, study_id: int, name: str, results: list[Result]) -> dict[int, SendOutcome]:
     destination = next(each for each in store.settings.all_destinations if each.name == name)
     outcomes, payloads = {}, {}
     for result in results:
@@ -113,14 +113,14 @@ def _send(store: Store, study_id: int, name: str, results: list[Result]) -> dict
             if result.kind is ResultKind.FHIR:
                 payloads[result.id] = to_surviving_patient(store, result.revision_id, payloads[result.id])
         except DamagedFileError as error:
-            outcomes[result.id] = Outcome(State.REFUSED, str(error))
+            outcomes[result.id] = SendOutcome(State.REFUSED, str(error))
     if payloads:
         sent = send(Peer.of(destination), list(payloads.values()), store.settings)
         outcomes |= dict(zip(payloads, sent, strict=True))
     return outcomes
 
 
-def _note_outcome(item: DeliveryItem, outcome: Outcome, in_doubt: bool) -> None:
+def _note_outcome(item: DeliveryItem, outcome: SendOutcome, in_doubt: bool) -> None:
     """Record what became of an object, and whether the destination may have it though it never said so."""
     if outcome.state is State.TAKEN:
         item.state, item.unanswered = DeliveryState.SENT, False
@@ -145,7 +145,7 @@ def _is_worth_another_try(session: Session, delivery: Delivery, tries: int) -> b
     return tries < GIVEN_UP_AFTER or not session.scalar(takes_others)
 
 
-def _describe(delivery: Delivery, outcomes: dict[int, Outcome], *states: State) -> str:
+def _describe(delivery: Delivery, outcomes: dict[int, SendOutcome], *states: State) -> str:
     """Say why each kind of object ended in one of these states."""
     ended = ((item, outcomes[item.result_id]) for item in _unsettled(delivery) if item.result_id in outcomes)
     return " ".join(dict.fromkeys(f"{_kinds([item])}: {each.detail}" for item, each in ended if each.state in states))
@@ -159,7 +159,7 @@ def _keep_waiting(session: Session, delivery: Delivery, detail: str) -> None:
     delivery.reason = detail
 
 
-def _conclude(session: Session, delivery: Delivery, outcomes: dict[int, Outcome]) -> None:
+def _conclude(session: Session, delivery: Delivery, outcomes: dict[int, SendOutcome]) -> None:
     refused, taken_back = _unsettled(delivery), delivery.state is DeliveryState.DROPPED
     taken = [each for each in delivery.items if each.state is DeliveryState.SENT and each.result_id in outcomes]
     delivery.state = DeliveryState.REFUSED if refused else DeliveryState.SENT

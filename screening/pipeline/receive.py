@@ -26,7 +26,7 @@ from screening.patients.correcting import correct_study
 from screening.patients.identity import filled_in, surnames_differ, with_issuer
 from screening.patients.indexing import index_study
 from screening.patients.retakes import visit_in_progress
-from screening.pipeline.mending import mend_photograph
+from screening.pipeline.repairing import repair_photograph
 from screening.pipeline.timings import timed
 from screening.pipeline.upload_copies import possible_originals
 from screening.programme.cameras import device_of, enrol_camera
@@ -154,7 +154,7 @@ def _keep(store: Store, instance: Instance, sender: str, site: str, uploaded: bo
         if receipt is None:
             store.files.remove([file])
     repeated = receipt.photograph_id if receipt.outcome is Outcome.DUPLICATE else None
-    if file and repeated and not mend_photograph(store, repeated, instance.fingerprint, file):
+    if file and repeated and not repair_photograph(store, repeated, instance.fingerprint, file):
         store.files.remove([file])
     return receipt
 

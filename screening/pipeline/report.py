@@ -4,7 +4,7 @@ from sqlalchemy.orm import Session
 
 from screening.pathway.changing import changing_study
 from screening.pathway.reporting import machine_revision_due, schedule_report
-from screening.pipeline.building import build_for, standing_results
+from screening.pipeline.building import build_for, current_results
 from screening.pipeline.routing import routing_for
 from screening.reading.revisions import add_machine_revision
 from screening.reports.result import Report
@@ -21,21 +21,21 @@ def report(store: Store, claim: Claim) -> str:
     """Build the claimed study's next revision. Returns the outcome, for the metrics."""
     with store.write() as session:
         study = lock_study(session, claim.study_id)
-        jobs.hold(session, claim)
+        jobs.check_lease(session, claim)
         revision = _revision_to_build(session, study, store.settings)
         routing = routing_for(revision, store.settings) if revision else {}
         if revision is None or not routing:
             _commit(session, claim, study, revision, {}, {})
             return _outcome(revision)
-        known = {result.uid for result in standing_results(study)}
+        known = {result.uid for result in current_results(study)}
 
-    owed = build_for(store, revision.id, routing)
-    new = {made.uid: made.content for reports in owed.values() for made in reports if made.uid not in known}
+    pending = build_for(store, revision.id, routing)
+    new = {made.uid: made.content for reports in pending.values() for made in reports if made.uid not in known}
     files = {uid: store.files.write(content) for uid, content in new.items()}
 
     with store.write() as session:
         study = lock_study(session, claim.study_id)
-        _commit(session, claim, study, session.get_one(Revision, revision.id), owed, files)
+        _commit(session, claim, study, session.get_one(Revision, revision.id), pending, files)
     return _outcome(revision)
 
 
@@ -44,7 +44,7 @@ def set_aside(store: Store, claim: Claim) -> None:
     error = claim.error or "a crash or a hang"
     with store.write() as session:
         study = lock_study(session, claim.study_id)
-        jobs.hold(session, claim)
+        jobs.check_lease(session, claim)
         if machine_revision_due(study):
             _grade(session, study, store.settings)
         jobs.reschedule(session, claim, None, error)
@@ -69,7 +69,7 @@ def _commit(
     claim: Claim,
     study: Study,
     revision: Revision | None,
-    owed: dict[str, list[Report]],
+    pending: dict[str, list[Report]],
     files: dict[str, str],
 ) -> None:
     """Record what each destination is owed. `files` has the file of each new object, by its UID."""
@@ -77,7 +77,7 @@ def _commit(
     # One that was taken back meanwhile counts as built already.
     if revision and not revision.built:
         revision.built = True
-        for destination, reports in owed.items():
+        for destination, reports in pending.items():
             if items := [
                 DeliveryItem(result=_result(revision, each, files), optional=each.optional) for each in reports
             ]:
@@ -88,7 +88,7 @@ def _commit(
 
 def _result(revision: Revision, made: Report, files: dict[str, str]) -> Result:
     """Find or add an object's row. One that was made before keeps its row and its bytes."""
-    if known := next((result for result in standing_results(revision.study) if result.uid == made.uid), None):
+    if known := next((result for result in current_results(revision.study) if result.uid == made.uid), None):
         return known
     source = next(
         (each.photograph_id for each in revision.findings if each.photograph.uid == made.photograph_uid), None

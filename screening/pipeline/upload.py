@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 
 from screening.dicom.header import Details
 from screening.dicom.instance import read_instance
-from screening.dicom.ophthalmic import Frame, Visit, ophthalmic_photograph
+from screening.dicom.ophthalmic import Frame, StudyIdentity, ophthalmic_photograph
 from screening.errors import ScreeningError, StaleError
 from screening.eye.terms import Eye
 from screening.orders.placing import orders_of
@@ -39,7 +39,7 @@ class Assurance(Enum):
 
 def visit_of(
     store: Store, site: str, typed: Details, sees: frozenset[str] | None, assurance: Assurance | None = None
-) -> Visit:
+) -> StudyIdentity:
     """Find the patient, and give today's visit of theirs, so that a retake joins the first photographs.
 
     `sees` are the sites whose patients the uploader may be told of, or None for every site.
@@ -54,7 +54,7 @@ def visit_of(
                     "Today's visit is filed under the earlier name. Upload with the ID alone, and ask an administrator "
                     "to correct the name."
                 )
-            return Visit(filled_in(study.details, details), study.uid, study.taken_at)
+            return StudyIdentity(filled_in(study.details, details), study.uid, study.taken_at)
         orders = orders_of(session, known) if known else []
         ordered = [each.study_uid for each in orders if each.accession_number == details.accession_number]
         # With no order the UID comes from the demographics, so that a doubled upload makes one study.
@@ -63,10 +63,10 @@ def visit_of(
             study = session.scalar(select(Study).filter_by(uid=study_uid).limit(1))
             if study is None or _can_join(study, details, began_at):
                 break
-    return Visit(details, study_uid, study.taken_at if study else began_at)
+    return StudyIdentity(details, study_uid, study.taken_at if study else began_at)
 
 
-def upload(store: Store, site: str, visit: Visit, frame: Frame, eye: Eye, sender: str) -> Receipt:
+def upload(store: Store, site: str, visit: StudyIdentity, frame: Frame, eye: Eye, sender: str) -> Receipt:
     """Receive a picture. The same one again is a duplicate, and is refused for another eye, patient or day."""
     taken_at = now().astimezone().replace(tzinfo=None)
     fingerprint = read_instance(ophthalmic_photograph(frame, visit, "0", eye, taken_at)).fingerprint
@@ -75,16 +75,16 @@ def upload(store: Store, site: str, visit: Visit, frame: Frame, eye: Eye, sender
             select(Photograph.state, Photograph.eye, Study.uid).join(Study).where(Photograph.fingerprint == fingerprint)
         )
         earlier = session.execute(same).all()
-    standing = [each for each in earlier if each.state is not PhotographState.WITHDRAWN]
-    if any(each.uid != visit.study_uid for each in standing):
+    current = [each for each in earlier if each.state is not PhotographState.WITHDRAWN]
+    if any(each.uid != visit.study_uid for each in current):
         raise StaleError(
             "This picture was received before, for another patient or visit. Choose the right file or, if the first "
             "was the mistake, ask an administrator to withdraw it."
         )
-    if any(each.eye is not eye for each in standing):
+    if any(each.eye is not eye for each in current):
         raise StaleError(f"This picture was received before as the {eye.other.label} eye. Swap the eyes on its visit.")
     # A PACS that was told to reject a withdrawn picture would not take it again under the same UID.
-    instance_uid = _uid(visit.study_uid, fingerprint, len(earlier) - len(standing))
+    instance_uid = _uid(visit.study_uid, fingerprint, len(earlier) - len(current))
     instance = read_instance(ophthalmic_photograph(frame, visit, instance_uid, eye, taken_at))
     return receive(store, instance, sender, site, uploaded=True)
 

@@ -13,7 +13,7 @@ from sqlalchemy import select
 from screening.eye.grades import as_risk
 from screening.eye.terms import NOT_A_DEVICE, Grade
 from screening.programme.counting import diagnosed_visits
-from screening.programme.diagnosis import Reference
+from screening.programme.diagnosis import ReferenceStandard
 from screening.programme.estimates import Estimate
 from screening.programme.regrading import Regraded
 from screening.programme.training_set import is_held_out, pseudonym
@@ -33,7 +33,7 @@ class ComparedStudy:
 
     grades: Regraded
     patient: int
-    reference: Reference | None
+    reference: ReferenceStandard | None
     held_out: bool
 
     @property

@@ -14,7 +14,7 @@ from screening.eye.reasons import Code
 from screening.eye.terms import Action, Grade
 from screening.eye.thresholds import thresholds_that_flag
 from screening.pathway.loading import visits_of
-from screening.programme.diagnosis import Opinions, Reference, references
+from screening.programme.diagnosis import Opinions, ReferenceStandard, references
 from screening.store.database import Store
 from screening.store.order_tables import Order
 from screening.store.programme_tables import SecondReading
@@ -53,7 +53,7 @@ class Checks:
         seen = {each.study_id: each for each in ended if each.outcome and each.outcome.seen}
         return cls({each.study_id: each for each in readings}, seen)
 
-    def references(self, visits: Sequence[Study]) -> list[Reference | None]:
+    def references(self, visits: Sequence[Study]) -> list[ReferenceStandard | None]:
         return references([self._opinions(study) for study in visits])
 
     def _opinions(self, study: Study) -> Opinions:
@@ -96,7 +96,7 @@ def count_visits(session: Session, visits: Sequence[Study]) -> None:
         session.add(row)
 
 
-def diagnosed_visits(store: Store, study_ids: Collection[int]) -> Iterator[tuple[Study, Reference | None]]:
+def diagnosed_visits(store: Store, study_ids: Collection[int]) -> Iterator[tuple[Study, ReferenceStandard | None]]:
     """Yield these studies, each with its reference diagnosis. One patient's come together, oldest first."""
     wanted = set(study_ids)
     with store.read() as session:
@@ -127,10 +127,10 @@ def _note_machines_result(row: ProgrammeStudy, study: Study) -> None:
     end = next((at for at, each in enumerate(study.revisions) if checked and each.review is checked), None)
     machines = next(each for each in reversed(study.revisions[:end]) if each.verdict and not each.review)
     assert machines.verdict
-    standing = [machines.findings[eye.index].assessment for eye in machines.verdict.eyes if eye.index is not None]
+    current = [machines.findings[eye.index].assessment for eye in machines.verdict.eyes if eye.index is not None]
     codes = {reason.code for reason in machines.verdict.reason_codes}
     row.model_version = max(each.model_version for each in machines.findings)
-    row.flagged_up_to = None if Code.UNCODED in codes else thresholds_that_flag(standing, codes)
+    row.flagged_up_to = None if Code.UNCODED in codes else thresholds_that_flag(current, codes)
 
 
 def _note_signatures(row: ProgrammeStudy, study: Study) -> None:
@@ -164,7 +164,9 @@ def _of_the_outcome(seen: FollowUp | None) -> dict[str, object]:
     return {"days_to_be_seen": max(days, 0), "glaucoma": int(seen.outcome is FollowUpOutcome.GLAUCOMA)}
 
 
-def _stratum(machines: Grade | None, reference: Reference | None, second: SecondReading | None) -> Stratum | None:
+def _stratum(
+    machines: Grade | None, reference: ReferenceStandard | None, second: SecondReading | None
+) -> Stratum | None:
     if machines is not Grade.LOW:
         return Stratum.FLAGGED if machines and machines.graded else None
     if reference and second and second.first_grade is Grade.LOW:

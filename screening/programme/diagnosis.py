@@ -16,19 +16,23 @@ from screening.store.terms import FollowUpOutcome
 SPEAKS_FOR = timedelta(days=365)
 
 
-class Diagnosis(StrEnum):
+class DiseaseStatus(StrEnum):
     GLAUCOMA = "glaucoma"
     SUSPECT = "suspect"
     NO_GLAUCOMA = "no-glaucoma"
 
 
 BY_OUTCOME = {
-    FollowUpOutcome.GLAUCOMA: Diagnosis.GLAUCOMA,
-    FollowUpOutcome.SUSPECT: Diagnosis.SUSPECT,
-    FollowUpOutcome.NO_GLAUCOMA: Diagnosis.NO_GLAUCOMA,
-    FollowUpOutcome.OTHER_DISEASE: Diagnosis.NO_GLAUCOMA,
+    FollowUpOutcome.GLAUCOMA: DiseaseStatus.GLAUCOMA,
+    FollowUpOutcome.SUSPECT: DiseaseStatus.SUSPECT,
+    FollowUpOutcome.NO_GLAUCOMA: DiseaseStatus.NO_GLAUCOMA,
+    FollowUpOutcome.OTHER_DISEASE: DiseaseStatus.NO_GLAUCOMA,
 }
-BY_GRADE = {Grade.HIGH: Diagnosis.GLAUCOMA, Grade.SUSPECT: Diagnosis.SUSPECT, Grade.LOW: Diagnosis.NO_GLAUCOMA}
+BY_GRADE = {
+    Grade.HIGH: DiseaseStatus.GLAUCOMA,
+    Grade.SUSPECT: DiseaseStatus.SUSPECT,
+    Grade.LOW: DiseaseStatus.NO_GLAUCOMA,
+}
 
 
 @dataclass(frozen=True)
@@ -41,34 +45,34 @@ class Opinions:
 
 
 @dataclass(frozen=True)
-class Reference:
+class ReferenceStandard:
     """The diagnosis that the machine's grade is checked against, and who gave it."""
 
-    diagnosis: Diagnosis
+    diagnosis: DiseaseStatus
     by: Literal["hospital", "reader"]
 
     @property
     def diseased(self) -> bool:
         """Whether screening should have flagged the patient."""
-        return self.diagnosis is not Diagnosis.NO_GLAUCOMA
+        return self.diagnosis is not DiseaseStatus.NO_GLAUCOMA
 
 
-def references(visits: Sequence[Opinions]) -> list[Reference | None]:
+def references(visits: Sequence[Opinions]) -> list[ReferenceStandard | None]:
     """Return the reference for each of a patient's visits, which come oldest first, or None where it is unknown."""
     found = [(visit.day, BY_OUTCOME[visit.outcome]) for visit in visits if visit.outcome and visit.outcome.seen]
     return [_reference(visit, found) for visit in visits]
 
 
-def _reference(visit: Opinions, found: Sequence[tuple[date, Diagnosis]]) -> Reference | None:
+def _reference(visit: Opinions, found: Sequence[tuple[date, DiseaseStatus]]) -> ReferenceStandard | None:
     if visit.outcome and visit.outcome.seen:
-        return Reference(BY_OUTCOME[visit.outcome], "hospital")
+        return ReferenceStandard(BY_OUTCOME[visit.outcome], "hospital")
     if by_then := [(day, diagnosis) for day, diagnosis in found if day <= visit.day + SPEAKS_FOR]:
         day, diagnosis = by_then[-1]
         # A disease lasts, but a clean bill of health runs out.
-        if diagnosis is not Diagnosis.NO_GLAUCOMA or day >= visit.day - SPEAKS_FOR:
-            return Reference(diagnosis, "hospital")
+        if diagnosis is not DiseaseStatus.NO_GLAUCOMA or day >= visit.day - SPEAKS_FOR:
+            return ReferenceStandard(diagnosis, "hospital")
     gravest = min((grade for grade in visit.grades if grade.graded), key=lambda grade: grade.rank, default=None)
-    found_later = any(day > visit.day and diagnosis is not Diagnosis.NO_GLAUCOMA for day, diagnosis in found)
+    found_later = any(day > visit.day and diagnosis is not DiseaseStatus.NO_GLAUCOMA for day, diagnosis in found)
     if gravest is None or (gravest is Grade.LOW and found_later):
         return None
-    return Reference(BY_GRADE[gravest], "reader")
+    return ReferenceStandard(BY_GRADE[gravest], "reader")

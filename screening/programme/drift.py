@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
-from screening.programme.signals import CAUSES, HIGHEST, LOWEST, SIGNALS, Series, Values, typical
+from screening.programme.signals import CAUSES, HIGHEST, LOWEST, SIGNALS, SignalSeries, Values, typical
 from screening.store.watch_values import Against, Alert, ControlChart, WeekPoint
 
 # How many of the newest studies are tested. A short run shows a sudden change, and a long one a slight change.
@@ -27,14 +27,14 @@ SIGMAS = 3
 
 
 def alerts(
-    own: Series, others: Sequence[Series], standing: Collection[Alert] = (), accepted: Collection[str] = ()
+    own: SignalSeries, others: Sequence[SignalSeries], current: Collection[Alert] = (), accepted: Collection[str] = ()
 ) -> list[Alert]:
     """Return a camera's alerts as they now are.
 
-    One that is `standing` keeps the past that it was raised against, so that a lasting fault never becomes normal.
+    One that is `current` keeps the past that it was raised against, so that a lasting fault never becomes normal.
     `accepted` names the signals on which the camera is known to differ from the others.
     """
-    raised = {(alert.signal, alert.against): alert for alert in standing}
+    raised = {(alert.signal, alert.against): alert for alert in current}
     found, accepted = [], accepted if set(accepted).isdisjoint(CAUSES) else {*accepted, "refused"}
     for signal in SIGNALS:
         before = raised.get((signal, "past"))
@@ -46,7 +46,7 @@ def alerts(
     return [alert for alert in found if not (explained and alert.signal == "refused")]
 
 
-def control_chart(signal: str, series: Series, baseline: Series) -> ControlChart | None:
+def control_chart(signal: str, series: SignalSeries, baseline: SignalSeries) -> ControlChart | None:
     """Chart a signal by week, with limits three standard errors from what is typical of `baseline`."""
     usual = baseline.known(signal)
     if not len(usual):
@@ -70,7 +70,7 @@ def _limits(signal: str, usual: Values, studies: int) -> tuple[float, float]:
     return low, high
 
 
-def _against_its_past(signal: str, own: Series) -> Alert | None:
+def _against_its_past(signal: str, own: SignalSeries) -> Alert | None:
     tested = []
     for run in RUNS:
         recent, past = own[-run:], own[-run - MOST_TO_COMPARE_WITH : -run]
@@ -81,7 +81,7 @@ def _against_its_past(signal: str, own: Series) -> Alert | None:
     return _alert(signal, "past", recent, _typical(signal, past), int(recent.ids[0]))
 
 
-def _still_differs(alert: Alert, own: Series) -> Alert | None:
+def _still_differs(alert: Alert, own: SignalSeries) -> Alert | None:
     since, past = own[own.ids >= alert.since], own[own.ids < alert.since][-MOST_TO_COMPARE_WITH:]
     # A strong change is judged by few studies, so that its alert ends soon after the repair.
     run = RUNS[1] if _p_value(alert.signal, since[: RUNS[1]], past, LEAST_CHANGE) < RAISES else RUNS[-1]
@@ -90,19 +90,21 @@ def _still_differs(alert: Alert, own: Series) -> Alert | None:
     return _alert(alert.signal, "past", since[-run:], _typical(alert.signal, past), alert.since)
 
 
-def _against_others(signal: str, own: Series, others: Sequence[Series], standing: Alert | None) -> Alert | None:
+def _against_others(
+    signal: str, own: SignalSeries, others: Sequence[SignalSeries], current: Alert | None
+) -> Alert | None:
     """It must differ from most of the others, so that one faulty camera raises no alert on the rest."""
     recent = own[-RUNS[2] :]
     known = [other[-RUNS[-1] :] for other in others if len(other.known(signal)) >= FEWEST_TO_COMPARE_WITH]
-    level = KEEPS if standing else RAISES
+    level = KEEPS if current else RAISES
     unlike = [other for other in known if _p_value(signal, recent, other, LEAST_GAP_TO_OTHERS) < level]
     if 2 * len(unlike) <= len(known):
         return None
     usual = float(np.median([_typical(signal, other) for other in known]))
-    return _alert(signal, "others", recent, usual, standing.since if standing else int(recent.ids[0]))
+    return _alert(signal, "others", recent, usual, current.since if current else int(recent.ids[0]))
 
 
-def _alert(signal: str, against: Against, recent: Series, usual: float, since: int) -> Alert:
+def _alert(signal: str, against: Against, recent: SignalSeries, usual: float, since: int) -> Alert:
     """Make an alert, with sentences that say what differs and what to check."""
     watched = SIGNALS[signal]
     value, title = watched.written(_typical(signal, recent)), watched.title
@@ -112,11 +114,11 @@ def _alert(signal: str, against: Against, recent: Series, usual: float, since: i
     return Alert(signal, against, since, f"{text} {watched.check}")
 
 
-def _typical(signal: str, series: Series) -> float:
+def _typical(signal: str, series: SignalSeries) -> float:
     return typical(signal, series.known(signal))
 
 
-def _p_value(signal: str, recent: Series, usual: Series, least: float) -> float:
+def _p_value(signal: str, recent: SignalSeries, usual: SignalSeries, least: float) -> float:
     """Return the smallest p-value among the ways in which `recent` differs from `usual` by at least `least`."""
     count, usual_count = len(recent.known(signal)), len(usual.known(signal))
     if not count or usual_count < FEWEST_TO_COMPARE_WITH:
@@ -129,7 +131,7 @@ def _p_value(signal: str, recent: Series, usual: Series, least: float) -> float:
     return min(p_values, default=1)
 
 
-def _extremes(signal: str, recent: Series, usual: Series) -> Iterator[tuple[int, int]]:
+def _extremes(signal: str, recent: SignalSeries, usual: SignalSeries) -> Iterator[tuple[int, int]]:
     """For each way of being extreme, count the recent and the usual studies that have such a photograph."""
     is_share = SIGNALS[signal].is_share
     for sign in (1,) if SIGNALS[signal].fault else (1, -1):

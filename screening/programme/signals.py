@@ -90,7 +90,7 @@ CAUSES = ("glare", "dark", "blurred", "framing", "export")
 
 
 @dataclass(frozen=True)
-class Series:
+class SignalSeries:
     """One camera's studies, in the order that they arrived.
 
     `values` holds, for each study and each signal, the mean, lowest and highest value among the study's photographs, or
@@ -111,8 +111,8 @@ class Series:
     def __len__(self) -> int:
         return len(self.ids)
 
-    def __getitem__(self, which: slice | NDArray[np.bool_]) -> "Series":
-        return Series(self.ids[which], self.days[which], self.values[which])
+    def __getitem__(self, which: slice | NDArray[np.bool_]) -> "SignalSeries":
+        return SignalSeries(self.ids[which], self.days[which], self.values[which])
 
     def known(self, signal: str, part: int = MEAN) -> Values:
         """Return one signal's value in each study that has one."""

@@ -24,7 +24,7 @@ from screening.eye.photograph import Pixels
 from screening.eye.terms import Eye, Grade
 from screening.photographs import read_photograph
 from screening.programme.counting import diagnosed_visits
-from screening.programme.diagnosis import Diagnosis, Reference
+from screening.programme.diagnosis import DiseaseStatus, ReferenceStandard
 from screening.store.database import Store
 from screening.store.files import make_private_folder
 from screening.store.tables import Study
@@ -44,7 +44,7 @@ class ExportedPhotograph:
     frame: int  # from 0
     nerve_head: NerveHead
     corrected: bool
-    reference: Reference | None
+    reference: ReferenceStandard | None
     eye: Eye | None
     patient: bytes
     study_id: int
@@ -112,7 +112,7 @@ def write_training_set(cases: Sequence[ExportedPhotograph], folder: Path) -> Ite
             yield True
 
 
-def _cases(store: Store, study: Study, reference: Reference | None) -> Iterator[ExportedPhotograph]:
+def _cases(store: Store, study: Study, reference: ReferenceStandard | None) -> Iterator[ExportedPhotograph]:
     """Yield the photograph that stands for each eye, and any others that a reader corrected."""
     revision = study.revisions[-1] if study.screened and (reference or study.state is StudyState.SIGNED) else None
     if not (revision and revision.verdict):
@@ -127,11 +127,11 @@ def _cases(store: Store, study: Study, reference: Reference | None) -> Iterator[
             yield ExportedPhotograph(*source, found.nerve_head, found.corrected, reference, eye, patient, study.id)
 
 
-def _labels(reference: Reference | None) -> dict[str, object]:
+def _labels(reference: ReferenceStandard | None) -> dict[str, object]:
     """Both eyes take their patient's diagnosis. To choose one by the machine's grade would hide its misses."""
     if reference is None:
         return {}
-    glaucoma = {Diagnosis.GLAUCOMA: 1, Diagnosis.NO_GLAUCOMA: 0}.get(reference.diagnosis)
+    glaucoma = {DiseaseStatus.GLAUCOMA: 1, DiseaseStatus.NO_GLAUCOMA: 0}.get(reference.diagnosis)
     return {"glaucoma": glaucoma, "diagnosis": reference.diagnosis, "diagnosed_by": reference.by}
 
 

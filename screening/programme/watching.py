@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 from screening.eye.assessment import Assessment
 from screening.eye.photograph import Appearance
 from screening.programme import drift
-from screening.programme.signals import SIGNALS, Series, observe
+from screening.programme.signals import SIGNALS, SignalSeries, observe
 from screening.store.database import Store, upsert
 from screening.store.patient_tables import Camera
 from screening.store.quality_tables import CameraWatch, ObservedPhotograph
@@ -84,7 +84,7 @@ def accept_as_normal(session: Session, watch: CameraWatch) -> None:
     watch.accepted, watch.alerts = tuple(sorted({*watch.accepted, *unlike_others})), ()
 
 
-def _series(session: Session, camera: Camera, model_version: str) -> tuple[Series, Series]:
+def _series(session: Session, camera: Camera, model_version: str) -> tuple[SignalSeries, SignalSeries]:
     """Return a camera's recent studies, and the same without what other weights made of them.
 
     New weights move the grades of every camera, which is no fault of any.
@@ -96,7 +96,7 @@ def _series(session: Session, camera: Camera, model_version: str) -> tuple[Serie
         .order_by(row.study_id)
     )
     studies = [list(own) for _, own in itertools.groupby(rows, key=lambda each: each.study_id)]
-    whole = Series.of([(own[0].study_id, own[0].day, [each.observation for each in own]) for own in studies])
+    whole = SignalSeries.of([(own[0].study_id, own[0].day, [each.observation for each in own]) for own in studies])
     outdated = np.array([any(each.model_version not in ("", model_version) for each in own) for own in studies], bool)
     from_weights = np.array([signal.rests_on_weights for signal in SIGNALS.values()])
     return whole, replace(whole, values=np.where(np.outer(outdated, from_weights)[..., None], np.nan, whole.values))

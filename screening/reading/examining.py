@@ -18,6 +18,6 @@ def record_examination(session: Session, study_id: int, examination: Examination
         if examination == study.examination:
             return False
         study.examination = examination
-        said = " ".join(str(reason) for _, reason in examination.with_findings_of(Examination()).grounds())
+        said = " ".join(str(reason) for _, reason in examination.with_findings_of(Examination()).criteria())
         record(session, study.id, f"Examination recorded. {said}" if said else "The examination was removed.", actor)
     return True

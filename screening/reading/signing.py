@@ -14,7 +14,7 @@ from screening.eye.study import overrule
 from screening.eye.terms import Action, Floors, Grade, Urgency, WithdrawalCause
 from screening.pathway import recommending
 from screening.pathway.changing import changing_study
-from screening.pathway.circumstances import is_under_care, standing_finding
+from screening.pathway.circumstances import is_under_care, last_hospital_finding
 from screening.pathway.history import History
 from screening.pathway.loading import history_of
 from screening.pathway.recommending import Recommendation
@@ -65,7 +65,9 @@ def default_steps(history: History, study: Study, proposal: Proposal) -> dict[Gr
 def steps_on_offer(history: History) -> list[Recommendation]:
     """List the steps that a reader may choose, the most urgent first. No one under hospital care is recalled."""
     left_out = (
-        recommending.RESCREEN if is_under_care(standing_finding(history.arrangements)) else recommending.HOSPITAL_CARE
+        recommending.RESCREEN
+        if is_under_care(last_hospital_finding(history.arrangements))
+        else recommending.HOSPITAL_CARE
     )
     return [step for step in reversed(recommending.POSSIBLE) if step != left_out]
 
@@ -77,7 +79,7 @@ def choices_for(history: History, study: Study, proposal: Proposal, user_id: int
         last = LastSignature(
             reader=review.reader,
             grade=review.grade,
-            step=_standing_step(study),
+            step=_signed_step(study),
             note=review.note,
             offered=verdict_on(signed.findings, floors, signed.circumstances).grade,
             is_own=review.user_id == user_id,
@@ -120,7 +122,7 @@ def add_signature(
     before = study.signed_revision and study.signed_revision.review
     if before and (before.grade, study.action, study.urgency) != (decision.grade, decision.action, decision.urgency):
         day = f"{before.signed_at.astimezone():%Y-%m-%d}"
-        amends = because(Code.AMENDS, grade=before.grade.label.lower(), action=_standing_step(study).label, day=day)
+        amends = because(Code.AMENDS, grade=before.grade.label.lower(), action=_signed_step(study).label, day=day)
         verdict = replace(verdict, reason_codes=(*verdict.reason_codes, amends))
     if study.second_look:
         study.machine_grade = verdict_on(offered_findings(study), settings.floors, study.circumstances).grade
@@ -151,7 +153,7 @@ def add_signature(
     return revision
 
 
-def _standing_step(study: Study) -> Recommendation:
+def _signed_step(study: Study) -> Recommendation:
     return Recommendation(study.action or Action.RESCREEN, study.urgency or Urgency.ROUTINE)
 
 

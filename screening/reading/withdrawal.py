@@ -47,14 +47,14 @@ def accept(act: Act, photograph_id: int, keep_both: bool = False) -> None:
     pixels = {each.fingerprint for each in accepted if each.copy_of_id and not _original(each)}
     for other in studies:
         copied = pixels if other.person_id != study.person_id else set()
-        standing = [each for each in other.photographs if each.counts and each.file]
-        replaced = [each for each in standing if each.uid in uids or each.fingerprint in copied]
+        current = [each for each in other.photographs if each.counts and each.file]
+        replaced = [each for each in current if each.uid in uids or each.fingerprint in copied]
         if keep_both and other is not study:
             replaced = []
         if replaced:
             _withdraw(act, other, replaced, f"Photograph {photograph_id} was accepted instead.")
         if other is not study:
-            act.effects += [f"Kept as it is: {name_photograph(each)}." for each in standing if each not in replaced]
+            act.effects += [f"Kept as it is: {name_photograph(each)}." for each in current if each not in replaced]
     for each in accepted:
         _admit(act, each)
     if (sent_as := photograph.sent_as) and _corrects(act, study, sent_as):
@@ -88,10 +88,10 @@ def _original(held: Photograph) -> Photograph | None:
 def _accepted_with(photograph: Photograph) -> list[Photograph]:
     """List it, and the held photographs that came with the same details and would replace none in their own study."""
     study, accepted = photograph.study, {photograph.uid: photograph}
-    standing = {each.uid for each in study.photographs if each.counts}
+    current = {each.uid for each in study.photographs if each.counts}
     for each in study.photographs:
         alike = each.state is PhotographState.HELD and each.sent_as == photograph.sent_as
-        if alike and (_original(each) or each.uid not in standing):
+        if alike and (_original(each) or each.uid not in current):
             accepted.setdefault(each.uid, each)
     return sorted(accepted.values(), key=lambda each: each.id)
 
@@ -170,7 +170,7 @@ def _drop_other_findings(study: Study, withdrawn: list[Photograph]) -> None:
 
 
 def _recorded(study: Study) -> str:
-    return " ".join(str(reason) for _, reason in study.examination.grounds())
+    return " ".join(str(reason) for _, reason in study.examination.criteria())
 
 
 def _settle(act: Act, studies: list[Study]) -> None:

@@ -12,7 +12,7 @@ from screening.settings.checks import Port, Positive, require, require_scheme
 from screening.settings.sites import SiteSettings
 
 
-class Group(Struct, frozen=True, kw_only=True):
+class OidcGroup(Struct, frozen=True, kw_only=True):
     """A group at the OpenID provider, and the role that its members have here. No `sites` means every site."""
 
     name: str
@@ -34,7 +34,7 @@ class AccessSettings(SiteSettings, frozen=True, kw_only=True):
     oidc_client_secret: str | None = None
     oidc_scopes: tuple[str, ...] = ("openid", "profile", "email")
     oidc_groups_claim: str = "groups"
-    oidc_groups: tuple[Group, ...] = ()
+    oidc_groups: tuple[OidcGroup, ...] = ()
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -16,7 +16,7 @@ import msgspec
 
 from screening.errors import ScreeningError
 from screening.eye.terms import Floors
-from screening.settings.access import Group
+from screening.settings.access import OidcGroup
 from screening.settings.peers import Destination
 from screening.settings.sites import Site
 from screening.settings.values import CalibratedCamera, Settings
@@ -31,7 +31,7 @@ _NAMES_IN_TABLE = {
     "floors": FLOOR_NAMES,
     "destinations": Destination.__struct_fields__,
     "sites": Site.__struct_fields__,
-    "oidc_groups": Group.__struct_fields__,
+    "oidc_groups": OidcGroup.__struct_fields__,
     "calibrated_cameras": CalibratedCamera.__struct_fields__,
 }
 

@@ -8,7 +8,7 @@ from screening.store.history import record
 from screening.store.tables import Delivery, Study
 from screening.store.terms import UNDELIVERED, DeliveryState, now
 
-OWED = Delivery.state.in_(UNDELIVERED)
+IS_PENDING = Delivery.state.in_(UNDELIVERED)
 
 
 def drop(session: Session, delivery: Delivery, reason: str) -> None:

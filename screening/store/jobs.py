@@ -60,7 +60,7 @@ def destination_of(lane: str) -> str:
 _jobs: Table = Job.metadata.tables["jobs"]
 _moment = bindparam("moment", type_=Moment)
 _in_lane = _jobs.c.lane == bindparam("in_lane")
-_held = (_jobs.c.id == bindparam("job_id")) & (_jobs.c.token == bindparam("held_by"))
+_is_claimed = (_jobs.c.id == bindparam("job_id")) & (_jobs.c.token == bindparam("claimed_with"))
 _outage = exists().where(Outage.lane == bindparam("in_lane"))
 _resting = _outage.where(Outage.retry_at > _moment)
 _next_due = (
@@ -76,8 +76,8 @@ _CLAIM = (
     .values(attempts=_jobs.c.attempts + 1)
     .returning(*_jobs.c["id", "lane", "subject_id", "study_id", "token", "attempts", "error"], _outage)
 )
-_HOLD = select(_jobs.c.id).where(_held).with_for_update()
-_FINISH = delete(_jobs).where(_held)
+_CHECK_LEASE = select(_jobs.c.id).where(_is_claimed).with_for_update()
+_FINISH = delete(_jobs).where(_is_claimed)
 _CANCEL = delete(_jobs).where(_in_lane, _jobs.c.subject_id == bindparam("subject"), _jobs.c.token.is_(None))
 _END_OUTAGE = delete(Outage).where(Outage.lane == bindparam("in_lane"))
 # SQLAlchemy cannot cache its own ON CONFLICT, and this is the same text on both databases.
@@ -120,19 +120,19 @@ def claim(store: Store, lane: str) -> Claim | None:
 
 def renew(store: Store, claims: Collection[Claim]) -> None:
     with store.write() as session:
-        for held in claims:
-            session.connection().execute(update(_jobs).where(_held).values(due_at=_lease_end(store)), _key(held))
+        for claim in claims:
+            session.connection().execute(update(_jobs).where(_is_claimed).values(due_at=_lease_end(store)), _key(claim))
 
 
-def hold(session: Session, held: Claim) -> None:
+def check_lease(session: Session, claim: Claim) -> None:
     """Keep the claim from passing to another worker until this transaction ends."""
-    if session.connection().scalar(_HOLD, _key(held)) is None:
+    if session.connection().scalar(_CHECK_LEASE, _key(claim)) is None:
         raise LostClaimError
 
 
-def finish(session: Session, held: Claim) -> None:
+def finish(session: Session, claim: Claim) -> None:
     """Remove the job, in the transaction that holds its result."""
-    if not session.connection().execute(_FINISH, _key(held)).rowcount:
+    if not session.connection().execute(_FINISH, _key(claim)).rowcount:
         raise LostClaimError
 
 
@@ -141,16 +141,18 @@ def end_outage(store: Store, lane: str) -> None:
         session.connection().execute(_END_OUTAGE, {"in_lane": lane})
 
 
-def reschedule(session: Session, held: Claim, due_at: datetime | None, error: str) -> None:
+def reschedule(session: Session, claim: Claim, due_at: datetime | None, error: str) -> None:
     """Let go of a job that failed. With no `due_at` it is set aside until someone queues it again."""
-    session.connection().execute(update(_jobs).where(_held).values(token=None, due_at=due_at, error=error), _key(held))
+    session.connection().execute(
+        update(_jobs).where(_is_claimed).values(token=None, due_at=due_at, error=error), _key(claim)
+    )
 
 
-def requeue_uncounted(session: Session, held: Claim) -> None:
+def requeue_uncounted(session: Session, claim: Claim) -> None:
     """Let go of a job that was not at fault. The attempt is returned even if the lease has passed to another."""
-    returned = update(_jobs).where(_jobs.c.id == held.job_id, _jobs.c.attempts > 0)
+    returned = update(_jobs).where(_jobs.c.id == claim.job_id, _jobs.c.attempts > 0)
     session.connection().execute(returned.values(attempts=_jobs.c.attempts - 1))
-    reschedule(session, held, now(), held.error)
+    reschedule(session, claim, now(), claim.error)
 
 
 def pause_lane(session: Session, lane: str, reason: str, longest_seconds: float, at_least: float = 0) -> None:
@@ -192,8 +194,8 @@ def undo_fast_clock(store: Store) -> None:
         session.execute(delete(Heartbeat).where(undying))
 
 
-def _key(held: Claim) -> dict[str, object]:
-    return {"job_id": held.job_id, "held_by": held.token}
+def _key(claim: Claim) -> dict[str, object]:
+    return {"job_id": claim.job_id, "claimed_with": claim.token}
 
 
 def _lease_end(store: Store) -> datetime:

@@ -206,8 +206,8 @@ class Photograph(Table):
     @property
     def finding(self) -> "Finding | None":
         """The newest that a reader made or, failing that, the newest."""
-        standing = [finding for finding in self.findings if finding.reader] or self.findings
-        return standing[-1] if standing else None
+        current = [finding for finding in self.findings if finding.reader] or self.findings
+        return current[-1] if current else None
 
 
 class FlaggedPicture(Table):

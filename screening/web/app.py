@@ -25,7 +25,7 @@ from screening.web.api import reference
 from screening.web.api import routes as api
 from screening.web.audit import routes as audit_log
 from screening.web.auth import sign_in, single_sign_on
-from screening.web.auth.visitor import SAFE_METHODS, address_of, audit_once, store_of
+from screening.web.auth.current_user import SAFE_METHODS, address_of, audit_once, store_of
 from screening.web.camera import booked, uploads
 from screening.web.camera import routes as camera
 from screening.web.decoding import Decoder
@@ -179,10 +179,10 @@ def _form_page(request: Request) -> str | None:
 
 
 def _audit_refusal(request: Request) -> None:
-    visitor = getattr(request.state, "visitor", None)
-    actor = visitor.actor if visitor else audit.Actor(audit.UNKNOWN, address_of(request))
+    current_user = getattr(request.state, "current_user", None)
+    actor = current_user.actor if current_user else audit.Actor(audit.UNKNOWN, address_of(request))
     # A stranger's path may hold a link's secret, so only its route is named.
-    path = request.url.path[:200] if visitor else request.scope["route"].path
+    path = request.url.path[:200] if current_user else request.scope["route"].path
     audit_once(store_of(request), actor, audit.REFUSED, detail=f"{request.method} {path}")
 
 

@@ -8,12 +8,12 @@ Id = Annotated[int, Field(ge=1, lt=2**63)]
 Line = Annotated[str, Field(max_length=300, pattern=r"^[^\x00]*$")]
 
 
-class Boxes(BaseModel):
+class FormModel(BaseModel):
     """The boxes of a form or a query. One that is left empty counts as left out."""
 
     @model_validator(mode="before")
     @classmethod
-    def _drop_empty_boxes(cls, values: Any) -> Any:
+    def _drop_empty_fields(cls, values: Any) -> Any:
         if not isinstance(values, dict):
             return values
         return {name: value for name, value in values.items() if not isinstance(value, str) or value.strip()}

@@ -6,7 +6,7 @@ from prometheus_client import CONTENT_TYPE_LATEST
 
 from screening.operations.health import problems
 from screening.operations.metrics import exposition
-from screening.web.auth.visitor import store_of
+from screening.web.auth.current_user import store_of
 
 router = APIRouter()
 

@@ -12,7 +12,7 @@ from screening.photographs.declined import DeclinedError
 from screening.store import audit
 from screening.store.files import DamagedFileError
 from screening.store.tables import Photograph
-from screening.web.auth.visitor import Reader, Visitor
+from screening.web.auth.current_user import CurrentUser, Reader
 from screening.web.decoding import decoder_of
 from screening.web.fields import Id
 from screening.web.rows import find
@@ -28,38 +28,38 @@ class Jpeg(Response):
 
 
 @router.get("/api/photographs/{photograph_id}/picture", response_class=Jpeg)
-def get_a_photograph(visitor: Reader, photograph_id: Id, frame: Frame = 0) -> Response:
+def get_a_photograph(current_user: Reader, photograph_id: Id, frame: Frame = 0) -> Response:
     """The whole photograph as a JPEG, in the pixel grid of its outlines."""
-    photograph = _find(visitor, photograph_id)
+    photograph = _find(current_user, photograph_id)
     if not (photograph.file and photograph.has_pixels):
         raise HTTPException(404, "The picture is not kept here. Open the study in the PACS.")
     try:
-        jpeg = decoder_of(visitor.request).jpeg_of(photograph.file, frame)
+        jpeg = decoder_of(current_user.request).jpeg_of(photograph.file, frame)
     except (DamagedFileError, DeclinedError) as error:
         raise HTTPException(404, f"{error} Open the study in the PACS.") from error
-    visitor.audit(audit.VIEWED, photograph.study_id)
+    current_user.audit(audit.VIEWED, photograph.study_id)
     return Jpeg(jpeg)
 
 
 @router.get("/photographs/{photograph_id}/close-up", include_in_schema=False)
-def close_up(visitor: Reader, photograph_id: Id) -> Response:
+def close_up(current_user: Reader, photograph_id: Id) -> Response:
     """The disc's thumbnail, or a sign that there is none."""
-    photograph = _find(visitor, photograph_id)
+    photograph = _find(current_user, photograph_id)
     if photograph.close_up_file:
         with suppress(DamagedFileError):
-            jpeg = visitor.store.files.read(photograph.close_up_file)
-            visitor.audit_list([photograph.study_id], audit.SAW_A_PICTURE)
+            jpeg = current_user.store.files.read(photograph.close_up_file)
+            current_user.audit_list([photograph.study_id], audit.SAW_A_PICTURE)
             return Jpeg(jpeg)
     return RedirectResponse("/static/no-picture.svg", 303)
 
 
-def prepare(visitor: Visitor, frames: Iterable[tuple[str, int]]) -> None:
+def prepare(current_user: CurrentUser, frames: Iterable[tuple[str, int]]) -> None:
     """Decode these frames of files before anyone asks. A fault is reported when someone does."""
     for file, frame in frames:
         with suppress(ScreeningError):
-            decoder_of(visitor.request).jpeg_of(file, frame)
+            decoder_of(current_user.request).jpeg_of(file, frame)
 
 
-def _find(visitor: Visitor, photograph_id: int) -> Photograph:
-    with visitor.read() as session:
+def _find(current_user: CurrentUser, photograph_id: int) -> Photograph:
+    with current_user.read() as session:
         return find(session, Photograph, photograph_id)

@@ -32,10 +32,10 @@ from screening.web.worklist.queries import MOST_COUNTED
 
 
 def render(request: Request, template: str, status: int = 200, **context: Any) -> HTMLResponse:
-    visitor = getattr(request.state, "visitor", None)
+    current_user = getattr(request.state, "current_user", None)
     page = _templates.get_template(template)
     settings = request.app.state.store.settings
-    return HTMLResponse(page.render(context, request=request, visitor=visitor, settings=settings), status)
+    return HTMLResponse(page.render(context, request=request, current_user=current_user, settings=settings), status)
 
 
 def day(when: date) -> str:

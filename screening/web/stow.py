@@ -13,7 +13,7 @@ from screening.errors import UnavailableError
 from screening.network.dicomweb.stow import store_instances
 from screening.pipeline.receive import receive, release
 from screening.store.database import Store
-from screening.web.auth.visitor import Sender, Visitor
+from screening.web.auth.current_user import CurrentUser, Sender
 
 # A body waits on disk, and only so many large ones are read into memory at once.
 IN_MEMORY_BYTES = MEBIBYTE
@@ -25,15 +25,15 @@ _large = CapacityLimiter(LARGE_AT_ONCE)
 
 @router.post("/studies")
 @router.post("/studies/{study_uid}")
-async def store_over_the_web(visitor: Sender, request: Request, study_uid: str | None = None) -> Response:
+async def store_over_the_web(current_user: Sender, request: Request, study_uid: str | None = None) -> Response:
     """Take a STOW-RS request, whose body is read only once the sender is known."""
-    data_dir = visitor.store.settings.data_dir
+    data_dir = current_user.store.settings.data_dir
     # The file has no name, so nothing of a patient's is left behind if the process is killed.
     with SpooledTemporaryFile(IN_MEMORY_BYTES, dir=str(data_dir) if os.access(data_dir, os.W_OK) else None) as body:
         async for chunk in request.stream():
-            await to_thread.run_sync(_spool, visitor.store, body, chunk)
+            await to_thread.run_sync(_spool, current_user.store, body, chunk)
         limiter = _large if body.tell() > LARGE_BYTES else None
-        return await to_thread.run_sync(_store, visitor, body, study_uid, limiter=limiter)
+        return await to_thread.run_sync(_store, current_user, body, study_uid, limiter=limiter)
 
 
 def _spool(store: Store, body: IO[bytes], chunk: bytes) -> None:
@@ -46,19 +46,22 @@ def _spool(store: Store, body: IO[bytes], chunk: bytes) -> None:
         raise UnavailableError(f"A STOW-RS request cannot be kept on disk: {error.strerror}.") from error
 
 
-def _store(visitor: Visitor, body: IO[bytes], study_uid: str | None) -> Response:
-    content_type = visitor.request.headers.get("Content-Type", "")
-    site = _site_of(visitor)
+def _store(current_user: CurrentUser, body: IO[bytes], study_uid: str | None) -> Response:
+    content_type = current_user.request.headers.get("Content-Type", "")
+    site = _site_of(current_user)
     stored = store_instances(
-        content_type, body, lambda instance: receive(visitor.store, instance, visitor.user.name, site), study_uid
+        content_type,
+        body,
+        lambda instance: receive(current_user.store, instance, current_user.user.name, site),
+        study_uid,
     )
-    release(visitor.store, stored.results)
+    release(current_user.store, stored.results)
     return JSONResponse(stored.body, stored.status, media_type="application/dicom+json")
 
 
-def _site_of(visitor: Visitor) -> str:
+def _site_of(current_user: CurrentUser) -> str:
     """The token's one site or, if it has several, the one whose settings name its user as a sender."""
-    named, allowed = visitor.store.settings.site_of(visitor.user.name), visitor.sites
+    named, allowed = current_user.store.settings.site_of(current_user.user.name), current_user.sites
     if allowed is None or named in allowed:
         return named
     if len(allowed) != 1:

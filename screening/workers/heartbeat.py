@@ -21,7 +21,7 @@ SECONDS = 3
 MISSED_BEATS = 4
 
 
-class Heartbeat(Repeating):
+class HeartbeatThread(Repeating):
     """Marks a role as running while it is entered. Each beat also saves this process's timings and folds the counts."""
 
     def __init__(self, store: Store, role: str, lanes: tuple[str, ...] = ()) -> None:

@@ -13,7 +13,7 @@ from screening.errors import UnavailableError
 from screening.operations.destinations import enrol
 from screening.settings import Settings
 from screening.store.database import Store
-from screening.workers.heartbeat import Heartbeat
+from screening.workers.heartbeat import HeartbeatThread
 from screening.workers.repeating import Repeating
 
 if TYPE_CHECKING:
@@ -80,7 +80,7 @@ def listening(store: Store) -> Iterator["Listener[Receipt]"]:
         partial(safe_among, store),
         partial(answer_query, store),
     )
-    with Heartbeat(store, "listen"), listener, ExitStack() as stack:
+    with HeartbeatThread(store, "listen"), listener, ExitStack() as stack:
         if settings.adt_port is not None:
             from screening.network.hl7.listener import listening_for_hl7
             from screening.orders import feed

@@ -10,9 +10,9 @@ from screening.errors import ScreeningError
 from screening.store import jobs
 from screening.store.database import Store
 from screening.store.terms import Step
+from screening.workers.active_jobs import ActiveJobs
 from screening.workers.handlers import Assessor, handler_of
-from screening.workers.heartbeat import Heartbeat
-from screening.workers.in_hand import InHand
+from screening.workers.heartbeat import HeartbeatThread
 from screening.workers.repeating import Repeating
 from screening.workers.worker import StepHandler, Worker
 
@@ -32,7 +32,7 @@ class Steps:
         self, store: Store, assessor: Assessor, stopping: threading.Event, workers: dict[Step, Worker]
     ) -> None:
         self._store, self._assessor, self._stopping, self._workers = store, assessor, stopping, workers
-        self._timed = InHand(store.settings.step_timeout_seconds)
+        self._timed = ActiveJobs(store.settings.step_timeout_seconds)
 
     @contextmanager
     def at_work(self, step: Step, housekeeping: bool = True) -> Iterator[None]:
@@ -47,7 +47,7 @@ class Steps:
                     stack.enter_context(Repeating(lambda: tidy(self._store, self._stopping), HOUSEKEEPING_SECONDS))
                     stack.enter_context(Repeating(lambda: jobs.undo_fast_clock(self._store), CLOCK_SECONDS))
                     stack.enter_context(Repeating(Watcher(self._store), WATCH_SECONDS))
-                stack.enter_context(Heartbeat(self._store, step, handler.lanes))
+                stack.enter_context(HeartbeatThread(self._store, step, handler.lanes))
                 stack.enter_context(worker.running(self._sweep_seconds()))
                 log.info("A worker is ready", extra={"step": step, "pid": os.getpid()})
             yield

@@ -20,7 +20,7 @@ from screening.store import jobs
 from screening.store.database import Store
 from screening.store.jobs import Claim, LostClaimError
 from screening.store.terms import Step, now
-from screening.workers.in_hand import InHand
+from screening.workers.active_jobs import ActiveJobs
 from screening.workers.repeating import Repeating
 
 # A sweep starts at most this many more threads than are at work, since each costs a query if it finds nothing.
@@ -44,13 +44,13 @@ class StepHandler:
 
 
 class Worker:
-    """Runs one step's jobs. Given `in_hand` with a time limit, a job that overruns ends the process."""
+    """Runs one step's jobs. Given `active_jobs` with a time limit, a job that overruns ends the process."""
 
-    def __init__(self, store: Store, handler: StepHandler, in_hand: InHand | None = None) -> None:
+    def __init__(self, store: Store, handler: StepHandler, active_jobs: ActiveJobs | None = None) -> None:
         self.store, self.handler, self.settings = store, handler, store.settings
         self._slots = {lane: threading.Semaphore(handler.threads) for lane in handler.lanes}
         self._threads = ThreadPoolExecutor(max(handler.threads * len(handler.lanes), 1))
-        self._in_hand = in_hand or InHand()
+        self._active_jobs = active_jobs or ActiveJobs()
         self._to_drain: set[str] = set()
         self._waiting_for_a_slot: set[int] = set()
         self._stopping = threading.Event()
@@ -64,8 +64,8 @@ class Worker:
                     yield
             finally:
                 self._stopping.set()
-                with self._in_hand.turn:
-                    self._in_hand.turn.wait_for(lambda: not self._claims())
+                with self._active_jobs.turn:
+                    self._active_jobs.turn.wait_for(lambda: not self._claims())
 
     def run_next(self, lane: str) -> bool:
         """Run the lane's most urgent job, as soon as fewer than its threads are at work. Returns whether it had one."""
@@ -105,7 +105,7 @@ class Worker:
 
     def _claims(self) -> dict[Claim, float]:
         """This step's claims, and when each was made."""
-        return {claim: since for claim, since in self._in_hand.since.copy().items() if claim.lane in self._slots}
+        return {claim: since for claim, since in self._active_jobs.since.copy().items() if claim.lane in self._slots}
 
     def _run_one(self, lane: str) -> bool:
         try:
@@ -113,8 +113,8 @@ class Worker:
                 try:
                     self._run(claim)
                 finally:
-                    with self._in_hand.turn:
-                        self._in_hand.remove(claim)
+                    with self._active_jobs.turn:
+                        self._active_jobs.remove(claim)
         except UnavailableError as error:
             log.warning("%s", error)
             return False
@@ -122,15 +122,15 @@ class Worker:
 
     def _take(self, lane: str) -> Claim | None:
         """Claim the next job. One that failed before runs alone, so that if it crashes no other shares the blame."""
-        in_hand = self._in_hand
-        with in_hand.turn:
+        active_jobs = self._active_jobs
+        with active_jobs.turn:
             while not self._stopping.is_set() and (attempts := jobs.peek(self.store, lane)) is not None:
-                suspect = attempts > 0 or any(claim.attempts > 1 for claim in in_hand.since)
-                if self.handler.set_aside and suspect and in_hand.since:
-                    in_hand.turn.wait()
+                suspect = attempts > 0 or any(claim.attempts > 1 for claim in active_jobs.since)
+                if self.handler.set_aside and suspect and active_jobs.since:
+                    active_jobs.turn.wait()
                     continue
                 if claim := jobs.claim(self.store, lane):
-                    in_hand.add(claim)
+                    active_jobs.add(claim)
                 return claim
         return None
 
@@ -180,7 +180,7 @@ class Worker:
                 return
             if self._stopping.wait(1):
                 return
-            self._in_hand.restart_the_clock()
+            self._active_jobs.restart_the_clock()
 
     def _renew(self) -> None:
         fresh = time.monotonic() - self.settings.lease_seconds / 4

@@ -9,7 +9,7 @@ from pynetdicom import AE, evt
 
 from screening.errors import UnavailableError
 from screening.network.dimse.commitment import STORAGE_COMMITMENT, WELL_KNOWN_INSTANCE
-from screening.operations.doctor import Verdict, examine
+from screening.operations.doctor import CheckStatus, examine
 from screening.settings import Settings
 from tests.support.listening import listening
 from tests.support.programs import wait_until
@@ -83,4 +83,4 @@ def test_a_camera_that_does_not_wait_for_its_report_is_named_in_the_log_and_by_d
         leaving.set()
         wait_until(lambda: "dicom://CAMERA@host:port" in caplog.text)
     (note,) = (each for each in examine(Settings(commitment_cameras=("CAMERA",))) if each.subject == "Commitment")
-    assert (note.verdict, "dicom://CAMERA@host:port" in note.text) == (Verdict.NOTE, True)
+    assert (note.verdict, "dicom://CAMERA@host:port" in note.text) == (CheckStatus.NOTE, True)

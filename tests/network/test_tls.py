@@ -9,7 +9,7 @@ from screening.errors import ScreeningError
 from screening.network.peer import Peer
 from screening.network.sending import State, send
 from screening.network.tls import server_context
-from screening.operations.doctor import Verdict, examine
+from screening.operations.doctor import CheckStatus, examine
 from screening.settings import Settings
 from screening.workers.celery_app import make_app
 from tests.support.certificates import Authority
@@ -103,7 +103,7 @@ def test_celery_and_doctor_reach_only_a_trusted_redis_of_the_right_name(authorit
 
     def reached(host, trusted):
         settings = Settings(broker_url=f"rediss://{host}:{redis.port}/0", tls_ca=trusted and trusted.certificate)
-        by_doctor = next(each.verdict is Verdict.OK for each in examine(settings) if each.subject == "Redis")
+        by_doctor = next(each.verdict is CheckStatus.OK for each in examine(settings) if each.subject == "Redis")
         with suppress(OperationalError), make_app(lambda: settings, {}).connection_for_write() as connection:
             return by_doctor, connection.ensure_connection(max_retries=0).connected
         return by_doctor, False

@@ -33,7 +33,7 @@ def test_a_renamed_destination_gets_what_it_was_owed_and_its_rejection_notes(eit
     enrol(clinic.store)
     wrong = clinic.study(clinic.screen(*two_eyes(SIDE, PatientID="WRONG")))
     pacs.status = 0xA700
-    clinic.screen(*two_eyes(SIDE, PatientID="OWED"))
+    clinic.screen(*two_eyes(SIDE, PatientID="IS_PENDING"))
     pacs.status = 0
     restart(clinic, destinations=(Destination(name="archive", url=pacs.url.replace("127.0.0.1", host)),))
     for photograph in wrong.photographs:
@@ -43,7 +43,7 @@ def test_a_renamed_destination_gets_what_it_was_owed_and_its_rejection_notes(eit
         assert "owed to pacs" in problems(clinic)[0]
         clinic.act(rename, "pacs", "archive")
         clinic.drain()
-    assert [each.PatientID for each in standing(pacs)] == ["OWED"] * 4
+    assert [each.PatientID for each in standing(pacs)] == ["IS_PENDING"] * 4
     assert problems(clinic) == ("", 0)
     assert [(lane.name, lane.waiting, lane.outage) for lane in read_overview(clinic.settings).lanes][2:] == [
         ("deliver.archive", 0, None)

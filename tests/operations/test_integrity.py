@@ -7,7 +7,7 @@ from screening.operations.integrity import safe_among
 from screening.store.database import lock_study
 from screening.store.files import Folder, checksum_in
 from screening.store.overview import read_processes
-from screening.workers.heartbeat import Heartbeat
+from screening.workers.heartbeat import HeartbeatThread
 from tests.support.care import ANN, BEN, refiled
 from tests.support.dicom import encode, two_eyes
 from tests.support.programs import wait_until
@@ -52,7 +52,7 @@ def test_migrate_gives_a_checksum_to_a_file_of_the_first_release(clinic):
         content, photograph.file = files.read(photograph.file), f"2025-01-01/{'a' * 32}"
     files.put(photograph.file, content)
     assert files.read(photograph.file) == content
-    with Heartbeat(clinic.store, "listen"):
+    with HeartbeatThread(clinic.store, "listen"):
         wait_until(lambda: read_processes(clinic.settings))
         assert "Stop every role" in run("migrate")[1]
     assert run("migrate")[0] == 0

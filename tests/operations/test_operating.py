@@ -20,7 +20,7 @@ from screening.settings import Destination
 from screening.store.database import Store
 from screening.store.overview import read_overview, read_processes
 from screening.store.tables import Study
-from screening.workers.heartbeat import Heartbeat
+from screening.workers.heartbeat import HeartbeatThread
 from tests.support.dicom import two_eyes
 from tests.support.programs import wait_until
 from tests.support.web import audited
@@ -115,7 +115,7 @@ def test_status_imports_nothing_heavy(clinic):
 
 def test_health_follows_the_heartbeat_and_readiness_the_disk(clinic):
     command(clinic, "health", "listen", status=1)
-    with Heartbeat(clinic.store, "listen"):
+    with HeartbeatThread(clinic.store, "listen"):
         wait_until(lambda: read_processes(clinic.settings))
         command(clinic, "health", "listen")
     command(clinic, "health", "listen", status=1)

@@ -10,7 +10,7 @@ from PIL import ExifTags, Image, ImageCms
 from pydicom import uid
 
 from screening.dicom.header import Details
-from screening.dicom.ophthalmic import Visit, ophthalmic_photograph
+from screening.dicom.ophthalmic import StudyIdentity, ophthalmic_photograph
 from screening.photographs import DeclinedError, read_photograph, same_picture
 from screening.photographs.in_memory import from_memory
 from screening.photographs.wrapping import as_frame
@@ -38,7 +38,7 @@ def sent(jpeg):
 
 def uploaded(content):
     now = datetime(2026, 3, 10).astimezone()
-    return ophthalmic_photograph(as_frame(content), Visit(Details("1"), "1.2", now), "1.2.3", None, now)
+    return ophthalmic_photograph(as_frame(content), StudyIdentity(Details("1"), "1.2", now), "1.2.3", None, now)
 
 
 def with_restarts(change):

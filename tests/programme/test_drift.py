@@ -7,7 +7,7 @@ from scipy.stats import fisher_exact
 
 from screening.photographs.appearance import appearance_of
 from screening.programme import drift
-from screening.programme.signals import Series
+from screening.programme.signals import SignalSeries
 from screening.store.watch_values import Observation
 from tests.support.dicom import sample_pixels
 
@@ -26,7 +26,7 @@ def stream(*runs, seed=0):
 
     for count, *change in runs:
         studies += [[photograph(*change), photograph(*change)] for _ in range(count)]
-    return Series.of([(number, MONDAY + timedelta(number // 10), each) for number, each in enumerate(studies)])
+    return SignalSeries.of([(number, MONDAY + timedelta(number // 10), each) for number, each in enumerate(studies)])
 
 
 def watched(series, every=5):

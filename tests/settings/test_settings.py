@@ -14,7 +14,7 @@ from screening.settings import (
     load_settings,
     variable_names,
 )
-from screening.settings.access import Group
+from screening.settings.access import OidcGroup
 from screening.settings.loading import FLOOR_NAMES
 from tests.support.service import screening
 
@@ -128,7 +128,7 @@ def test_the_page_has_every_setting_with_its_default_and_no_other():
     for table, kind in (
         ("destinations", Destination),
         ("calibrated_cameras", CalibratedCamera),
-        ("oidc_groups", Group),
+        ("oidc_groups", OidcGroup),
         ("sites", Site),
     ):
         defaults |= {f"{table}.{field.name}": field.default for field in msgspec.structs.fields(kind)}

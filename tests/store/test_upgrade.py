@@ -19,7 +19,7 @@ from screening.store.tables import Study
 from screening.store.terms import today
 from screening.web.api.records import StudyDetail
 from screening.web.front_desk.queries import Listing, page
-from screening.web.front_desk.records import FollowUp
+from screening.web.front_desk.records import FollowUpRecord
 from screening.web.worklist import queries as worklist
 from screening.web.worklist.queries import Selection, Sent
 from tests.support.care import decide, follow_ups, rejected_uids
@@ -63,7 +63,7 @@ def check_0_2(settings, before, pacs):
         studies = {name: session.get_one(Study, each) for name, each in ids.items()}
         now = {
             name: StudyDetail.of(study, Sent.NO).model_dump(mode="json")
-            | {"follow_ups": [FollowUp.model_validate(each).model_dump(mode="json") for each in study.follow_ups]}
+            | {"follow_ups": [FollowUpRecord.model_validate(each).model_dump(mode="json") for each in study.follow_ups]}
             for name, study in studies.items()
         }
         assert [each.study_id for each in page(session, Listing.CHASE, None)] == [ids["missed"]]

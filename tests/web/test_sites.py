@@ -13,7 +13,7 @@ from screening.settings.sites import Site
 from screening.store.audit import THE_SERVICE
 from screening.store.tables import Study
 from screening.web.auth import accounts, tokens
-from screening.web.auth.visitor import NAMED_ROWS
+from screening.web.auth.current_user import NAMED_ROWS
 from tests.support.assessments import assess_as
 from tests.support.dicom import encode, two_eyes
 from tests.support.web import belongs_to, routes, signed_in, stranger

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from screening.errors import ScreeningError
 from screening.settings import Settings
-from screening.settings.access import Group
+from screening.settings.access import OidcGroup
 from screening.settings.sites import Site
 from screening.store.audit import THE_SERVICE
 from screening.web.auth import accounts, provided_users, single_sign_on, tokens
@@ -18,11 +18,11 @@ from tests.support.programs import free_port, wait_until
 from tests.support.web import audited, serving, stranger, with_password
 
 GROUPS = (
-    Group(name="graders", role="reader"),
-    Group(name="admins", role="administrator"),
-    Group(name="desk", role="front-desk"),
-    Group(name="north graders", role="reader", sites=("north",)),
-    Group(name="south graders", role="reader", sites=("south",)),
+    OidcGroup(name="graders", role="reader"),
+    OidcGroup(name="admins", role="administrator"),
+    OidcGroup(name="desk", role="front-desk"),
+    OidcGroup(name="north graders", role="reader", sites=("north",)),
+    OidcGroup(name="south graders", role="reader", sites=("south",)),
 )
 SITES = Site(name="north"), Site(name="south")
 

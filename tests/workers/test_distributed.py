@@ -48,7 +48,7 @@ def outage_of_analysis(settings):
     return read_overview(Settings(**settings)).lanes[0].outage
 
 
-def in_hand(settings):
+def active_jobs(settings):
     with psycopg.connect(settings["database_url"]) as database:
         return database.execute("SELECT count(token) FROM jobs WHERE lane = 'analyse'").fetchone()[0]
 
@@ -104,7 +104,7 @@ def test_it_finds_what_the_embedded_runner_does_even_after_triton_is_killed(tmp_
         os.killpg(triton.process.pid, signal.SIGSTOP)
         try:
             storescu(listener, [eye for _ in range(5) for eye in two_eyes(320)], tmp_path)
-            wait_until(lambda: in_hand(settings) == 10, what="ten photographs in flight")
+            wait_until(lambda: active_jobs(settings) == 10, what="ten photographs in flight")
         finally:
             os.killpg(triton.process.pid, signal.SIGCONT)
         wait_until(lambda: read_overview(Settings(**settings)).photographs == {"assessed": 12})

@@ -14,7 +14,7 @@ from screening.network.connections import unavailable
 from screening.network.dicomweb import multipart
 from screening.network.dicomweb.stow import FAILED, FAILURE_REASON, OTHER_FAILURES
 from screening.network.peer import Peer
-from screening.network.statuses import CANNOT_UNDERSTAND, Outcome, State, broken_off, outcome_of
+from screening.network.statuses import CANNOT_UNDERSTAND, SendOutcome, State, broken_off, outcome_of
 from screening.settings import Settings
 
 
@@ -22,7 +22,7 @@ def connect(peer: Peer, settings: Settings) -> AbstractContextManager[httpx2.Cli
     return http.connect(peer, settings, multipart.DICOM_JSON)
 
 
-def store(peer: Peer, payloads: Sequence[bytes], settings: Settings) -> Iterator[Outcome]:
+def store(peer: Peer, payloads: Sequence[bytes], settings: Settings) -> Iterator[SendOutcome]:
     """Post each object in a request of its own, since servers may fail a whole request for one of its parts."""
     with connect(peer, settings) as client:
         for payload in payloads:
@@ -40,7 +40,7 @@ def post_nothing(client: httpx2.Client) -> httpx2.Response:
     return client.post("studies", content=b"--none--", headers={"Content-Type": multipart.content_type("none")})
 
 
-def _post(client: httpx2.Client, payload: bytes, peer: Peer) -> Outcome:
+def _post(client: httpx2.Client, payload: bytes, peer: Peer) -> SendOutcome:
     content_type, body = multipart.join(payload)
     try:
         response = client.post("studies", content=body, headers={"Content-Type": content_type})
@@ -51,12 +51,12 @@ def _post(client: httpx2.Client, payload: bytes, peer: Peer) -> Outcome:
     return http.outcome_of(response, peer)
 
 
-def _after_breaking_off(client: httpx2.Client, peer: Peer) -> Outcome:
+def _after_breaking_off(client: httpx2.Client, peer: Peer) -> SendOutcome:
     """Tell by a further request whether the trouble was the object's or the server's."""
     try:
         post_nothing(client)
     except httpx2.HTTPError as error:
-        return Outcome(State.OUTAGE, str(unavailable(peer, error)), unanswered=True)
+        return SendOutcome(State.OUTAGE, str(unavailable(peer, error)), unanswered=True)
     return broken_off(peer)
 
 

@@ -39,7 +39,7 @@ SafeAmong = Callable[[Collection[str]], Collection[str]]
 log = logging.getLogger(__name__)
 
 
-class Request(NamedTuple):
+class CommitmentRequest(NamedTuple):
     """A transaction's UID, and the SOP class of each instance that it asks about."""
 
     transaction: str
@@ -106,7 +106,9 @@ class Committer:
             association.after_response = partial(self._report_here, event, association, request, unheard)
         return statuses.SUCCESS, None
 
-    def _report_here(self, event: evt.Event, association: Acceptor, request: Request, unheard: set[int]) -> None:
+    def _report_here(
+        self, event: evt.Event, association: Acceptor, request: CommitmentRequest, unheard: set[int]
+    ) -> None:
         """Report without waiting for the answer, as `send_n_event_report` would, since the camera may be leaving."""
         message = N_EVENT_REPORT()
         report, message.EventTypeID = self._report(request)
@@ -116,7 +118,7 @@ class Committer:
         unheard.add(number)
         association.dimse.send_msg(message, event.context.context_id)
 
-    def _call_back(self, camera: Peer, request: Request) -> None:
+    def _call_back(self, camera: Peer, request: CommitmentRequest) -> None:
         contexts = [(STORAGE_COMMITMENT, str(syntax)) for syntax in PLAIN_SYNTAXES]
         for seconds in SECONDS_BEFORE_EACH_TRY:
             if self._stopping.wait(seconds):
@@ -134,7 +136,7 @@ class Committer:
             except ScreeningError as error:
                 log.warning("Could not report on storage commitment. %s", error)
 
-    def _report(self, request: Request) -> tuple[Dataset, int]:
+    def _report(self, request: CommitmentRequest) -> tuple[Dataset, int]:
         """Return the data set and the event type of an N-EVENT-REPORT (J.3.3)."""
         safe: Collection[str] = ()
         reason = statuses.RESOURCE_LIMITATION
@@ -153,7 +155,7 @@ class Committer:
         return report, SOME_FAILED if "FailedSOPSequence" in report else ALL_COMMITTED
 
 
-def _read_request(event: evt.Event) -> Request | None:
+def _read_request(event: evt.Event) -> CommitmentRequest | None:
     if event.action_type != REQUEST_COMMITMENT:
         return None
     try:
@@ -165,4 +167,4 @@ def _read_request(event: evt.Event) -> Request | None:
     except (*MALFORMED, RecursionError):
         return None
     transaction = text(asked, "TransactionUID")
-    return Request(transaction, classes) if transaction and classes else None
+    return CommitmentRequest(transaction, classes) if transaction and classes else None

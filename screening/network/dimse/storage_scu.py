@@ -16,7 +16,7 @@ from screening.errors import UnavailableError
 from screening.network.dimse.association import GuardedAssociation
 from screening.network.dimse.requestor import NoAnswerError, accepted, associate
 from screening.network.peer import Peer
-from screening.network.statuses import Outcome, State, broken_off, outcome_of
+from screening.network.statuses import SendOutcome, State, broken_off, outcome_of
 from screening.settings import Settings
 
 MEDIUM_PRIORITY = 0
@@ -43,7 +43,7 @@ class _Object:
         return data_set + b"\0" * (len(data_set) % 2) if syntax == uid.DeflatedExplicitVRLittleEndian else data_set
 
 
-def store(peer: Peer, payloads: Sequence[bytes], settings: Settings) -> Iterator[Outcome]:
+def store(peer: Peer, payloads: Sequence[bytes], settings: Settings) -> Iterator[SendOutcome]:
     """Send the objects over one association, each just as it is encoded or, failing that, in a plain syntax.
 
     If the peer breaks off at an object, the rest go over a new association.
@@ -63,29 +63,29 @@ def store(peer: Peer, payloads: Sequence[bytes], settings: Settings) -> Iterator
             yield broken_off(peer)
 
 
-def _describe(payload: bytes) -> _Object | Outcome:
+def _describe(payload: bytes) -> _Object | SendOutcome:
     try:
         file = parse(payload)
     except UnreadableError as error:
-        return Outcome(State.REFUSED, str(error))
+        return SendOutcome(State.REFUSED, str(error))
     sop_class, syntax = uid.UID(file.sop_class_uid), file.transfer_syntax
     if not all(0 < len(each) <= 64 and each.isascii() for each in (sop_class, instance_uid(file), syntax)):
-        return Outcome(State.REFUSED, "The file's class, instance or transfer syntax has no valid UID.")
+        return SendOutcome(State.REFUSED, "The file's class, instance or transfer syntax has no valid UID.")
     if syntax == uid.ImplicitVRLittleEndian and not file.dataset.original_encoding[0]:
         syntax = uid.ExplicitVRLittleEndian
     return _Object(payload, sop_class, instance_uid(file), syntax)
 
 
-def _store(association: GuardedAssociation, each: _Object, peer: Peer, settings: Settings) -> Outcome:
+def _store(association: GuardedAssociation, each: _Object, peer: Peer, settings: Settings) -> SendOutcome:
     """Send one object. `send_c_store` is not used, since it would encode the object again or need it in a file."""
     refusal, contexts = f"{peer} does not take {each.sop_class.name}", accepted(association)
     syntax = next((syntax for syntax in each.syntaxes if (each.sop_class, syntax) in contexts), None)
     if syntax is None:
-        return Outcome(State.REFUSED, f"{refusal}.")
+        return SendOutcome(State.REFUSED, f"{refusal}.")
     try:
         data_set = each.data_set(syntax)
     except MALFORMED:
-        return Outcome(State.REFUSED, f"{refusal} in {each.syntax.name}, and the object cannot be converted.")
+        return SendOutcome(State.REFUSED, f"{refusal} in {each.syntax.name}, and the object cannot be converted.")
     request = C_STORE()
     request.MessageID, request.Priority = next(association.message_ids), MEDIUM_PRIORITY
     request.AffectedSOPClassUID, request.AffectedSOPInstanceUID = each.sop_class, uid.UID(each.sop_instance)

@@ -7,7 +7,7 @@ from screening.errors import UnavailableError
 from screening.network.connections import open_connection, unavailable
 from screening.network.hl7 import mllp
 from screening.network.peer import Peer
-from screening.network.statuses import TAKEN, Outcome, State
+from screening.network.statuses import TAKEN, SendOutcome, State
 from screening.settings import Settings
 
 ACCEPTED = ("AA", "CA")
@@ -15,7 +15,7 @@ ACCEPTED = ("AA", "CA")
 TURNED_DOWN = {"AE": "found an error in", "CR": "found an error in", "AR": "rejected", "CE": "could not store"}
 
 
-def store(peer: Peer, payloads: Sequence[bytes], settings: Settings) -> Iterator[Outcome]:
+def store(peer: Peer, payloads: Sequence[bytes], settings: Settings) -> Iterator[SendOutcome]:
     """Send each message on a new connection, so that a late acknowledgement is never taken for the next one's."""
     for message in payloads:
         with open_connection(peer, settings) as connection:
@@ -40,16 +40,16 @@ def _exchange(connection: socket.socket, message: bytes, seconds: float) -> byte
         return reply
 
 
-def _judge(message: bytes, reply: bytes, peer: Peer) -> Outcome:
+def _judge(message: bytes, reply: bytes, peer: Peer) -> SendOutcome:
     if reply == mllp.COMMITTED:
         return TAKEN
     code, answered = ("CE", "") if reply == mllp.NOT_COMMITTED else (_field(reply, b"MSA", 1), _field(reply, b"MSA", 2))
     if (code := code.upper()) in TURNED_DOWN:
-        return Outcome(State.FAILED, f"{peer} {TURNED_DOWN[code]} the message ({code}). Its own log says why.")
+        return SendOutcome(State.FAILED, f"{peer} {TURNED_DOWN[code]} the message ({code}). Its own log says why.")
     if code not in ACCEPTED:
-        return Outcome(State.OUTAGE, f"{peer} answered with something other than an HL7 acknowledgement.")
+        return SendOutcome(State.OUTAGE, f"{peer} answered with something other than an HL7 acknowledgement.")
     if answered not in ("", _field(message, b"MSH", 9)):
-        return Outcome(State.OUTAGE, f"{peer} acknowledged another message than the one sent.")
+        return SendOutcome(State.OUTAGE, f"{peer} acknowledged another message than the one sent.")
     return TAKEN
 
 

@@ -37,7 +37,7 @@ class Choice:
     """Which of a follow-up's letters to print: those for one recipient or for both, and perhaps only those owed."""
 
     recipient: Recipient | None = None
-    only_owed: bool = False
+    only_pending: bool = False
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ def posting_for(session: Session, settings: Settings, follow_up: FollowUp, choic
         raise StaleError(f"The {follow_up.action.noun} of study {follow_up.study_id} no longer stands.")
     row, allowed = loaded.follow_ups[step.continues.id], letters_for(loaded.history, step, today())
     chosen = [each for each in allowed.printable if choice.recipient in (None, each.recipient)]
-    chosen = [each for each in chosen if not choice.only_owed or _is_owed(row, each)]
+    chosen = [each for each in chosen if not choice.only_pending or _is_pending(row, each)]
     withheld = "" if choice.recipient is Recipient.DOCTOR else allowed.withheld
     return Posting(row, Letters(tuple(chosen), withheld), step, planned, loaded)
 
@@ -108,8 +108,8 @@ class Printing:
             for follow_up_id, basis in self._drawn.items():
                 study = lock_study(session, _find(session, follow_up_id).study_id)
                 session.refresh(row := _find(session, follow_up_id))
-                standing = row.state in (FollowUpState.OPEN, FollowUpState.BOOKED)
-                posting = posting_for(session, self.store.settings, row, self.choice) if standing else None
+                current = row.state in (FollowUpState.OPEN, FollowUpState.BOOKED)
+                posting = posting_for(session, self.store.settings, row, self.choice) if current else None
                 if posting is None or posting.basis != basis:
                     raise StaleError(f"Study {study.id} changed meanwhile, or someone printed its letters. Try again.")
                 for letter in posting.letters.printable:
@@ -163,7 +163,7 @@ def _printed_at(follow_up: FollowUp, letter: Letter) -> datetime | None:
     return printed_at
 
 
-def _is_owed(follow_up: FollowUp, letter: Letter) -> bool:
+def _is_pending(follow_up: FollowUp, letter: Letter) -> bool:
     """Return whether a letter was never printed or, unless it is a recall, the result has changed since."""
     printed_at, issued_at = _printed_at(follow_up, letter), follow_up.issued_at
     return printed_at is None or (letter is not Letter.RECALL and issued_at is not None and printed_at < issued_at)

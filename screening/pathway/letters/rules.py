@@ -6,7 +6,7 @@ from datetime import date, timedelta
 from enum import StrEnum
 
 from screening.eye.terms import Action, Grade, Urgency
-from screening.pathway.circumstances import is_under_care, standing_finding
+from screening.pathway.circumstances import is_under_care, last_hospital_finding
 from screening.pathway.history import History, Visit
 from screening.pathway.planning import NextStep
 from screening.pathway.recommending import RESCREEN, for_pressure
@@ -89,7 +89,7 @@ def unresolved(history: History, subject: Visit) -> Iterator[str]:
     """List what must be settled before a patient is told that all was well at a visit. No other visit is named."""
     if history.identity_in_doubt:
         yield "Another record has this patient's ID, and an administrator must decide first."
-    if is_under_care(standing_finding(history.arrangements)):
+    if is_under_care(last_hospital_finding(history.arrangements)):
         yield "The patient is under hospital care, so no letter may reassure them."
     for visit in history.visits:
         attention = attention_for(visit)

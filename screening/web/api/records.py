@@ -73,13 +73,13 @@ class PhotographSummary(Record):
     height: int | None
 
 
-class Finding(Record):
+class FindingRecord(Record):
     photograph_id: int
     reader: str | None = Field(description="Who corrected it, or null if it is the machine's.")
     assessment: Assessment
 
 
-class Review(Record):
+class ReviewRecord(Record):
     reader: str
     user_id: int | None
     signed_at: datetime
@@ -89,22 +89,22 @@ class Review(Record):
     note: str
 
 
-class Revision(Record):
+class RevisionRecord(Record):
     number: int
     created_at: datetime
     verdict: StudyVerdict | None = Field(description="Null for a withdrawal. Its indexes point into `findings`.")
-    findings: list[Finding]
-    review: Review | None
+    findings: list[FindingRecord]
+    review: ReviewRecord | None
 
 
-class Delivery(Record):
+class DeliveryRecord(Record):
     destination: str
     state: DeliveryState
     reason: str
     created_at: datetime
 
 
-class Event(Record):
+class EventRecord(Record):
     at: datetime
     text: str
     actor: str | None
@@ -115,9 +115,9 @@ class StudyDetail(StudySummary):
     second_look: Grade | None = Field(description="How grave a signed study now looks, until a reader signs it again.")
     examination: Examination
     photographs: list[PhotographSummary]
-    revisions: list[Revision]
-    deliveries: list[Delivery]
-    events: list[Event]
+    revisions: list[RevisionRecord]
+    deliveries: list[DeliveryRecord]
+    events: list[EventRecord]
 
 
 class Signed(BaseModel):

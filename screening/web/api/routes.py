@@ -15,7 +15,7 @@ from screening.store import audit
 from screening.store.tables import Study
 from screening.web.api import records
 from screening.web.api.spreadsheet import worklist_csv, worklist_workbook
-from screening.web.auth.visitor import Reader
+from screening.web.auth.current_user import Reader
 from screening.web.decoding import decoder_of
 from screening.web.fields import Id
 from screening.web.rows import find
@@ -35,12 +35,12 @@ class Pdf(Response):
 
 
 @router.get("/studies")
-def list_studies(visitor: Reader, selection: Annotated[Selection, Query()]) -> records.StudyPage:
+def list_studies(current_user: Reader, selection: Annotated[Selection, Query()]) -> records.StudyPage:
     """Gives studies fifty at a time. Unread ones come in the worklist's order, and any others newest first."""
-    with visitor.read() as session:
+    with current_user.read() as session:
         studies, after = worklist.page(session, selection)
-        sent = worklist.sent_to_pacs(session, visitor.store.settings, studies)
-    visitor.audit_list(study.id for study in studies)
+        sent = worklist.sent_to_pacs(session, current_user.store.settings, studies)
+    current_user.audit_list(study.id for study in studies)
     return records.StudyPage(
         studies=[records.StudySummary.of(study, sent[study.id]) for study in studies],
         next=after and f"/api/studies?{selection.query(after=after)}",
@@ -48,54 +48,54 @@ def list_studies(visitor: Reader, selection: Annotated[Selection, Query()]) -> r
 
 
 @router.get("/studies.csv", response_class=Csv)
-def export_studies(visitor: Reader, selection: Annotated[Selection, Query()]) -> Response:
+def export_studies(current_user: Reader, selection: Annotated[Selection, Query()]) -> Response:
     """Every page of the same list, as CSV for a program. A spreadsheet would turn some IDs into numbers."""
     attachment = {"Content-Disposition": 'attachment; filename="studies.csv"'}
-    return Csv(worklist_csv(visitor, selection), headers=attachment)
+    return Csv(worklist_csv(current_user, selection), headers=attachment)
 
 
 @router.get("/studies.xlsx", response_class=Workbook)
-def export_a_spreadsheet(visitor: Reader, selection: Annotated[Selection, Query()]) -> Response:
+def export_a_spreadsheet(current_user: Reader, selection: Annotated[Selection, Query()]) -> Response:
     """Every page of the same list, as an Excel workbook with typed cells. Times are in the server's zone."""
-    return worklist_workbook(visitor, selection)
+    return worklist_workbook(current_user, selection)
 
 
 @router.get("/studies/{study_id}")
-def get_a_study(visitor: Reader, study_id: Id) -> records.StudyDetail:
+def get_a_study(current_user: Reader, study_id: Id) -> records.StudyDetail:
     """Gives the study with every revision's outlines, measures and reasons, and its history."""
-    with visitor.read() as session:
+    with current_user.read() as session:
         study = find(session, Study, study_id)
         detail = records.StudyDetail.of(
-            study, worklist.sent_to_pacs(session, visitor.store.settings, [study])[study.id]
+            study, worklist.sent_to_pacs(session, current_user.store.settings, [study])[study.id]
         )
-    visitor.audit(audit.VIEWED, study_id)
+    current_user.audit(audit.VIEWED, study_id)
     return detail
 
 
 @router.get("/studies/{study_id}/report.pdf", response_class=Pdf)
-def get_a_report(visitor: Reader, study_id: Id) -> Response:
+def get_a_report(current_user: Reader, study_id: Id) -> Response:
     """The newest revision as a one-page PDF."""
-    with visitor.read() as session:
+    with current_user.read() as session:
         study = find(session, Study, study_id)
         if study.state not in SIGNABLE:
             raise HTTPException(404, f"The study is {study.state}, so it has no report.")
         revision = study.revisions[-1]
-    (report,) = build_objects(visitor.store, revision.id, {ResultKind.PDF}, decoder_of(visitor.request).run)
-    visitor.audit("exported PDF", study_id, f"Revision {revision.number}")
+    (report,) = build_objects(current_user.store, revision.id, {ResultKind.PDF}, decoder_of(current_user.request).run)
+    current_user.audit("exported PDF", study_id, f"Revision {revision.number}")
     name = f"study-{study_id}-revision-{revision.number}.pdf"
     document = dcmread(BytesIO(report.content)).EncapsulatedDocument
     return Pdf(document, headers={"Content-Disposition": f'inline; filename="{name}"'})
 
 
 @router.post("/studies/{study_id}/review")
-def sign_a_study(visitor: Reader, study_id: Id, decision: signing.Decision) -> records.Signed:
+def sign_a_study(current_user: Reader, study_id: Id, decision: signing.Decision) -> records.Signed:
     """Signs the named revision in the caller's name, with any corrections, and sends the new revision out.
 
     The answer is 409 if there is a newer revision.
     """
-    with visitor.store.write() as session:
+    with current_user.store.write() as session:
         find(session, Study, study_id)
-        signer = signing.Signer(visitor.user.full_name, visitor.user.id)
-        revision = signing.sign(session, visitor.store.settings, study_id, decision, signer)
-        visitor.did(session, "signed", study_id, f"Revision {revision.number}: {revision.grade}")
+        signer = signing.Signer(current_user.user.full_name, current_user.user.id)
+        revision = signing.sign(session, current_user.store.settings, study_id, decision, signer)
+        current_user.did(session, "signed", study_id, f"Revision {revision.number}: {revision.grade}")
     return records.Signed(revision=revision.number, grade=revision.grade)

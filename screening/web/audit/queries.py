@@ -14,13 +14,13 @@ from screening.store import audit
 from screening.store.access_tables import AuditedStudy, AuditEntry
 from screening.store.patient_tables import Patient
 from screening.store.tables import Photograph, Revision, Study
-from screening.web.fields import Boxes, Id, Line
+from screening.web.fields import FormModel, Id, Line
 
 PAGE_SIZE = 100
 Day = Annotated[date, Field(gt=date(1970, 1, 1), lt=date(9999, 1, 1))]
 
 
-class Question(Boxes, str_strip_whitespace=True):
+class Question(FormModel, str_strip_whitespace=True):
     """Which entries to give. They come newest first."""
 
     user: Line = Field("", description="A user name, in upper or lower case.")

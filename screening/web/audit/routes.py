@@ -11,7 +11,7 @@ from screening.store.terms import now
 from screening.web.api.records import Record
 from screening.web.audit import queries
 from screening.web.audit.queries import Question
-from screening.web.auth.visitor import Administrator, Visitor
+from screening.web.auth.current_user import Administrator, CurrentUser
 from screening.web.rendering import render
 from screening.web.workbook import Cell, Workbook, workbook
 
@@ -27,7 +27,7 @@ def _refuse_blanks(_: Administrator, request: Request) -> None:
             raise HTTPException(422, f"{name} is blank, and so names no one.")
 
 
-class AuditEntry(Record):
+class AuditRecord(Record):
     id: int
     at: datetime
     user: str
@@ -38,52 +38,52 @@ class AuditEntry(Record):
 
 
 @router.get("/audit")
-def audit_page(visitor: Administrator, question: Asked) -> Response:
-    with visitor.read() as session:
+def audit_page(current_user: Administrator, question: Asked) -> Response:
+    with current_user.read() as session:
         entries, studies = queries.entries(session, question), queries.studies_asked_about(session, question)
     more = len(entries) == queries.PAGE_SIZE
-    return render(visitor.request, "audit.html", entries=entries, question=question, studies=studies, more=more)
+    return render(current_user.request, "audit.html", entries=entries, question=question, studies=studies, more=more)
 
 
 @router.get("/audit/export")
-def export_from_the_page(visitor: Administrator, question: Asked) -> Response:
+def export_from_the_page(current_user: Administrator, question: Asked) -> Response:
     """Export what the form's fields ask, whether or not they were applied. An empty field is no filter."""
-    return export_audit_entries(visitor, question)
+    return export_audit_entries(current_user, question)
 
 
 @api.get("/audit", dependencies=[Depends(_refuse_blanks)])
-def list_audit_entries(visitor: Administrator, question: Asked) -> list[AuditEntry]:
+def list_audit_entries(current_user: Administrator, question: Asked) -> list[AuditRecord]:
     """Gives an administrator the audit log, a hundred entries at a time and newest first.
 
     A patient's or a study's entries include the lists, exports and backups that held it.
     """
-    with visitor.read() as session:
-        return [AuditEntry.model_validate(entry) for entry in queries.entries(session, question)]
+    with current_user.read() as session:
+        return [AuditRecord.model_validate(entry) for entry in queries.entries(session, question)]
 
 
 @api.get("/audit.xlsx", response_class=Workbook, dependencies=[Depends(_refuse_blanks)])
-def export_audit_entries(visitor: Administrator, question: Asked) -> Response:
+def export_audit_entries(current_user: Administrator, question: Asked) -> Response:
     """Gives an administrator every page of the same list, as an Excel workbook whose second sheet has the filters."""
-    rows = (entry.model_dump().values() for entry in _every_entry(visitor, question))
-    with visitor.read() as session:
+    rows = (entry.model_dump().values() for entry in _every_entry(current_user, question))
+    with current_user.read() as session:
         studies = queries.studies_asked_about(session, question)
-    about: dict[str, Cell] = {**question.in_words, "Exported by": visitor.user.name, "Exported at": now()}
+    about: dict[str, Cell] = {**question.in_words, "Exported by": current_user.user.name, "Exported at": now()}
     if studies is not None:
         about["Studies that this covers"] = ", ".join(map(str, studies)) or "None"
-    if visitor.sites is not None:
-        about["Sites"] = ", ".join(sorted(visitor.sites))
-    exported = workbook("audit", tuple(AuditEntry.model_fields), rows, about)
-    with visitor.store.write() as session:
-        entry = visitor.actor.did(session, "exported the audit log", detail=question.query(patient_id=None))
+    if current_user.sites is not None:
+        about["Sites"] = ", ".join(sorted(current_user.sites))
+    exported = workbook("audit", tuple(AuditRecord.model_fields), rows, about)
+    with current_user.store.write() as session:
+        entry = current_user.actor.did(session, "exported the audit log", detail=question.query(patient_id=None))
         audit.cover(session, entry, studies or ())
     return exported
 
 
-def _every_entry(visitor: Visitor, question: Question) -> Iterator[AuditEntry]:
+def _every_entry(current_user: CurrentUser, question: Question) -> Iterator[AuditRecord]:
     while True:
-        with visitor.read() as session:
+        with current_user.read() as session:
             page = queries.entries(session, question, 5000)
         if not page:
             return
-        yield from map(AuditEntry.model_validate, page)
+        yield from map(AuditRecord.model_validate, page)
         question = question.model_copy(update={"before": page[-1].id})

@@ -9,7 +9,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from screening.settings import Settings
-from screening.settings.access import Group
+from screening.settings.access import OidcGroup
 from screening.store.access_tables import CredentialKind, User
 from screening.store.audit import THE_SERVICE
 from screening.store.database import lock_names
@@ -72,7 +72,7 @@ def _claimed_groups(settings: Settings, claims: Mapping[str, Any]) -> list[Any]:
     return claimed if isinstance(claimed, list) else [claimed]
 
 
-def _widest_groups(settings: Settings, claims: Mapping[str, Any]) -> list[Group]:
+def _widest_groups(settings: Settings, claims: Mapping[str, Any]) -> list[OidcGroup]:
     """Return the user's groups that give their widest role.
 
     Only these give sites. Otherwise a reader at one site who is on the front desk at another could read at both.

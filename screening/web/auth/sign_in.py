@@ -13,7 +13,7 @@ from screening.store.access_tables import CredentialKind, User
 from screening.store.audit import Actor
 from screening.store.terms import now
 from screening.web.auth import accounts, credentials, passwords
-from screening.web.auth.visitor import COOKIE, SignedIn, address_of, store_of
+from screening.web.auth.current_user import COOKIE, SignedIn, address_of, store_of
 from screening.web.fields import Line
 from screening.web.rendering import render
 
@@ -70,43 +70,51 @@ def spend_link(request: Request, secret: Line, password: TextField = "", again: 
 
 
 @router.get("/signed-in")
-def still_signed_in(visitor: SignedIn) -> dict[str, object]:
+def still_signed_in(current_user: SignedIn) -> dict[str, object]:
     """Tell an open page whose sign-in the browser now has, what that may see, and how long it will last."""
-    ends = visitor.credential.expires_at
-    return {"csrf": visitor.csrf, "access": visitor.access, "seconds": ends and (ends - now()).total_seconds()}
+    ends = current_user.credential.expires_at
+    return {
+        "csrf": current_user.csrf,
+        "access": current_user.access,
+        "seconds": ends and (ends - now()).total_seconds(),
+    }
 
 
 @router.post("/sign-out")
-def sign_out(visitor: SignedIn) -> Response:
-    with visitor.store.write() as session:
-        credentials.end(session, visitor.secret)
-        visitor.did(session, "signed out")
+def sign_out(current_user: SignedIn) -> Response:
+    with current_user.store.write() as session:
+        credentials.end(session, current_user.secret)
+        current_user.did(session, "signed out")
     response = RedirectResponse("/sign-in", 303)
     response.delete_cookie(COOKIE)
     return response
 
 
 @router.get("/account")
-def account_page(visitor: SignedIn, changed: bool = False) -> Response:
-    return render(visitor.request, "account.html", changed=changed, error=None, shortest=passwords.SHORTEST)
+def account_page(current_user: SignedIn, changed: bool = False) -> Response:
+    return render(current_user.request, "account.html", changed=changed, error=None, shortest=passwords.SHORTEST)
 
 
 @router.post("/account")
 def change_password(
-    visitor: SignedIn, current: TextField = "", password: TextField = "", again: TextField = ""
+    current_user: SignedIn, current: TextField = "", password: TextField = "", again: TextField = ""
 ) -> Response:
     try:
         password_hash = _new_hash(password, again)
-        if visitor.user.password_hash:
-            passwords.check_password(visitor.store, visitor.user.name, current, address_of(visitor.request))
+        if current_user.user.password_hash:
+            passwords.check_password(
+                current_user.store, current_user.user.name, current, address_of(current_user.request)
+            )
     except UnavailableError:
         raise
     except ScreeningError as error:
-        return render(visitor.request, "account.html", 422, changed=False, error=error, shortest=passwords.SHORTEST)
-    with visitor.store.write() as session:
-        user = session.get_one(User, visitor.user.id)
+        return render(
+            current_user.request, "account.html", 422, changed=False, error=error, shortest=passwords.SHORTEST
+        )
+    with current_user.store.write() as session:
+        user = session.get_one(User, current_user.user.id)
         accounts.set_password(session, user, password_hash)
-        return admit(visitor.request, session, user, "changed their password", "/account?changed=true")
+        return admit(current_user.request, session, user, "changed their password", "/account?changed=true")
 
 
 def sign_in_form(request: Request, status: int = 200, error: str = "", then: str = "/", name: str = "") -> Response:

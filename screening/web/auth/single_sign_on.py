@@ -17,8 +17,8 @@ from screening.store import audit
 from screening.store.terms import now
 from screening.web.address import public_url
 from screening.web.auth import provided_users
+from screening.web.auth.current_user import address_of, store_of
 from screening.web.auth.sign_in import admit, sign_in_form
-from screening.web.auth.visitor import address_of, store_of
 
 log = logging.getLogger(__name__)
 router = APIRouter(prefix="/single-sign-on")

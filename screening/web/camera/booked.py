@@ -8,7 +8,7 @@ from pydantic import Field
 from screening.orders.auditing import audit_shown
 from screening.orders.listing import orders_on
 from screening.store.terms import today
-from screening.web.auth.visitor import Photographer
+from screening.web.auth.current_user import Photographer
 from screening.web.patients.records import PatientDetails
 
 api = APIRouter(prefix="/api")
@@ -22,13 +22,13 @@ class BookedPatient(PatientDetails):
 
 
 @api.get("/booked-patients")
-def list_booked_patients(visitor: Photographer) -> list[BookedPatient]:
+def list_booked_patients(current_user: Photographer) -> list[BookedPatient]:
     """For the photographer: those with an order for today, by time, as a camera's worklist would list them."""
     # An order's patient may have been first seen at another site.
-    with visitor.store.read() as session:
-        listed = [each for each in orders_on(session, visitor.own_sites, today()) if each.is_on_the_worklist]
+    with current_user.store.read() as session:
+        listed = [each for each in orders_on(session, current_user.own_sites, today()) if each.is_on_the_worklist]
     if listed:
-        audit_shown(visitor.store, visitor.actor, "listed orders", listed)
+        audit_shown(current_user.store, current_user.actor, "listed orders", listed)
     return [
         BookedPatient.model_construct(
             **vars(each.details),

@@ -14,10 +14,10 @@ from screening.reading.examining import record_examination
 from screening.reading.swapping import set_eyes
 from screening.store.database import lock_study
 from screening.store.tables import Study
-from screening.web.auth.visitor import Photographer, Visitor
+from screening.web.auth.current_user import CurrentUser, Photographer
 from screening.web.camera import uploads, visits
-from screening.web.camera.visits import Visit
-from screening.web.fields import Boxes, Id, Line
+from screening.web.camera.visits import CameraVisit
+from screening.web.fields import FormModel, Id, Line
 from screening.web.rendering import render
 from screening.web.rows import find
 
@@ -26,7 +26,7 @@ api = APIRouter(prefix="/api")
 Page = Annotated[int, Query(ge=1, le=1000, description="From 1, the latest.")]
 
 
-class ExaminationForm(Boxes):
+class ExaminationForm(FormModel):
     shown: str
     right_pressure: float | None = None
     right_tonometry: Tonometry | None = None
@@ -50,10 +50,10 @@ class ExaminationForm(Boxes):
 
 
 @router.get("")
-def camera_page(visitor: Photographer, camera: Line = "", page: Page = 1) -> Response:
-    listed = list_visits(visitor, camera, page)
+def camera_page(current_user: Photographer, camera: Line = "", page: Page = 1) -> Response:
+    listed = list_visits(current_user, camera, page)
     return render(
-        visitor.request,
+        current_user.request,
         "camera.html",
         visits=listed,
         camera=camera,
@@ -64,55 +64,57 @@ def camera_page(visitor: Photographer, camera: Line = "", page: Page = 1) -> Res
 
 
 @router.get("/{study_id}")
-def examination_page(visitor: Photographer, study_id: Id, camera: Line = "") -> Response:
-    return _examination_page(visitor, study_id, camera)
+def examination_page(current_user: Photographer, study_id: Id, camera: Line = "") -> Response:
+    return _examination_page(current_user, study_id, camera)
 
 
 @router.post("/{study_id}")
 def record_from_the_page(
-    visitor: Photographer, study_id: Id, form: Annotated[ExaminationForm, Form()], camera: Line = ""
+    current_user: Photographer, study_id: Id, form: Annotated[ExaminationForm, Form()], camera: Line = ""
 ) -> Response:
     try:
-        _record(visitor, study_id, form.examination, form.shown)
+        _record(current_user, study_id, form.examination, form.shown)
     except ScreeningError as error:
-        return _examination_page(visitor, study_id, camera, form, error)
+        return _examination_page(current_user, study_id, camera, form, error)
     return RedirectResponse(_address_of(camera), 303)
 
 
 @api.get("/visits")
-def list_visits(visitor: Photographer, camera: Line = "", page: Page = 1) -> list[Visit]:
+def list_visits(current_user: Photographer, camera: Line = "", page: Page = 1) -> list[CameraVisit]:
     """For the photographer: the last twelve hours' visits, six at a time, with advice on each eye and no grade."""
-    with visitor.read() as session:
-        study_ids = visits.latest(session, camera, visitor.user.name, page)
-    return _shown(visitor, study_ids)
+    with current_user.read() as session:
+        study_ids = visits.latest(session, camera, current_user.user.name, page)
+    return _shown(current_user, study_ids)
 
 
 @api.get("/visits/{study_id}")
-def get_a_visit(visitor: Photographer, study_id: Id) -> Visit:
+def get_a_visit(current_user: Photographer, study_id: Id) -> CameraVisit:
     """One study, as the photographer may see it."""
-    with visitor.read() as session:
+    with current_user.read() as session:
         find(session, Study, study_id)
-    return _shown(visitor, [study_id])[0]
+    return _shown(current_user, [study_id])[0]
 
 
 @api.put("/visits/{study_id}/examination")
-def record_an_examination(visitor: Photographer, study_id: Id, examination: Examination) -> Visit:
+def record_an_examination(current_user: Photographer, study_id: Id, examination: Examination) -> CameraVisit:
     """Replaces the pressures, fields and family history, and reopens a signed study. Other findings are signed."""
     if examination != examination.with_findings_of(Examination()):
         raise ScreeningError("A reader records other findings, in signing the study.")
-    _record(visitor, study_id, examination)
-    return get_a_visit(visitor, study_id)
+    _record(current_user, study_id, examination)
+    return get_a_visit(current_user, study_id)
 
 
 @api.put("/visits/{study_id}/eyes")
-def swap_the_eyes(visitor: Photographer, study_id: Id, eyes: Annotated[dict[int, Eye], Body(max_length=100)]) -> Visit:
+def swap_the_eyes(
+    current_user: Photographer, study_id: Id, eyes: Annotated[dict[int, Eye], Body(max_length=100)]
+) -> CameraVisit:
     """Gives uploaded photographs, by number, the eye that they show. They are checked again, and sent again."""
-    with visitor.read() as session:
+    with current_user.read() as session:
         find(session, Study, study_id)
-    with visitor.store.write() as session:
-        if set_eyes(session, study_id, eyes, visitor.user.full_name):
-            visitor.did(session, "swapped the eyes", study_id)
-    return get_a_visit(visitor, study_id)
+    with current_user.store.write() as session:
+        if set_eyes(session, study_id, eyes, current_user.user.full_name):
+            current_user.did(session, "swapped the eyes", study_id)
+    return get_a_visit(current_user, study_id)
 
 
 def _address_of(camera: str) -> str:
@@ -120,11 +122,15 @@ def _address_of(camera: str) -> str:
 
 
 def _examination_page(
-    visitor: Visitor, study_id: int, camera: str, form: ExaminationForm | None = None, problem: Exception | None = None
+    current_user: CurrentUser,
+    study_id: int,
+    camera: str,
+    form: ExaminationForm | None = None,
+    problem: Exception | None = None,
 ) -> Response:
-    visit = get_a_visit(visitor, study_id)
+    visit = get_a_visit(current_user, study_id)
     return render(
-        visitor.request,
+        current_user.request,
         "examination.html",
         422 if problem else 200,
         visit=visit,
@@ -136,17 +142,17 @@ def _examination_page(
     )
 
 
-def _shown(visitor: Visitor, study_ids: list[int]) -> list[Visit]:
-    visitor.audit_list(study_ids)
-    with visitor.store.read() as session:
+def _shown(current_user: CurrentUser, study_ids: list[int]) -> list[CameraVisit]:
+    current_user.audit_list(study_ids)
+    with current_user.store.read() as session:
         return visits.as_visits(session, study_ids)
 
 
-def _record(visitor: Visitor, study_id: int, examination: Examination, shown: str | None = None) -> None:
-    with visitor.store.write() as session:
+def _record(current_user: CurrentUser, study_id: int, examination: Examination, shown: str | None = None) -> None:
+    with current_user.store.write() as session:
         recorded = lock_study(session, find(session, Study, study_id).id).examination.with_findings_of(Examination())
         if shown not in (None, repr(recorded)) and examination != recorded:
-            said = " ".join(str(reason) for _, reason in recorded.grounds()) or "They removed everything."
+            said = " ".join(str(reason) for _, reason in recorded.criteria()) or "They removed everything."
             raise StaleError(f"Someone else changed this meanwhile. {said} Save again to replace that.")
-        if record_examination(session, study_id, examination, visitor.user.full_name):
-            visitor.did(session, "recorded an examination", study_id)
+        if record_examination(session, study_id, examination, current_user.user.full_name):
+            current_user.did(session, "recorded an examination", study_id)

@@ -12,7 +12,7 @@ from starlette.datastructures import UploadFile
 
 from screening.dicom.header import Details
 from screening.dicom.limits import MEBIBYTE
-from screening.dicom.ophthalmic import Visit
+from screening.dicom.ophthalmic import StudyIdentity
 from screening.errors import ScreeningError, UnavailableError
 from screening.eye.terms import Eye
 from screening.patients import matching
@@ -21,7 +21,7 @@ from screening.pipeline.receive import Receipt, release
 from screening.pipeline.upload import Assurance, upload, visit_of
 from screening.store.patient_tables import Patient
 from screening.store.tables import Study
-from screening.web.auth.visitor import Photographer, Visitor
+from screening.web.auth.current_user import CurrentUser, Photographer
 from screening.web.decoding import decoder_of
 from screening.web.fields import Line
 from screening.web.patients.records import Identifier, PatientDetails
@@ -61,7 +61,7 @@ _form["properties"] |= {eye.label: {"type": "array", "items": {"type": "string",
 
 
 @api.post("/uploads", openapi_extra={"requestBody": {"content": {"multipart/form-data": {"schema": _form}}}})
-async def upload_pictures(visitor: Photographer, request: Request) -> list[Uploaded]:
+async def upload_pictures(current_user: Photographer, request: Request) -> list[Uploaded]:
     """JPEG, PNG, TIFF, HEIC, WebP or BMP files, as the parts `right` and `left`: up to 12 and 200 MiB in all.
 
     A known patient needs only `patient_id`. Each picture gets its own answer, and if all are refused the status is 422.
@@ -78,48 +78,59 @@ async def upload_pictures(visitor: Photographer, request: Request) -> list[Uploa
             raise RequestValidationError(error.errors()) from error
     if not pictures:
         raise HTTPException(422, "Choose a picture of the right or the left eye.")
-    return await run_in_threadpool(_take_all, visitor, details, pictures)
+    return await run_in_threadpool(_take_all, current_user, details, pictures)
 
 
 @api.get("/patients")
-def find_patients(visitor: Photographer, patient_id: Identifier, site: Line = "") -> list[PatientDetails]:
+def find_patients(current_user: Photographer, patient_id: Identifier, site: Line = "") -> list[PatientDetails]:
     """Those with this patient ID in either case, under the site's issuer or else under one that its cameras name.
 
     There are several, up to 20, only if the ID was given to more than one person. The ID of a record that was merged
     gives the record that it was merged into. Upload with the `patient_id` and `issuer` that this gives.
     """
-    site, typed = visitor.site_named(site), Details(patient_id.strip())
-    with visitor.read() as session:
+    site, typed = current_user.site_named(site), Details(patient_id.strip())
+    with current_user.read() as session:
         own = select(Patient).where(matching.has_id(typed.patient_id), Patient.site == site)
-        records = matching.records_under(session, visitor.store.settings, site, typed) or session.scalars(own).all()
+        records = (
+            matching.records_under(session, current_user.store.settings, site, typed) or session.scalars(own).all()
+        )
         people = list(dict.fromkeys(each.survivor for each in matching.in_use(session, records)))[:MOST_FOUND]
         latest = select(func.max(Study.id)).where(Study.person_id.in_([each.id for each in people]))
         study_ids = session.scalars(latest.group_by(Study.person_id)).all()
-    visitor.audit_list(study_ids)
+    current_user.audit_list(study_ids)
     return [PatientDetails.model_construct(**vars(each.details)) for each in people]
 
 
-def _take_all(visitor: Visitor, typed: UploadDetails, pictures: list[tuple[Eye, bytes]]) -> list[Uploaded]:
-    site = visitor.site_named(typed.site)
+def _take_all(current_user: CurrentUser, typed: UploadDetails, pictures: list[tuple[Eye, bytes]]) -> list[Uploaded]:
+    site = current_user.site_named(typed.site)
     details = replace(typed.details, accession_number=typed.accession_number)
-    visit = visit_of(visitor.store, site, details, visitor.sites, typed.assurance)
+    visit = visit_of(current_user.store, site, details, current_user.sites, typed.assurance)
     receipts: list[Receipt] = []
     answers = [
-        _take(visitor, site, visit, eye, content, receipts, inverted=typed.inverted) for eye, content in pictures
+        _take(current_user, site, visit, eye, content, receipts, inverted=typed.inverted) for eye, content in pictures
     ]
     if not receipts:
         raise HTTPException(422, " ".join(f"{each.eye.label.capitalize()} eye: {each.detail}" for each in answers))
-    release(visitor.store, receipts)
-    visitor.audit("uploaded photographs", receipts[0].study_id, ", ".join(str(each.photograph_id) for each in receipts))
+    release(current_user.store, receipts)
+    current_user.audit(
+        "uploaded photographs", receipts[0].study_id, ", ".join(str(each.photograph_id) for each in receipts)
+    )
     return answers
 
 
 def _take(
-    visitor: Visitor, site: str, visit: Visit, eye: Eye, content: bytes, receipts: list[Receipt], *, inverted: bool
+    current_user: CurrentUser,
+    site: str,
+    visit: StudyIdentity,
+    eye: Eye,
+    content: bytes,
+    receipts: list[Receipt],
+    *,
+    inverted: bool,
 ) -> Uploaded:
     try:
-        frame = replace(decoder_of(visitor.request).run(as_frame, content), inverted=inverted)
-        receipt = upload(visitor.store, site, visit, frame, eye, visitor.user.name)
+        frame = replace(decoder_of(current_user.request).run(as_frame, content), inverted=inverted)
+        receipt = upload(current_user.store, site, visit, frame, eye, current_user.user.name)
     except UnavailableError:
         raise
     except ScreeningError as error:

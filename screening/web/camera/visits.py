@@ -26,7 +26,7 @@ STILL_TODAY = timedelta(hours=12)
 PHOTOGRAPHS_SEARCHED = 5000
 
 
-class Visit(BaseModel):
+class CameraVisit(BaseModel):
     id: int = Field(description="The study's number.")
     site: str
     patient_name: str
@@ -86,9 +86,9 @@ def latest(session: Session, camera: str, user: str, page: int) -> list[int]:
     return list(ids)[SHOWN * (page - 1) : SHOWN * page]
 
 
-def as_visits(session: Session, study_ids: Sequence[int]) -> list[Visit]:
+def as_visits(session: Session, study_ids: Sequence[int]) -> list[CameraVisit]:
     """Describe studies. The session must see every site: a hold or a record of one eye may come from another."""
     loaded = selectinload(Study.photographs).selectinload(Photograph.findings), joinedload(Study.patient)
     studies = session.scalars(select(Study).where(Study.id.in_(study_ids)).options(*loaded)).all()
     held = held_against_each(session, sorted(studies, key=lambda study: study_ids.index(study.id)))
-    return [Visit.of(session, study, held=bool(against)) for study, against in held.items()]
+    return [CameraVisit.of(session, study, held=bool(against)) for study, against in held.items()]

@@ -52,7 +52,7 @@ def page(session: Session, listing: Listing, after: int | None, search: str = ""
     return session.scalars(query.limit(PAGE_SIZE)).all()
 
 
-def perhaps_owed_letters(session: Session, listing: Listing) -> Iterator[int]:
+def with_letters_to_print(session: Session, listing: Listing) -> Iterator[int]:
     """Go through the ids of those with a letter that was never printed, or is out of date. Their plans then decide."""
     to_patient, to_doctor = (
         printed.is_(None) | (printed < FollowUp.issued_at)
@@ -60,9 +60,9 @@ def perhaps_owed_letters(session: Session, listing: Listing) -> Iterator[int]:
     )
     recall = (FollowUp.action == Action.RESCREEN) & (FollowUp.due_on <= today() + RESCREEN_NOTICE)
     result = to_patient | (((FollowUp.action == Action.REFER) | FollowUp.after_id.is_not(None)) & to_doctor)
-    owed = FollowUp.ending.is_(None) & case((recall, FollowUp.recall_letter_at.is_(None)), else_=result)
+    pending = FollowUp.ending.is_(None) & case((recall, FollowUp.recall_letter_at.is_(None)), else_=result)
     last: FollowUp | None = None
-    while some := session.scalars(_in_order(listing, last).where(owed).limit(MOST_LETTERS)).all():
+    while some := session.scalars(_in_order(listing, last).where(pending).limit(MOST_LETTERS)).all():
         yield from (each.id for each in some)
         last = some[-1]
 

@@ -11,10 +11,10 @@ from screening.pathway.follow_ups import Progress
 from screening.store import tables
 from screening.store.terms import Absence, Ending, FollowUpOutcome, FollowUpState
 from screening.web.api.records import Record
-from screening.web.fields import Boxes, Line
+from screening.web.fields import FormModel, Line
 
 
-class ProgressReport(Boxes, extra="forbid"):
+class ProgressReport(FormModel, extra="forbid"):
     """Where a follow-up has got to. It replaces what was recorded, so leaving something out undoes it."""
 
     version: int = Field(description="As last read. The answer is 409 if the follow-up has changed since.")
@@ -36,11 +36,11 @@ class ProgressReport(Boxes, extra="forbid"):
         return Progress(**self.model_dump(include={each.name for each in fields(Progress)}))
 
 
-class AbsenceReport(Boxes, extra="forbid"):
+class AbsenceReport(FormModel, extra="forbid"):
     absence: Absence | None = Field(None, description="Null puts the patient back in the programme.")
 
 
-class FollowUp(Record):
+class FollowUpRecord(Record):
     id: int
     study_id: int = Field(description="The visit that it is filed under.")
     action: Action
@@ -65,5 +65,5 @@ class FollowUp(Record):
 
 
 class FollowUpPage(BaseModel):
-    follow_ups: list[FollowUp]
+    follow_ups: list[FollowUpRecord]
     next: str | None = Field(description="The address of the next page, if there is one.")

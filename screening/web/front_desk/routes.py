@@ -12,7 +12,7 @@ from screening.pathway.follow_ups import record_absence, record_progress
 from screening.store.patient_tables import Patient
 from screening.store.tables import FollowUp
 from screening.store.terms import PatientStatus
-from screening.web.auth.visitor import FrontDesk, Visitor
+from screening.web.auth.current_user import CurrentUser, FrontDesk
 from screening.web.fields import Id, Line
 from screening.web.front_desk import queries, records
 from screening.web.front_desk.handled import Undo, just_handled
@@ -37,17 +37,17 @@ class AbsenceForm(AbsenceReport):
 
 @router.get("/actions")
 def actions_page(
-    visitor: FrontDesk,
+    current_user: FrontDesk,
     action: Listing = Listing.REFER,
     after: Id | None = None,
     search: Line = "",
     handled: Id | None = None,
     undo: Undo = "",
 ) -> Response:
-    with visitor.read() as session:
+    with current_user.read() as session:
         rows, last = queries.page(session, action, after, search.strip()), just_handled(session, handled, undo)
         page = render(
-            visitor.request,
+            current_user.request,
             "actions.html",
             rows=rows,
             reviews=queries.reviews_of(session, rows),
@@ -58,13 +58,13 @@ def actions_page(
             counts=queries.counts(session),
             handled=last,
         )
-    visitor.audit_list(each.study_id for each in (*rows, last and last.follow_up) if each)
+    current_user.audit_list(each.study_id for each in (*rows, last and last.follow_up) if each)
     return page
 
 
 @router.post("/follow-ups/{follow_up_id}")
-def record_from_the_page(visitor: FrontDesk, follow_up_id: Id, form: Annotated[ProgressForm, Form()]) -> Response:
-    before, after = _record(visitor, follow_up_id, form)
+def record_from_the_page(current_user: FrontDesk, follow_up_id: Id, form: Annotated[ProgressForm, Form()]) -> Response:
+    before, after = _record(current_user, follow_up_id, form)
     query = {"handled": str(follow_up_id)}
     if before.version != after.version:
         query["undo"] = before.model_copy(update={"version": after.version}).model_dump_json(exclude_none=True)
@@ -73,59 +73,63 @@ def record_from_the_page(visitor: FrontDesk, follow_up_id: Id, form: Annotated[P
 
 @api.get("/follow-ups")
 def list_follow_ups(
-    visitor: FrontDesk, listing: Listing = Listing.REFER, after: Id | None = None, search: Line = ""
+    current_user: FrontDesk, listing: Listing = Listing.REFER, after: Id | None = None, search: Line = ""
 ) -> records.FollowUpPage:
     """Fifty at a time, urgent first and then by due date. `recent` gives the most recently handled first.
 
     A `search` is as for studies, and covers every list.
     """
-    with visitor.read() as session:
+    with current_user.read() as session:
         rows = queries.page(session, listing, after, search)
-    visitor.audit_list(each.study_id for each in rows)
+    current_user.audit_list(each.study_id for each in rows)
     more, asked = len(rows) == queries.PAGE_SIZE, {"search": search} if search else {"listing": listing}
     return records.FollowUpPage(
-        follow_ups=[records.FollowUp.model_validate(each) for each in rows],
+        follow_ups=[records.FollowUpRecord.model_validate(each) for each in rows],
         next=f"/api/follow-ups?{urlencode(asked)}&after={rows[-1].id}" if more else None,
     )
 
 
 @api.put("/follow-ups/{follow_up_id}")
-def record_a_booking_or_an_outcome(visitor: FrontDesk, follow_up_id: Id, progress: ProgressReport) -> records.FollowUp:
+def record_a_booking_or_an_outcome(
+    current_user: FrontDesk, follow_up_id: Id, progress: ProgressReport
+) -> records.FollowUpRecord:
     """To confirm that something under `cancel` is cancelled, send the `outcome` `cancelled`."""
-    return _record(visitor, follow_up_id, progress)[1]
+    return _record(current_user, follow_up_id, progress)[1]
 
 
 @router.post("/patients/{person_id}/absence")
 def record_an_absence_from_the_page(
-    visitor: FrontDesk, person_id: Id, form: Annotated[AbsenceForm, Form()]
+    current_user: FrontDesk, person_id: Id, form: Annotated[AbsenceForm, Form()]
 ) -> Response:
-    _record_absence(visitor, person_id, form, form.shown)
+    _record_absence(current_user, person_id, form, form.shown)
     return RedirectResponse(f"/patients/{person_id}", 303)
 
 
 @api.put("/patients/{person_id}/absence", status_code=204)
-def record_an_absence(visitor: FrontDesk, person_id: Id, body: AbsenceReport) -> None:
+def record_an_absence(current_user: FrontDesk, person_id: Id, body: AbsenceReport) -> None:
     """Records that a patient has opted out, moved away or died. Nothing is then due, and no letter is printed."""
-    _record_absence(visitor, person_id, body)
+    _record_absence(current_user, person_id, body)
 
 
 def _record_absence(
-    visitor: Visitor, person_id: int, report: AbsenceReport, shown: PatientStatus | None = None
+    current_user: CurrentUser, person_id: int, report: AbsenceReport, shown: PatientStatus | None = None
 ) -> None:
-    with visitor.store.write() as session:
+    with current_user.store.write() as session:
         find(session, Patient, person_id)
-        if study_id := record_absence(session, person_id, report.absence, visitor.user.full_name, shown):
-            visitor.did(session, "recorded a patient's absence", study_id, report.absence or "None")
+        if study_id := record_absence(session, person_id, report.absence, current_user.user.full_name, shown):
+            current_user.did(session, "recorded a patient's absence", study_id, report.absence or "None")
 
 
-def _record(visitor: Visitor, follow_up_id: int, progress: ProgressReport) -> tuple[ProgressReport, records.FollowUp]:
+def _record(
+    current_user: CurrentUser, follow_up_id: int, progress: ProgressReport
+) -> tuple[ProgressReport, records.FollowUpRecord]:
     """Record progress. Returns what was recorded before, and the follow-up as it now is."""
-    with visitor.store.write() as session:
+    with current_user.store.write() as session:
         before = ProgressReport.of(find(session, FollowUp, follow_up_id))
-        name, clinician = visitor.user.full_name, visitor.is_reader
+        name, clinician = current_user.user.full_name, current_user.is_reader
         follow_up = record_progress(
             session, follow_up_id, progress.version, progress.progress, name, by_clinician=clinician
         )
         if follow_up.version != before.version:
-            visitor.did(session, "recorded a follow-up's progress", follow_up.study_id, describe(follow_up))
-        return before, records.FollowUp.model_validate(follow_up)
+            current_user.did(session, "recorded a follow-up's progress", follow_up.study_id, describe(follow_up))
+        return before, records.FollowUpRecord.model_validate(follow_up)

@@ -21,7 +21,7 @@ from screening.store.database import lock_names
 from screening.store.programme_tables import LetterTemplate
 from screening.store.tables import FollowUp, Revision
 from screening.web.api.routes import Pdf
-from screening.web.auth.visitor import Administrator, FrontDesk, Visitor
+from screening.web.auth.current_user import Administrator, CurrentUser, FrontDesk
 from screening.web.decoding import decoder_of
 from screening.web.fields import Id, Line
 from screening.web.front_desk import queries
@@ -35,7 +35,7 @@ api = APIRouter(prefix="/api/letters")
 CAUSES_NAMED = 3
 
 
-class Batch(BaseModel, extra="forbid"):
+class LetterBatch(BaseModel, extra="forbid"):
     follow_ups: list[Id] = Field([], max_length=MOST_LETTERS, description="Their numbers.")
     listing: Listing | None = Field(None, description="Instead, the first 200 on this list that are owed a letter.")
     recipient: Recipient | None = Field(None, description="Only the letters to patients, or only those to doctors.")
@@ -46,26 +46,26 @@ class Wording(BaseModel, extra="forbid"):
 
 
 @api.post("", response_class=Pdf)
-def print_letters(visitor: FrontDesk, batch: Batch) -> Response:
+def print_letters(current_user: FrontDesk, batch: LetterBatch) -> Response:
     """One PDF: for each follow-up, a letter to the patient and, if it is a referral, one to the hospital.
 
     A rescreen that is due within eight weeks gets a recall. A referral that was closed unseen gets a letter to the
     patient and one to their doctor.
     """
-    printing, _ = _printing(visitor, batch)
+    printing, _ = _printing(current_user, batch)
     list(printing)
-    return Pdf(printing.finish(visitor.user.full_name, visitor.actor))
+    return Pdf(printing.finish(current_user.user.full_name, current_user.actor))
 
 
 @router.post("")
-def print_with_progress(visitor: FrontDesk, batch: Batch) -> Response:
+def print_with_progress(current_user: FrontDesk, batch: LetterBatch) -> Response:
     """Answer with a line of JSON for each follow-up that is done, and a last one that holds the PDF or a problem."""
-    printing, waiting = _printing(visitor, batch)
+    printing, waiting = _printing(current_user, batch)
 
     def lines() -> Iterator[Mapping[str, object]]:
         try:
             yield from ({"done": done, "of": len(printing.follow_up_ids)} for done in printing)
-            pdf = base64.b64encode(printing.finish(visitor.user.full_name, visitor.actor)).decode()
+            pdf = base64.b64encode(printing.finish(current_user.user.full_name, current_user.actor)).decode()
             yield {"pdf": pdf, "detail": _remark(len(printing.follow_up_ids), waiting)}
         except ScreeningError as error:
             yield {"detail": str(error)}
@@ -76,54 +76,56 @@ def print_with_progress(visitor: FrontDesk, batch: Batch) -> Response:
 
 
 @router.get("")
-def templates_page(visitor: Administrator, site: Line = "", saved: Letter | None = None) -> Response:
-    return _templates_page(visitor, visitor.site_named(site or "".join(visitor.own_sites[:1])), saved=saved)
+def templates_page(current_user: Administrator, site: Line = "", saved: Letter | None = None) -> Response:
+    return _templates_page(
+        current_user, current_user.site_named(site or "".join(current_user.own_sites[:1])), saved=saved
+    )
 
 
 @router.post("/templates/{letter}")
 def word_from_the_page(
-    visitor: Administrator,
+    current_user: Administrator,
     letter: Letter,
     site: Annotated[Line, Form()],
     text: Annotated[str, Form()] = "",
     reset: Annotated[bool, Form()] = False,
     version: Version = "",
 ) -> Response:
-    site = visitor.site_named(site)
+    site = current_user.site_named(site)
     try:
-        _word(visitor, site, letter, None if reset else text, version)
+        _word(current_user, site, letter, None if reset else text, version)
     except ScreeningError as error:
         return _templates_page(
-            visitor, site, 409 if isinstance(error, StaleError) else 422, refused=(letter, text, str(error))
+            current_user, site, 409 if isinstance(error, StaleError) else 422, refused=(letter, text, str(error))
         )
     return RedirectResponse(f"/letters?site={site}&saved={letter}#{letter}", 303)
 
 
 @api.get("/templates")
-def list_templates(visitor: Administrator, site: Line = "") -> dict[Letter, str]:
+def list_templates(current_user: Administrator, site: Line = "") -> dict[Letter, str]:
     """For administrators. The wording of each of a site's letters."""
-    with visitor.read() as session:
-        return templates_of(session, visitor.site_named(site))
+    with current_user.read() as session:
+        return templates_of(session, current_user.site_named(site))
 
 
 @api.put("/templates/{letter}")
-def word_a_letter(visitor: Administrator, letter: Letter, wording: Wording, site: Line = "") -> dict[Letter, str]:
+def word_a_letter(current_user: Administrator, letter: Letter, wording: Wording, site: Line = "") -> dict[Letter, str]:
     """For administrators."""
-    _word(visitor, visitor.site_named(site), letter, wording.text)
-    return list_templates(visitor, site)
+    _word(current_user, current_user.site_named(site), letter, wording.text)
+    return list_templates(current_user, site)
 
 
-def _printing(visitor: Visitor, batch: Batch) -> tuple[Printing, list[str]]:
+def _printing(current_user: CurrentUser, batch: LetterBatch) -> tuple[Printing, list[str]]:
     """Choose the follow-ups, and say why any letter is held back. One that is named and has none is refused."""
     if bool(batch.follow_ups) == bool(batch.listing):
         raise HTTPException(422, "Give either follow_ups or a listing.")
-    choice, store = Choice(batch.recipient, only_owed=batch.listing is not None), visitor.store
+    choice, store = Choice(batch.recipient, only_pending=batch.listing is not None), current_user.store
     ready: dict[int, None] = {}
     causes = []
     # The rules count the patient's visits at every site.
-    with visitor.read() as own, store.read() as session:
+    with current_user.read() as own, store.read() as session:
         named = [find(own, FollowUp, each).id for each in batch.follow_ups]
-        for each in queries.perhaps_owed_letters(own, batch.listing) if batch.listing else named:
+        for each in queries.with_letters_to_print(own, batch.listing) if batch.listing else named:
             posting = posting_for(session, store.settings, find(session, FollowUp, each), choice)
             if posting.letters.printable:
                 ready[posting.follow_up.id] = None
@@ -138,7 +140,7 @@ def _printing(visitor: Visitor, batch: Batch) -> tuple[Printing, list[str]]:
 
     def report_of(revision: Revision) -> StudyResult:
         """Give the report that goes with a referral, under the same demographics as its letter."""
-        result = study_result(store, revision, decoder_of(visitor.request).run)
+        result = study_result(store, revision, decoder_of(current_user.request).run)
         with_details(result.header, revision.study.current_demographics)
         return result
 
@@ -151,8 +153,8 @@ def _remark(printed: int, waiting: list[str]) -> str:
     return " ".join(more + ([f"Held back: {len(waiting):,}.", *waiting[:CAUSES_NAMED]] if waiting else []))
 
 
-def _word(visitor: Visitor, site: str, letter: Letter, text: str | None, version: str | None = None) -> None:
-    with visitor.store.write() as session:
+def _word(current_user: CurrentUser, site: str, letter: Letter, text: str | None, version: str | None = None) -> None:
+    with current_user.store.write() as session:
         lock_names(session, "letter templates")
         if version not in (None, version_of(templates_of(session, site)[letter])):
             raise StaleError(
@@ -163,20 +165,20 @@ def _word(visitor: Visitor, site: str, letter: Letter, text: str | None, version
         session.execute(delete(LetterTemplate).filter_by(site=site, letter=letter.value))
         if text not in (None, shipped_template(letter).strip()):
             session.add(LetterTemplate(site=site, letter=letter.value, text=text))
-        visitor.did(session, "changed a letter's wording", detail=f"{letter}, for site {site}")
+        current_user.did(session, "changed a letter's wording", detail=f"{letter}, for site {site}")
 
 
 def _templates_page(
-    visitor: Visitor,
+    current_user: CurrentUser,
     site: str,
     status: int = 200,
     saved: Letter | None = None,
     refused: tuple[Letter, str, str] | None = None,
 ) -> Response:
-    with visitor.read() as session:
+    with current_user.read() as session:
         templates = templates_of(session, site)
     return render(
-        visitor.request,
+        current_user.request,
         "letters.html",
         status,
         site=site,

@@ -12,7 +12,7 @@ from screening.orders.placing import Entry, Placed
 from screening.orders.sheet import person_name
 from screening.patients.contacts import typed_contact
 from screening.store import order_tables
-from screening.web.fields import Boxes, Line
+from screening.web.fields import FormModel, Line
 from screening.web.versions import version_of
 
 Lines = Annotated[str, Field(max_length=1000)]
@@ -27,7 +27,7 @@ def _on_the_servers_clock(at: time) -> time:
 Time = Annotated[time, AfterValidator(_on_the_servers_clock)]
 
 
-class ContactFields(Boxes):
+class ContactFields(FormModel):
     address: Lines = Field("", description="The patient's postal address, one part to a line.")
     doctor: Line = Field("", description="The name of the patient's own doctor.")
     doctor_address: Lines = ""
@@ -61,7 +61,7 @@ class NewOrder(ContactFields, extra="forbid"):
         return Entry(details, self.scheduled_on, self.scheduled_time, self.contact)
 
 
-class Schedule(Boxes, extra="forbid"):
+class OrderSchedule(FormModel, extra="forbid"):
     """When an order is for, and whether it stands. It replaces what was recorded."""
 
     version: str = Field(description="As last read. The answer is 409 if the order has changed since.")
@@ -74,7 +74,7 @@ def version_of_order(order: order_tables.Order) -> str:
     return version_of(order.scheduled_on, order.scheduled_time, order.cancelled)
 
 
-class Order(BaseModel):
+class OrderRecord(BaseModel):
     id: int
     site: str
     state: OrderState

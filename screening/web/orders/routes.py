@@ -16,10 +16,10 @@ from screening.pathway.changing import changing_records
 from screening.store.audit import name_records
 from screening.store.order_tables import Order
 from screening.store.terms import today
-from screening.web.auth.visitor import FrontDesk, Visitor
+from screening.web.auth.current_user import CurrentUser, FrontDesk
 from screening.web.fields import Id
 from screening.web.orders import records
-from screening.web.orders.records import NewOrder, Schedule, version_of_order
+from screening.web.orders.records import NewOrder, OrderSchedule, version_of_order
 from screening.web.rendering import render
 from screening.web.rows import find
 from screening.web.versions import require_version
@@ -33,22 +33,26 @@ class NewOrderForm(NewOrder):
     csrf: str
 
 
-class ScheduleForm(Schedule):
+class ScheduleForm(OrderSchedule):
     csrf: str
     back: str = Field("/orders", pattern=r"^/orders(\?[\w=&-]{0,100})?$")
 
 
 @router.get("")
-def orders_page(visitor: FrontDesk, day: Day = None, missed: bool = False, changed: Id | None = None) -> Response:
+def orders_page(current_user: FrontDesk, day: Day = None, missed: bool = False, changed: Id | None = None) -> Response:
     day = day or today()
-    with visitor.store.read() as session:
-        not_photographed = listing.missed_orders(session, visitor.own_sites)
-        rows = not_photographed if missed else listing.orders_on(session, visitor.own_sites, day)
+    with current_user.store.read() as session:
+        not_photographed = listing.missed_orders(session, current_user.own_sites)
+        rows = not_photographed if missed else listing.orders_on(session, current_user.own_sites, day)
         # The order that was just saved may have moved to another day.
-        saved = listing.orders_where(session, Order.id == changed, Order.site.in_(visitor.own_sites)) if changed else []
-    _audit(visitor, [*rows, *saved])
+        saved = (
+            listing.orders_where(session, Order.id == changed, Order.site.in_(current_user.own_sites))
+            if changed
+            else []
+        )
+    _audit(current_user, [*rows, *saved])
     return render(
-        visitor.request,
+        current_user.request,
         "orders.html",
         rows=rows,
         day=day,
@@ -62,60 +66,60 @@ def orders_page(visitor: FrontDesk, day: Day = None, missed: bool = False, chang
 
 
 @router.get("/new")
-def new_order_page(visitor: FrontDesk, day: Day = None) -> Response:
+def new_order_page(current_user: FrontDesk, day: Day = None) -> Response:
     typed = dict.fromkeys(NewOrder.model_fields, "") | {"scheduled_on": max(day or today(), today())}
-    return render(visitor.request, "new_order.html", typed=typed, problem=None)
+    return render(current_user.request, "new_order.html", typed=typed, problem=None)
 
 
 @router.post("/new")
-def enter_from_the_page(visitor: FrontDesk, form: Annotated[NewOrderForm, Form()]) -> Response:
+def enter_from_the_page(current_user: FrontDesk, form: Annotated[NewOrderForm, Form()]) -> Response:
     try:
-        order = enter_an_order(visitor, form)
+        order = enter_an_order(current_user, form)
     except ScreeningError as error:
-        return render(visitor.request, "new_order.html", 422, typed=form.model_dump(), problem=error)
+        return render(current_user.request, "new_order.html", 422, typed=form.model_dump(), problem=error)
     return RedirectResponse(f"/orders?day={order.scheduled_on}&changed={order.id}", 303)
 
 
 @router.post("/{order_id}/schedule")
-def change_from_the_page(visitor: FrontDesk, order_id: Id, form: Annotated[ScheduleForm, Form()]) -> Response:
-    move_or_cancel_an_order(visitor, order_id, form)
+def change_from_the_page(current_user: FrontDesk, order_id: Id, form: Annotated[ScheduleForm, Form()]) -> Response:
+    move_or_cancel_an_order(current_user, order_id, form)
     return RedirectResponse(f"{form.back}{'&' if '?' in form.back else '?'}changed={order_id}", 303)
 
 
 @api.get("")
-def list_orders(visitor: FrontDesk, day: Day = None, missed: bool = False) -> list[records.Order]:
+def list_orders(current_user: FrontDesk, day: Day = None, missed: bool = False) -> list[records.OrderRecord]:
     """One day's orders, by time. `missed` gives instead those of the last 31 days whose patient has not come."""
-    with visitor.store.read() as session:
-        sites = visitor.own_sites
+    with current_user.store.read() as session:
+        sites = current_user.own_sites
         rows = listing.missed_orders(session, sites) if missed else listing.orders_on(session, sites, day or today())
-    _audit(visitor, rows)
-    return [records.Order.of(each) for each in rows]
+    _audit(current_user, rows)
+    return [records.OrderRecord.of(each) for each in rows]
 
 
 @api.post("")
-def enter_an_order(visitor: FrontDesk, order: NewOrder) -> records.Order:
+def enter_an_order(current_user: FrontDesk, order: NewOrder) -> records.OrderRecord:
     """A patient has one order a day, so sending it again adds none. A known ID under another name gets 422."""
-    site = visitor.site_named(order.site)
-    with visitor.store.write() as session, changing_records(session):
-        placed, _ = placing.enter(session, visitor.store.settings, site, order.entry)
-        visitor.did(session, "entered an order", detail=name_records(placed.person_id))
-        return records.Order.of(*listing.listed(session, [placed]))
+    site = current_user.site_named(order.site)
+    with current_user.store.write() as session, changing_records(session):
+        placed, _ = placing.enter(session, current_user.store.settings, site, order.entry)
+        current_user.did(session, "entered an order", detail=name_records(placed.person_id))
+        return records.OrderRecord.of(*listing.listed(session, [placed]))
 
 
 @api.put("/{order_id}")
-def move_or_cancel_an_order(visitor: FrontDesk, order_id: Id, schedule: Schedule) -> records.Order:
+def move_or_cancel_an_order(current_user: FrontDesk, order_id: Id, schedule: OrderSchedule) -> records.OrderRecord:
     """The hospital is not told, if the order was its own."""
-    with visitor.store.write() as session:
+    with current_user.store.write() as session:
         order = placing.lock_order(session, find(session, Order, order_id))
         asked = schedule.scheduled_on, schedule.scheduled_time, schedule.cancelled
         if asked != (order.scheduled_on, order.scheduled_time, order.cancelled):
             require_version(schedule.version, version_of_order(order), "This order")
             placing.reschedule(session, order, *asked)
             action = "cancelled an order" if order.cancelled else "changed an order"
-            visitor.did(session, action, detail=name_records(order.person_id))
-        return records.Order.of(*listing.listed(session, [order]))
+            current_user.did(session, action, detail=name_records(order.person_id))
+        return records.OrderRecord.of(*listing.listed(session, [order]))
 
 
-def _audit(visitor: Visitor, shown: list[ListedOrder]) -> None:
+def _audit(current_user: CurrentUser, shown: list[ListedOrder]) -> None:
     if shown:
-        audit_shown(visitor.store, visitor.actor, "listed orders", shown)
+        audit_shown(current_user.store, current_user.actor, "listed orders", shown)

@@ -17,8 +17,8 @@ from screening.orders.sheet import MOST_ROWS, DateOrder, Row, read_sheet
 from screening.pathway.changing import changing_records
 from screening.store.audit import name_records
 from screening.store.terms import today
-from screening.web.auth.visitor import FrontDesk, Visitor
-from screening.web.fields import Boxes, Line
+from screening.web.auth.current_user import CurrentUser, FrontDesk
+from screening.web.fields import FormModel, Line
 from screening.web.orders.records import SheetLine, SheetOutcome
 from screening.web.orders.routes import Day
 from screening.web.rendering import render
@@ -29,7 +29,7 @@ api = APIRouter(prefix="/api/orders")
 MOST_BYTES = 512 << 10
 
 
-class Reading(Boxes):
+class Reading(FormModel):
     """How a list is to be read."""
 
     site: Line = ""
@@ -51,23 +51,23 @@ class _NotAddedError(Exception):
 
 
 @router.get("")
-def upload_page(visitor: FrontDesk, day: Day = None) -> Response:
-    return _page(visitor, Reading(day=max(day or today(), today())))
+def upload_page(current_user: FrontDesk, day: Day = None) -> Response:
+    return _page(current_user, Reading(day=max(day or today(), today())))
 
 
 @router.post("")
-def preview_from_the_page(visitor: FrontDesk, form: Annotated[UploadForm, Form()]) -> Response:
-    return _answer(visitor, form, form.file.file.read(), add=False)
+def preview_from_the_page(current_user: FrontDesk, form: Annotated[UploadForm, Form()]) -> Response:
+    return _answer(current_user, form, form.file.file.read(), add=False)
 
 
 @router.post("/previewed")
-def add_from_the_page(visitor: FrontDesk, form: Annotated[PreviewedForm, Form()]) -> Response:
-    return _answer(visitor, form, form.content, form.add)
+def add_from_the_page(current_user: FrontDesk, form: Annotated[PreviewedForm, Form()]) -> Response:
+    return _answer(current_user, form, form.content, form.add)
 
 
 @api.post("/sheet")
 def upload_a_list_of_orders(
-    visitor: FrontDesk,
+    current_user: FrontDesk,
     file: UploadFile,
     site: Line = "",
     day: Day = None,
@@ -78,24 +78,26 @@ def upload_a_list_of_orders(
 
     Every line is added, or none. The answer is 422 if a line has a problem, unless this is a dry run.
     """
-    outcome = _enter(visitor, Reading(site=site, day=day, date_order=date_order), file.file.read(), add=not dry_run)
+    outcome = _enter(
+        current_user, Reading(site=site, day=day, date_order=date_order), file.file.read(), add=not dry_run
+    )
     if not dry_run and (faulty := next((each for each in outcome.lines if each.problem), None)):
         raise ScreeningError(f"Nothing was added. Line {faulty.line}: {faulty.problem}")
     return outcome
 
 
-def _answer(visitor: Visitor, reading: Reading, content: bytes, add: bool) -> Response:
+def _answer(current_user: CurrentUser, reading: Reading, content: bytes, add: bool) -> Response:
     try:
-        outcome = _enter(visitor, reading, content, add)
+        outcome = _enter(current_user, reading, content, add)
     except ScreeningError as error:
-        return _page(visitor, reading, problem=error)
+        return _page(current_user, reading, problem=error)
     if outcome.done:
         return RedirectResponse(f"/orders?day={min(each.entry.day for each in outcome.lines if each.entry)}", 303)
-    return _page(visitor, reading, outcome, content)
+    return _page(current_user, reading, outcome, content)
 
 
 def _page(
-    visitor: Visitor,
+    current_user: CurrentUser,
     reading: Reading,
     outcome: SheetOutcome | None = None,
     content: bytes = b"",
@@ -103,7 +105,7 @@ def _page(
 ) -> Response:
     lines = outcome.lines if outcome else []
     return render(
-        visitor.request,
+        current_user.request,
         "upload_orders.html",
         422 if problem else 200,
         reading=reading,
@@ -116,26 +118,26 @@ def _page(
     )
 
 
-def _enter(visitor: Visitor, reading: Reading, content: bytes, add: bool) -> SheetOutcome:
+def _enter(current_user: CurrentUser, reading: Reading, content: bytes, add: bool) -> SheetOutcome:
     """Enter every line, and keep the result only if asked to and none has a problem."""
     if len(content) > MOST_BYTES:
         raise ScreeningError(f"The list is larger than the limit of {MOST_BYTES >> 10} KiB.")
-    site = visitor.site_named(reading.site)
+    site = current_user.site_named(reading.site)
     sheet = read_sheet(content, reading.day or today(), reading.date_order)
     done, people = False, set[int]()
-    with suppress(_NotAddedError), visitor.store.write() as session, changing_records(session):
-        lines = [_enter_row(visitor, session, site, row, people) for row in sheet.rows]
+    with suppress(_NotAddedError), current_user.store.write() as session, changing_records(session):
+        lines = [_enter_row(current_user, session, site, row, people) for row in sheet.rows]
         if not (done := add and not any(each.problem for each in lines)):
             raise _NotAddedError
-        visitor.did(session, "uploaded a list of orders", detail=name_records(*sorted(people)))
+        current_user.did(session, "uploaded a list of orders", detail=name_records(*sorted(people)))
     return SheetOutcome(done=done, lines=lines, unused_headings=sheet.unused_headings)
 
 
-def _enter_row(visitor: Visitor, session: Session, site: str, row: Row, people: set[int]) -> SheetLine:
+def _enter_row(current_user: CurrentUser, session: Session, site: str, row: Row, people: set[int]) -> SheetLine:
     placed, problem = None, row.problem
     if row.entry:
         try:
-            order, placed = placing.enter(session, visitor.store.settings, site, row.entry)
+            order, placed = placing.enter(session, current_user.store.settings, site, row.entry)
             people.add(order.person_id)
         except ScreeningError as error:
             problem = str(error)

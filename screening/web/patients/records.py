@@ -8,14 +8,14 @@ from pydantic import BaseModel, Field
 from screening.dicom.header import Details
 from screening.store.terms import PatientStatus
 from screening.web.api.records import Record
-from screening.web.fields import Boxes, Id
-from screening.web.front_desk.records import FollowUp
+from screening.web.fields import FormModel, Id
+from screening.web.front_desk.records import FollowUpRecord
 
 # What a DICOM value can hold: no control character, and no backslash, which parts values.
 Identifier = Annotated[str, Field(max_length=64, pattern=r"^[^\x00-\x1f\x7f\\]*$")]
 
 
-class PatientDetails(Boxes, extra="forbid", from_attributes=True, str_strip_whitespace=True):
+class PatientDetails(FormModel, extra="forbid", from_attributes=True, str_strip_whitespace=True):
     patient_id: Identifier = ""
     issuer: Identifier = ""
     patient_name: Identifier = Field("", description="As in DICOM: Family^Given.")
@@ -27,7 +27,7 @@ class PatientDetails(Boxes, extra="forbid", from_attributes=True, str_strip_whit
         return Details(self.patient_id, self.issuer, self.patient_name, self.birth_date, self.sex)
 
 
-class Patient(Record):
+class PatientRecord(Record):
     id: int = Field(description="The record's number, which a study gives as `person_id`.")
     patient_id: str
     issuer: str
@@ -38,7 +38,7 @@ class Patient(Record):
     merged_records: list[int] = Field([], description="The records that were merged into this one.")
     in_doubt_with: list[int] = Field([], description="Records with the same ID, which may be another person's.")
     studies: list[int] = Field([])
-    follow_ups: list[FollowUp] = Field([])
+    follow_ups: list[FollowUpRecord] = Field([])
     status: PatientStatus | None = Field(description="Null only just after an upgrade, until it is worked out.")
 
 

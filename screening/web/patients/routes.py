@@ -16,11 +16,11 @@ from screening.store.database import lock_patients
 from screening.store.patient_tables import Patient
 from screening.store.tables import Review
 from screening.store.terms import StudyState
-from screening.web.auth.visitor import Administrator, FrontDesk, Visitor
+from screening.web.auth.current_user import Administrator, CurrentUser, FrontDesk
 from screening.web.confirming import Effects, Shown, confirm_then, effects_of
 from screening.web.fields import Id
 from screening.web.front_desk.handled import Undo, just_handled
-from screening.web.front_desk.records import FollowUp
+from screening.web.front_desk.records import FollowUpRecord
 from screening.web.patients import records
 from screening.web.patients.records import Other, PatientDetails
 from screening.web.rendering import render
@@ -39,14 +39,17 @@ class DetailsForm(PatientDetails):
 
 
 @router.get("/{person_id}")
-def patient_page(visitor: FrontDesk, person_id: Id, handled: Id | None = None, undo: Undo = "") -> Response:
-    with visitor.read() as session:
+def patient_page(current_user: FrontDesk, person_id: Id, handled: Id | None = None, undo: Undo = "") -> Response:
+    with current_user.read() as session:
         patient = find(session, Patient, person_id)
         if patient.merged_into:
             return RedirectResponse(f"/patients/{patient.survivor.id}", 303)
-        visits, others = visits_of(session, person_id), matching.doubted_with(session, visitor.store.settings, patient)
+        visits, others = (
+            visits_of(session, person_id),
+            matching.doubted_with(session, current_user.store.settings, patient),
+        )
         page = render(
-            visitor.request,
+            current_user.request,
             "patient.html",
             patient=patient,
             version=version_of(patient.details),
@@ -64,13 +67,13 @@ def patient_page(visitor: FrontDesk, person_id: Id, handled: Id | None = None, u
             not_yet=next(filter(None, (unfinished_withdrawal(session, each) for each in visits)), None),
             one_eye=patient.only_eye_review_id and session.get(Review, patient.only_eye_review_id),
         )
-    visitor.audit_patient(person_id, (study.id for study in visits))
+    current_user.audit_patient(person_id, (study.id for study in visits))
     return page
 
 
 @router.post("/{person_id}/correct")
-def correct_from_the_page(visitor: Administrator, person_id: Id, form: Annotated[DetailsForm, Form()]) -> Response:
-    correct = _on(visitor, correcting.correct, person_id, details=form.details)
+def correct_from_the_page(current_user: Administrator, person_id: Id, form: Annotated[DetailsForm, Form()]) -> Response:
+    correct = _on(current_user, correcting.correct, person_id, details=form.details)
 
     def change(act: Act) -> None:
         (patient,) = lock_patients(act.session, person_id)
@@ -78,84 +81,88 @@ def correct_from_the_page(visitor: Administrator, person_id: Id, form: Annotated
         correct(act)
 
     fields = form.model_dump(exclude={"csrf", "shown"})
-    return confirm_then(visitor, change, form.shown, "Correct the details", fields, f"/patients/{person_id}")
+    return confirm_then(current_user, change, form.shown, "Correct the details", fields, f"/patients/{person_id}")
 
 
 @router.post("/{person_id}/merge")
 def merge_from_the_page(
-    visitor: Administrator, person_id: Id, other: Annotated[Id, Form()], shown: Shown = None
+    current_user: Administrator, person_id: Id, other: Annotated[Id, Form()], shown: Shown = None
 ) -> Response:
-    change = _on(visitor, correcting.merge, other, person_id)
-    return confirm_then(visitor, change, shown, "Merge the records", {"other": other}, f"/patients/{person_id}")
+    change = _on(current_user, correcting.merge, other, person_id)
+    return confirm_then(current_user, change, shown, "Merge the records", {"other": other}, f"/patients/{person_id}")
 
 
 @router.post("/{person_id}/keep-apart")
 def part_from_the_page(
-    visitor: Administrator, person_id: Id, other: Annotated[Id, Form()], shown: Shown = None
+    current_user: Administrator, person_id: Id, other: Annotated[Id, Form()], shown: Shown = None
 ) -> Response:
-    change = _on(visitor, correcting.keep_apart, person_id, other)
-    return confirm_then(visitor, change, shown, "Keep them apart", {"other": other}, f"/patients/{person_id}")
+    change = _on(current_user, correcting.keep_apart, person_id, other)
+    return confirm_then(current_user, change, shown, "Keep them apart", {"other": other}, f"/patients/{person_id}")
 
 
 @router.post("/{person_id}/unmerge")
-def unmerge_from_the_page(visitor: Administrator, person_id: Id, shown: Shown = None) -> Response:
-    change = _on(visitor, correcting.unmerge, person_id)
-    return confirm_then(visitor, change, shown, "Undo the merge", {}, f"/patients/{person_id}")
+def unmerge_from_the_page(current_user: Administrator, person_id: Id, shown: Shown = None) -> Response:
+    change = _on(current_user, correcting.unmerge, person_id)
+    return confirm_then(current_user, change, shown, "Undo the merge", {}, f"/patients/{person_id}")
 
 
 @router.post("/{person_id}/erase")
-def erase_from_the_page(visitor: Administrator, person_id: Id, shown: Shown = None) -> Response:
+def erase_from_the_page(current_user: Administrator, person_id: Id, shown: Shown = None) -> Response:
     back = "/" if shown else f"/patients/{person_id}"
-    return confirm_then(visitor, _on(visitor, erasure.erase, person_id), shown, "Erase for good", {}, back)
+    return confirm_then(current_user, _on(current_user, erasure.erase, person_id), shown, "Erase for good", {}, back)
 
 
 @api.get("/{person_id}")
-def get_a_patient(visitor: FrontDesk, person_id: Id) -> records.Patient:
+def get_a_patient(current_user: FrontDesk, person_id: Id) -> records.PatientRecord:
     """With the numbers of their studies, and all of their follow-ups."""
-    with visitor.read() as session:
+    with current_user.read() as session:
         patient, visits = find(session, Patient, person_id), visits_of(session, person_id)
-        found = records.Patient.model_validate(patient)
+        found = records.PatientRecord.model_validate(patient)
         found.merged_records = [each.id for each in patient.merged]
-        found.in_doubt_with = [each.id for each in matching.doubted_with(session, visitor.store.settings, patient)]
+        found.in_doubt_with = [each.id for each in matching.doubted_with(session, current_user.store.settings, patient)]
         found.studies = [study.id for study in visits]
-        found.follow_ups = [FollowUp.model_validate(each) for study in visits for each in study.follow_ups]
-    visitor.audit_patient(person_id, found.studies)
+        found.follow_ups = [FollowUpRecord.model_validate(each) for study in visits for each in study.follow_ups]
+    current_user.audit_patient(person_id, found.studies)
     return found
 
 
 @api.put("/{person_id}")
-def correct_a_patient(visitor: Administrator, person_id: Id, body: PatientDetails, dry_run: bool = False) -> Effects:
+def correct_a_patient(
+    current_user: Administrator, person_id: Id, body: PatientDetails, dry_run: bool = False
+) -> Effects:
     """For administrators. Replaces the details. Results under the old ones are withdrawn and sent again."""
-    return effects_of(visitor, _on(visitor, correcting.correct, person_id, details=body.details), dry_run)
+    return effects_of(current_user, _on(current_user, correcting.correct, person_id, details=body.details), dry_run)
 
 
 @api.post("/{person_id}/merge")
-def merge_two_records(visitor: Administrator, person_id: Id, body: Other, dry_run: bool = False) -> Effects:
+def merge_two_records(current_user: Administrator, person_id: Id, body: Other, dry_run: bool = False) -> Effects:
     """For administrators. Merges the other record into this one."""
-    return effects_of(visitor, _on(visitor, correcting.merge, body.other, person_id), dry_run)
+    return effects_of(current_user, _on(current_user, correcting.merge, body.other, person_id), dry_run)
 
 
 @api.post("/{person_id}/keep-apart")
-def keep_two_records_apart(visitor: Administrator, person_id: Id, body: Other, dry_run: bool = False) -> Effects:
+def keep_two_records_apart(current_user: Administrator, person_id: Id, body: Other, dry_run: bool = False) -> Effects:
     """For administrators. Settles a doubt: the two records are two people."""
-    return effects_of(visitor, _on(visitor, correcting.keep_apart, person_id, body.other), dry_run)
+    return effects_of(current_user, _on(current_user, correcting.keep_apart, person_id, body.other), dry_run)
 
 
 @api.post("/{person_id}/unmerge")
-def undo_a_merge(visitor: Administrator, person_id: Id, dry_run: bool = False) -> Effects:
+def undo_a_merge(current_user: Administrator, person_id: Id, dry_run: bool = False) -> Effects:
     """For administrators. Separates this record from the one that it was merged into."""
-    return effects_of(visitor, _on(visitor, correcting.unmerge, person_id), dry_run)
+    return effects_of(current_user, _on(current_user, correcting.unmerge, person_id), dry_run)
 
 
 @api.delete("/{person_id}")
-def erase_a_patient(visitor: Administrator, person_id: Id, dry_run: bool = False) -> Effects:
+def erase_a_patient(current_user: Administrator, person_id: Id, dry_run: bool = False) -> Effects:
     """For administrators. It cannot be undone. The effects list what other systems still hold."""
-    return effects_of(visitor, _on(visitor, erasure.erase, person_id), dry_run)
+    return effects_of(current_user, _on(current_user, erasure.erase, person_id), dry_run)
 
 
-def _on(visitor: Visitor, change: Callable[..., None], *person_ids: int, **more: object) -> Callable[[Act], None]:
+def _on(
+    current_user: CurrentUser, change: Callable[..., None], *person_ids: int, **more: object
+) -> Callable[[Act], None]:
     """Bind a change to patients, once they are known to be there."""
-    with visitor.read() as session:
+    with current_user.read() as session:
         for person_id in person_ids:
             find(session, Patient, person_id)
     return lambda act: change(act, *person_ids, **more)

@@ -15,8 +15,8 @@ from screening.store.patient_tables import Camera
 from screening.store.quality_tables import CameraWatch
 from screening.store.terms import today
 from screening.web.api.records import Record
-from screening.web.auth.visitor import Administrator, Reader
-from screening.web.fields import Boxes, Id
+from screening.web.auth.current_user import Administrator, Reader
+from screening.web.fields import FormModel, Id
 from screening.web.programme.control_charts import Plot
 from screening.web.rendering import render
 from screening.web.rows import find
@@ -34,7 +34,7 @@ class CameraSummary(Record):
     model_version: str | None = Field(description="The only weights for which that threshold holds.")
 
 
-class Threshold(Boxes):
+class Threshold(FormModel):
     suspect_probability: float | None = Field(None, description="One of those on offer, or null for the service's.")
 
 
@@ -43,16 +43,16 @@ class ThresholdForm(Threshold):
 
 
 @router.get("")
-def cameras_page(visitor: Reader) -> Response:
-    with visitor.read() as session:
+def cameras_page(current_user: Reader) -> Response:
+    with current_user.read() as session:
         watches = {each.camera_id: each for each in session.scalars(select(CameraWatch))}
     context = {"signals": SIGNALS, "fewest": FEWEST_TO_COMPARE_WITH + RUNS[0], "weeks": watching.WEEKS}
-    return render(visitor.request, "cameras.html", cameras=list_cameras(visitor), watches=watches, **context)
+    return render(current_user.request, "cameras.html", cameras=list_cameras(current_user), watches=watches, **context)
 
 
 @router.get("/{camera_id}/charts")
-def charts_page(visitor: Reader, camera_id: Id) -> Response:
-    with visitor.read() as session:
+def charts_page(current_user: Reader, camera_id: Id) -> Response:
+    with current_user.read() as session:
         camera = find(session, Camera, camera_id)
         others = {each.camera_id: each for each in session.scalars(select(CameraWatch))}
     watch = others.pop(camera_id, None)
@@ -62,62 +62,64 @@ def charts_page(visitor: Reader, camera_id: Id) -> Response:
         if watch and name in watch.charts
     }
     context = {"camera": camera, "watch": watch, "charts_shown": plots, "version": watch and _alerts_version(watch)}
-    return render(visitor.request, "camera_charts.html", **context)
+    return render(current_user.request, "camera_charts.html", **context)
 
 
 @router.post("/{camera_id}/accept")
-def accept_as_normal(visitor: Administrator, camera_id: Id, version: Version = "") -> Response:
-    with visitor.read() as session:
+def accept_as_normal(current_user: Administrator, camera_id: Id, version: Version = "") -> Response:
+    with current_user.read() as session:
         camera = find(session, Camera, camera_id)
-    with visitor.store.write() as session:
+    with current_user.store.write() as session:
         watch = watching.lock_watch(session, camera_id)
         require_version(version, _alerts_version(watch), "This camera's list of alerts")
         if signals := ", ".join(alert.signal for alert in watch.alerts):
             watching.accept_as_normal(session, watch)
-            visitor.did(
+            current_user.did(
                 session, "accepted a camera's alerts", detail=f"{camera.name}, at site {camera.site}: {signals}"
             )
     return RedirectResponse(f"/programme/cameras/{camera_id}/charts", 303)
 
 
 @router.get("/{camera_id}")
-def thresholds_page(visitor: Reader, camera_id: Id) -> Response:
-    with visitor.read() as session:
+def thresholds_page(current_user: Reader, camera_id: Id) -> Response:
+    with current_user.read() as session:
         camera = find(session, Camera, camera_id)
         tried = thresholds.try_thresholds(session, camera)
     context = {"camera": camera, "tried": tried, "limits": thresholds, "version": _threshold_version(camera)}
-    return render(visitor.request, "thresholds.html", **context)
+    return render(current_user.request, "thresholds.html", **context)
 
 
 @router.post("/{camera_id}")
-def set_from_the_page(visitor: Administrator, camera_id: Id, form: Annotated[ThresholdForm, Form()]) -> Response:
-    _set_threshold(visitor, camera_id, form.suspect_probability, form.version)
+def set_from_the_page(current_user: Administrator, camera_id: Id, form: Annotated[ThresholdForm, Form()]) -> Response:
+    _set_threshold(current_user, camera_id, form.suspect_probability, form.version)
     return RedirectResponse(f"/programme/cameras/{camera_id}", 303)
 
 
 @api.get("")
-def list_cameras(visitor: Reader) -> list[CameraSummary]:
-    with visitor.read() as session:
+def list_cameras(current_user: Reader) -> list[CameraSummary]:
+    with current_user.read() as session:
         return [CameraSummary.model_validate(each) for each in session.scalars(select(Camera).order_by(Camera.id))]
 
 
 @api.get("/{camera_id}/thresholds")
-def try_other_thresholds(visitor: Reader, camera_id: Id) -> Trials:
+def try_other_thresholds(current_user: Reader, camera_id: Id) -> Trials:
     """What each threshold for suspect would have flagged and missed, among the camera's patients with a diagnosis."""
-    with visitor.read() as session:
+    with current_user.read() as session:
         return thresholds.try_thresholds(session, find(session, Camera, camera_id))
 
 
 @api.put("/{camera_id}/threshold")
-def set_a_cameras_threshold(visitor: Administrator, camera_id: Id, body: Threshold) -> CameraSummary:
+def set_a_cameras_threshold(current_user: Administrator, camera_id: Id, body: Threshold) -> CameraSummary:
     """For administrators. It holds from the next photograph on, and is refused on too few cases."""
-    return _set_threshold(visitor, camera_id, body.suspect_probability, None)
+    return _set_threshold(current_user, camera_id, body.suspect_probability, None)
 
 
-def _set_threshold(visitor: Administrator, camera_id: int, value: float | None, version: str | None) -> CameraSummary:
-    with visitor.read() as session:
+def _set_threshold(
+    current_user: Administrator, camera_id: int, value: float | None, version: str | None
+) -> CameraSummary:
+    with current_user.read() as session:
         find(session, Camera, camera_id)
-    with visitor.store.write() as session:
+    with current_user.store.write() as session:
         camera = session.get_one(Camera, camera_id, with_for_update=True)
         before, current = camera.suspect_probability, _threshold_version(camera)
         if version is not None:
@@ -126,7 +128,7 @@ def _set_threshold(visitor: Administrator, camera_id: int, value: float | None, 
         if current != _threshold_version(camera):
             change = " to ".join(str(each or "the service's") for each in (before, camera.suspect_probability))
             detail = f"{camera.name}, at site {camera.site}: from {change}"
-            visitor.did(session, "set a camera's threshold", detail=detail)
+            current_user.did(session, "set a camera's threshold", detail=detail)
         return CameraSummary.model_validate(camera)
 
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from screening.programme import accuracy, figures
 from screening.programme.accuracy import Accuracy
 from screening.programme.figures import Breakdown, Figures, Group, Grouping
-from screening.web.auth.visitor import Reader
+from screening.web.auth.current_user import Reader
 from screening.web.programme import cameras
 from screening.web.programme.scope import BrokenDown, Scope
 from screening.web.rendering import render
@@ -35,39 +35,39 @@ class Accuracies(BaseModel):
 
 
 @router.get("")
-def programme_page(visitor: Reader, scope: Annotated[BrokenDown, Query()]) -> Response:
-    known = {(each.site, each.name): each for each in cameras.list_cameras(visitor)}
-    found = _figures(visitor, scope, scope.by)
-    return render(visitor.request, "programme.html", scope=scope, found=found, cameras=known)
+def programme_page(current_user: Reader, scope: Annotated[BrokenDown, Query()]) -> Response:
+    known = {(each.site, each.name): each for each in cameras.list_cameras(current_user)}
+    found = _figures(current_user, scope, scope.by)
+    return render(current_user.request, "programme.html", scope=scope, found=found, cameras=known)
 
 
 @router.get("/accuracy")
-def accuracy_page(visitor: Reader, scope: Annotated[BrokenDown, Query()]) -> Response:
-    found = estimate_sensitivity_and_specificity(visitor, scope)
-    return render(visitor.request, "accuracy.html", scope=scope, found=found, limits=accuracy)
+def accuracy_page(current_user: Reader, scope: Annotated[BrokenDown, Query()]) -> Response:
+    found = estimate_sensitivity_and_specificity(current_user, scope)
+    return render(current_user.request, "accuracy.html", scope=scope, found=found, limits=accuracy)
 
 
 @api.get("/programme")
-def get_the_programmes_figures(visitor: Reader, scope: Annotated[Scope, Query()]) -> Programme:
+def get_the_programmes_figures(current_user: Reader, scope: Annotated[Scope, Query()]) -> Programme:
     """Each share and mean with its count and 95% interval.
 
     They are given in all, and by month, site, camera, reader, age band, sex and ethnic group.
     """
-    return _figures(visitor, scope, *get_args(Breakdown))
+    return _figures(current_user, scope, *get_args(Breakdown))
 
 
 @api.get("/programme/accuracy")
-def estimate_sensitivity_and_specificity(visitor: Reader, scope: Annotated[BrokenDown, Query()]) -> Accuracies:
+def estimate_sensitivity_and_specificity(current_user: Reader, scope: Annotated[BrokenDown, Query()]) -> Accuracies:
     """By patient, with 95% intervals, and weighted for the sampling. They are null where the cases are too few."""
-    with visitor.read() as session:
+    with current_user.read() as session:
         total, groups = accuracy.accuracy(session, scope.by, scope.conditions)
         names = figures.columns_of(scope.by)
         listed = [GroupAccuracy(group=dict(zip(names, key, strict=True)), accuracy=groups[key]) for key in groups]
         return Accuracies(total=total, groups=listed, complete=not figures.uncounted(session))
 
 
-def _figures(visitor: Reader, scope: Scope, *breakdowns: Breakdown) -> Programme:
-    with visitor.read() as session:
+def _figures(current_user: Reader, scope: Scope, *breakdowns: Breakdown) -> Programme:
+    with current_user.read() as session:
         found = [figures.figures(session, by, scope.conditions, bool(scope.reader)) for by in breakdowns]
         groups = {grouping: groups for _, each in found for grouping, groups in each.items()}
         return Programme(total=found[0][0], by=groups, complete=not figures.uncounted(session))

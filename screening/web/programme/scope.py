@@ -9,10 +9,10 @@ from sqlalchemy import ColumnElement
 from screening.programme.figures import Breakdown
 from screening.store.quality_tables import ProgrammeStudy
 from screening.store.terms import today
-from screening.web.fields import Boxes, Line
+from screening.web.fields import FormModel, Line
 
 
-class Scope(Boxes, extra="forbid"):
+class Scope(FormModel, extra="forbid"):
     months: int = Field(12, ge=1, le=120, description="How many months to cover, this one among them.")
     site: Line = ""
     camera: Line = ""

@@ -17,7 +17,7 @@ from screening.store.programme_tables import SecondReading
 from screening.store.tables import Study
 from screening.store.terms import ReadingState
 from screening.web.api.records import Record
-from screening.web.auth.visitor import Reader, Visitor
+from screening.web.auth.current_user import CurrentUser, Reader
 from screening.web.fields import Id
 from screening.web.rendering import render
 from screening.web.rows import find
@@ -77,60 +77,60 @@ class Disagreement(Record):
 
 
 @router.get("")
-def second_reading_page(visitor: Reader, after: Id | None = None) -> Response:
-    with visitor.read() as session:
+def second_reading_page(current_user: Reader, after: Id | None = None) -> Response:
+    with current_user.read() as session:
         disputed = session.scalars(_disputed()).all()
         waiting = session.scalar(
-            select(count_up_to(_waiting(visitor).with_only_columns(SecondReading.id), MOST_COUNTED))
+            select(count_up_to(_waiting(current_user).with_only_columns(SecondReading.id), MOST_COUNTED))
         )
-    visitor.audit_list(each.study_id for each in disputed)
-    masked = get_the_next_study(visitor, after)
-    return render(visitor.request, "second_reading.html", masked=masked, waiting=waiting, disputed=disputed)
+    current_user.audit_list(each.study_id for each in disputed)
+    masked = get_the_next_study(current_user, after)
+    return render(current_user.request, "second_reading.html", masked=masked, waiting=waiting, disputed=disputed)
 
 
 @router.post("/{reading_id}")
-def grade_from_the_page(visitor: Reader, reading_id: Id, form: Annotated[SecondGrade, Form()]) -> Response:
-    grade_a_study_again(visitor, reading_id, form)
+def grade_from_the_page(current_user: Reader, reading_id: Id, form: Annotated[SecondGrade, Form()]) -> Response:
+    grade_a_study_again(current_user, reading_id, form)
     return RedirectResponse(f"/second-reading?after={reading_id}", 303)
 
 
 @api.get("/next")
-def get_the_next_study(visitor: Reader, after: Id | None = None) -> MaskedStudy | None:
+def get_the_next_study(current_user: Reader, after: Id | None = None) -> MaskedStudy | None:
     """The next that the caller did not sign, without its patient, grades or outlines. `after` passes over one."""
-    with visitor.read() as session:
-        queue = _waiting(visitor).order_by(SecondReading.id).limit(1)
+    with current_user.read() as session:
+        queue = _waiting(current_user).order_by(SecondReading.id).limit(1)
         reading = session.scalar(queue.where(SecondReading.id > (after or 0))) or session.scalar(queue)
         masked = MaskedStudy.of(reading) if reading else None
     if reading:
-        visitor.audit(audit.VIEWED, reading.study_id, "Masked")
+        current_user.audit(audit.VIEWED, reading.study_id, "Masked")
     return masked
 
 
 @api.post("/{reading_id}", status_code=204)
-def grade_a_study_again(visitor: Reader, reading_id: Id, body: SecondGrade) -> None:
+def grade_a_study_again(current_user: Reader, reading_id: Id, body: SecondGrade) -> None:
     """It changes no result. If it differs from the standing grade, the study goes to a third reader."""
     check_note(body.note)
-    with visitor.read() as session:
+    with current_user.read() as session:
         find(session, SecondReading, reading_id)
-    with visitor.store.write() as session:
-        user = visitor.user
+    with current_user.store.write() as session:
+        user = current_user.user
         reading = read_again(
             session, reading_id, body.revision, Grade(body.grade), body.note.strip(), user.id, user.full_name
         )
-        visitor.did(session, "read a study again", reading.study_id, body.grade)
+        current_user.did(session, "read a study again", reading.study_id, body.grade)
 
 
 @api.get("/disagreements")
-def list_disagreements(visitor: Reader) -> list[Disagreement]:
+def list_disagreements(current_user: Reader) -> list[Disagreement]:
     """Gravest first. A third reader's signature settles one, as does either party's signing the other's grade."""
-    with visitor.read() as session:
+    with current_user.read() as session:
         disputed = session.scalars(_disputed()).all()
-    visitor.audit_list(each.study_id for each in disputed)
+    current_user.audit_list(each.study_id for each in disputed)
     return [Disagreement.model_validate(each) for each in disputed]
 
 
-def _waiting(visitor: Visitor) -> Select[SecondReading]:
-    return select(SecondReading).join(Study).where(awaits(visitor.user.id))
+def _waiting(current_user: CurrentUser) -> Select[SecondReading]:
+    return select(SecondReading).join(Study).where(awaits(current_user.user.id))
 
 
 def _disputed() -> Select[SecondReading]:

@@ -17,7 +17,7 @@ from screening.store import audit
 from screening.store.patient_tables import Patient
 from screening.store.tables import Study
 from screening.web import presence
-from screening.web.auth.visitor import Reader, Visitor
+from screening.web.auth.current_user import CurrentUser, Reader
 from screening.web.fields import Id
 from screening.web.rendering import render
 from screening.web.rows import find
@@ -30,9 +30,9 @@ router = APIRouter()
 
 
 @router.get("/studies/{study_id}")
-def study_page(visitor: Reader, study_id: Id, selection: Annotated[Selection, Query()]) -> Response:
-    settings = visitor.store.settings
-    with visitor.read() as session:
+def study_page(current_user: Reader, study_id: Id, selection: Annotated[Selection, Query()]) -> Response:
+    settings = current_user.store.settings
+    with current_user.read() as session:
         study = find(session, Study, study_id)
         revision = study.revisions[-1] if study.revisions else None
         findings = offered_findings(study) if revision and revision.verdict else []
@@ -40,10 +40,10 @@ def study_page(visitor: Reader, study_id: Id, selection: Annotated[Selection, Qu
         proposal = Proposal.of(assessments, study.circumstances, settings.floors)
         offered = proposal.verdict if findings else None
         verdict = offered if study.second_look else revision.verdict if revision else None
-        choices = _choices(visitor, study, proposal) if study.state in SIGNABLE else None
+        choices = _choices(current_user, study, proposal) if study.state in SIGNABLE else None
         visits = reading.visits(session, study)
         page = render(
-            visitor.request,
+            current_user.request,
             "study.html",
             study=study,
             selection=selection,
@@ -62,54 +62,54 @@ def study_page(visitor: Reader, study_id: Id, selection: Annotated[Selection, Qu
             earlier=reading.last_measured(visits, before=study),
             unread=sum(worklist.unread_counts(session, study.backfill).values()),
             sent=worklist.sent_to_pacs(session, settings, [study])[study.id],
-            also_reading=presence.open_elsewhere(session, visitor.user).get(study.id),
-            drafts=drafts.as_json(drafts.saved(session, visitor.user, study_id)),
+            also_reading=presence.open_elsewhere(session, current_user.user).get(study.id),
+            drafts=drafts.as_json(drafts.saved(session, current_user.user, study_id)),
             based_on=drafts.basis_of(study),
             signatures=reading.signatures(study),
             viewer=_viewer_link(settings, study),
         )
-    visitor.audit(audit.VIEWED, study_id)
-    visitor.audit_list(visit.id for visit in visits if visit.id != study_id)
-    with visitor.store.write() as session:
-        presence.note_open(session, visitor.user, study_id)
+    current_user.audit(audit.VIEWED, study_id)
+    current_user.audit_list(visit.id for visit in visits if visit.id != study_id)
+    with current_user.store.write() as session:
+        presence.note_open(session, current_user.user, study_id)
     return page
 
 
 @router.post("/studies/{study_id}/preview")
-def preview(visitor: Reader, study_id: Id, draft: Draft) -> Response:
+def preview(current_user: Reader, study_id: Id, draft: Draft) -> Response:
     """Render the parts of the page that a correction changes. The browser does no measuring of its own."""
-    with visitor.read() as session:
+    with current_user.read() as session:
         study = find(session, Study, study_id)
-        proposal = propose(session, study, draft, visitor.store.settings.floors)
+        proposal = propose(session, study, draft, current_user.store.settings.floors)
         panes = reading.panes(study, proposal.verdict, proposal.assessments)
         compared = earlier_photographs(session, proposal.circumstances, proposal.verdict)
-        rules = form.rules(_choices(visitor, study, proposal))
-    visitor.audit(audit.VIEWED, study_id)
+        rules = form.rules(_choices(current_user, study, proposal))
+    current_user.audit(audit.VIEWED, study_id)
     return render(
-        visitor.request, "preview.html", verdict=proposal.verdict, panes=panes, compared=compared, rules=rules
+        current_user.request, "preview.html", verdict=proposal.verdict, panes=panes, compared=compared, rules=rules
     )
 
 
 @router.put("/studies/{study_id}/draft", status_code=204)
-def save_draft(visitor: Reader, study_id: Id, draft: drafts.PageDraft) -> None:
+def save_draft(current_user: Reader, study_id: Id, draft: drafts.PageDraft) -> None:
     """Store the page's draft. An empty one only deletes those that it replaces."""
-    with visitor.store.write() as session:
+    with current_user.store.write() as session:
         find(session, Study, study_id)
-        drafts.save(session, visitor.user, study_id, draft)
+        drafts.save(session, current_user.user, study_id, draft)
 
 
 @router.put("/studies/{study_id}/presence", status_code=204)
-def still_reading(visitor: Reader, study_id: Id) -> None:
-    with visitor.store.write() as session:
+def still_reading(current_user: Reader, study_id: Id) -> None:
+    with current_user.store.write() as session:
         find(session, Study, study_id)
-        presence.note_open(session, visitor.user, study_id)
+        presence.note_open(session, current_user.user, study_id)
 
 
-def _choices(visitor: Visitor, study: Study, proposal: Proposal) -> Choices:
+def _choices(current_user: CurrentUser, study: Study, proposal: Proposal) -> Choices:
     """Read the patient's history at every site, as signing does, and not only at the reader's own."""
-    with visitor.store.read() as session:
+    with current_user.store.read() as session:
         history = history_of(session, session.get_one(Patient, study.person_id))
-    return choices_for(history, study, proposal, visitor.user.id, visitor.store.settings.floors)
+    return choices_for(history, study, proposal, current_user.user.id, current_user.store.settings.floors)
 
 
 def _viewer_link(settings: Settings, study: Study) -> str | None:

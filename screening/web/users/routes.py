@@ -13,8 +13,8 @@ from screening.store.database import lock_names
 from screening.store.terms import Role
 from screening.web.address import public_url
 from screening.web.auth import accounts, credentials, tokens
+from screening.web.auth.current_user import CurrentUser, ServiceAdministrator
 from screening.web.auth.sign_in import TextField
-from screening.web.auth.visitor import ServiceAdministrator, Visitor
 from screening.web.fields import Id, Line
 from screening.web.rendering import render
 from screening.web.versions import Version, require_version, version_of
@@ -25,13 +25,13 @@ Checkboxes = Annotated[tuple[Line, ...], Form()]
 
 
 @router.get("/users")
-def users_page(visitor: ServiceAdministrator) -> Response:
-    return _users(visitor)
+def users_page(current_user: ServiceAdministrator) -> Response:
+    return _users(current_user)
 
 
 @router.post("/users")
 def add_user(
-    visitor: ServiceAdministrator,
+    current_user: ServiceAdministrator,
     role: Annotated[Role, Form()],
     name: TextField = "",
     full_name: TextField = "",
@@ -39,25 +39,25 @@ def add_user(
     every_site: Checkbox = False,
 ) -> Response:
     try:
-        chosen = accounts.chosen_sites(visitor.store.settings, sites, every_site)
-        with visitor.store.write() as session:
-            user = accounts.add_user(session, name, full_name, role, visitor.actor, chosen)
-            link = public_url(session, visitor.store.settings) + credentials.issue_link(session, user)
+        chosen = accounts.chosen_sites(current_user.store.settings, sites, every_site)
+        with current_user.store.write() as session:
+            user = accounts.add_user(session, name, full_name, role, current_user.actor, chosen)
+            link = public_url(session, current_user.store.settings) + credentials.issue_link(session, user)
     except UnavailableError:
         raise
     except ScreeningError as error:
-        return _users(visitor, 422, error=error, typed={"name": name, "full_name": full_name, "role": role})
-    return _users(visitor, link=link, link_for=user.name)
+        return _users(current_user, 422, error=error, typed={"name": name, "full_name": full_name, "role": role})
+    return _users(current_user, link=link, link_for=user.name)
 
 
 @router.get("/users/{name}")
-def user_page(visitor: ServiceAdministrator, name: Line) -> Response:
-    return _user(visitor, name)
+def user_page(current_user: ServiceAdministrator, name: Line) -> Response:
+    return _user(current_user, name)
 
 
 @router.post("/users/{name}")
 def change_user(
-    visitor: ServiceAdministrator,
+    current_user: ServiceAdministrator,
     name: Line,
     full_name: TextField = "",
     role: Annotated[Role | None, Form()] = None,
@@ -70,42 +70,42 @@ def change_user(
     try:
         wanted: dict[str, Any] = {"disabled": disabled}
         if role:
-            chosen = accounts.chosen_sites(visitor.store.settings, sites, every_site)
+            chosen = accounts.chosen_sites(current_user.store.settings, sites, every_site)
             wanted |= {"full_name": full_name, "role": role, "sites": chosen}
-        with visitor.store.write() as session:
+        with current_user.store.write() as session:
             require_version(version, _details_version(_locked_user(session, name)), "This user")
-            accounts.change_user(session, name, visitor.actor, **wanted)
+            accounts.change_user(session, name, current_user.actor, **wanted)
     except UnavailableError:
         raise
     except ScreeningError as error:
-        return _user(visitor, name, 409 if isinstance(error, StaleError) else 422, error=error)
-    return RedirectResponse("/" if name == visitor.user.name else "/users", 303)
+        return _user(current_user, name, 409 if isinstance(error, StaleError) else 422, error=error)
+    return RedirectResponse("/" if name == current_user.user.name else "/users", 303)
 
 
 @router.post("/users/{name}/link")
-def reset_password(visitor: ServiceAdministrator, name: Line, version: Version = "") -> Response:
-    with visitor.store.write() as session:
+def reset_password(current_user: ServiceAdministrator, name: Line, version: Version = "") -> Response:
+    with current_user.store.write() as session:
         user = _locked_user(session, name)
-        if user.id == visitor.user.id:
+        if user.id == current_user.user.id:
             raise ScreeningError("Change your own password on your account page.")
         if version != _secrets_version(session, user):
             raise StaleError(
                 f"{user.name} has had a new link, password or token since the page was opened, so no link was made. "
                 "To make one, open their page again."
             )
-        accounts.reset_password(session, user, None, visitor.actor)
-        link = public_url(session, visitor.store.settings) + credentials.issue_link(session, user)
-    return _users(visitor, link=link, link_for=user.name)
+        accounts.reset_password(session, user, None, current_user.actor)
+        link = public_url(session, current_user.store.settings) + credentials.issue_link(session, user)
+    return _users(current_user, link=link, link_for=user.name)
 
 
 @router.get("/tokens")
-def tokens_page(visitor: ServiceAdministrator) -> Response:
-    return _tokens(visitor)
+def tokens_page(current_user: ServiceAdministrator) -> Response:
+    return _tokens(current_user)
 
 
 @router.post("/tokens")
 def add_token(
-    visitor: ServiceAdministrator,
+    current_user: ServiceAdministrator,
     user: TextField,
     label: TextField = "",
     days: Annotated[Annotated[int, Field(ge=1, le=36500)] | None, Form()] = None,
@@ -113,22 +113,22 @@ def add_token(
     site: TextField = "",
     version: Version = "",
 ) -> Response:
-    sites = accounts.chosen_sites(visitor.store.settings, [site], every=False) if site else None
-    with visitor.store.write() as session:
+    sites = accounts.chosen_sites(current_user.store.settings, [site], every=False) if site else None
+    with current_user.store.write() as session:
         holder = _locked_user(session, user)
         if version != version_of(tokens.last_number(session)):
             raise StaleError(
                 "A token has been added since the page was opened, so no other was added. "
                 "Open the list of tokens again to see it."
             )
-        secret = tokens.add_token(session, holder, visitor.actor, label, days, send_only, sites)
-    return _tokens(visitor, secret=secret)
+        secret = tokens.add_token(session, holder, current_user.actor, label, days, send_only, sites)
+    return _tokens(current_user, secret=secret)
 
 
 @router.post("/tokens/{number}/revoke")
-def revoke_token(visitor: ServiceAdministrator, number: Id) -> Response:
-    with visitor.store.write() as session:
-        tokens.revoke_token(session, number, visitor.actor)
+def revoke_token(current_user: ServiceAdministrator, number: Id) -> Response:
+    with current_user.store.write() as session:
+        tokens.revoke_token(session, number, current_user.actor)
     return RedirectResponse("/tokens", 303)
 
 
@@ -146,22 +146,22 @@ def _secrets_version(session: Session, user: User) -> str:
     return version_of(user.password_hash, credentials.digests(session, user, CredentialKind.LINK, *credentials.TOKENS))
 
 
-def _users(visitor: Visitor, status: int = 200, **shown: Any) -> Response:
-    with visitor.store.read() as session:
+def _users(current_user: CurrentUser, status: int = 200, **shown: Any) -> Response:
+    with current_user.store.read() as session:
         users = [(user, accounts.state_of(user)) for user in accounts.all_users(session)]
-    return render(visitor.request, "users.html", status, users=users, **shown)
+    return render(current_user.request, "users.html", status, users=users, **shown)
 
 
-def _user(visitor: Visitor, name: str, status: int = 200, **shown: Any) -> Response:
-    with visitor.store.read() as session:
+def _user(current_user: CurrentUser, name: str, status: int = 200, **shown: Any) -> Response:
+    with current_user.store.read() as session:
         user = accounts.find_user(session, name)
         theirs = [token for token in tokens.current_tokens(session) if token.user_id == user.id]
         versions = {"details": _details_version(user), "secrets": _secrets_version(session, user)}
-    return render(visitor.request, "user.html", status, user=user, tokens=theirs, versions=versions, **shown)
+    return render(current_user.request, "user.html", status, user=user, tokens=theirs, versions=versions, **shown)
 
 
-def _tokens(visitor: Visitor, **shown: Any) -> Response:
-    with visitor.store.read() as session:
+def _tokens(current_user: CurrentUser, **shown: Any) -> Response:
+    with current_user.store.read() as session:
         holders = [user for user in accounts.all_users(session) if not user.disabled and not user.subject]
         current, shown["version"] = tokens.current_tokens(session), version_of(tokens.last_number(session))
-    return render(visitor.request, "tokens.html", tokens=current, holders=holders, uses=tokens.USES, **shown)
+    return render(current_user.request, "tokens.html", tokens=current, holders=holders, uses=tokens.USES, **shown)

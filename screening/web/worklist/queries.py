@@ -22,8 +22,8 @@ from screening.store.search import prefixes_of
 from screening.store.tables import Delivery, Photograph, Revision, Study, StudyTerm
 from screening.store.terms import DeliveryState, StudyState
 from screening.store.visibility import Likely
-from screening.web.auth.visitor import Visitor
-from screening.web.fields import Boxes, Id, Line
+from screening.web.auth.current_user import CurrentUser
+from screening.web.fields import FormModel, Id, Line
 
 PAGE_SIZE = 50
 MOST_COUNTED = 1000
@@ -45,7 +45,7 @@ EXACT = {
 }
 
 
-class Selection(Boxes):
+class Selection(FormModel):
     """Which studies to list. Those to read come by urgency and then by age. Others, and searches, come newest first."""
 
     search: Line = Field("", description="The start of each word of a name, patient ID or accession number.")
@@ -119,12 +119,12 @@ def page(session: Session, selection: Selection, size: int = PAGE_SIZE) -> tuple
     return studies[:size], f"{studies[size - 1].place or 0}-{studies[size - 1].id}" if len(studies) > size else None
 
 
-def all_pages(visitor: Visitor, selection: Selection) -> Iterator[tuple[Sequence[Study], dict[int, Sent]]]:
+def all_pages(current_user: CurrentUser, selection: Selection) -> Iterator[tuple[Sequence[Study], dict[int, Sent]]]:
     after: str | None = ""
     while after is not None:
-        with visitor.read() as session:
+        with current_user.read() as session:
             studies, after = page(session, selection.model_copy(update={"after": after}), 1000)
-            sent = sent_to_pacs(session, visitor.store.settings, studies)
+            sent = sent_to_pacs(session, current_user.store.settings, studies)
         yield studies, sent
 
 

@@ -10,7 +10,7 @@ from screening.store.database import lock_names
 from screening.store.tables import Study
 from screening.store.visibility import limit_to
 from screening.web import pictures, presence
-from screening.web.auth.visitor import Reader, SignedIn
+from screening.web.auth.current_user import Reader, SignedIn
 from screening.web.fields import Id
 from screening.web.rendering import render
 from screening.web.rows import find
@@ -34,18 +34,18 @@ class Onward(Selection):
 
 
 @router.get("/")
-def worklist_page(visitor: SignedIn, selection: Annotated[Listed, Query()]) -> Response:
-    if not visitor.is_reader:
-        return RedirectResponse(visitor.home, 303)
-    with visitor.read() as session:
+def worklist_page(current_user: SignedIn, selection: Annotated[Listed, Query()]) -> Response:
+    if not current_user.is_reader:
+        return RedirectResponse(current_user.home, 303)
+    with current_user.read() as session:
         studies, after = queries.page(session, selection)
-        sent = queries.sent_to_pacs(session, visitor.store.settings, studies)
+        sent = queries.sent_to_pacs(session, current_user.store.settings, studies)
         counts, cameras = queries.unread_counts(session, selection.old), queries.cameras(session)
-        open_with = presence.open_elsewhere(session, visitor.user)
-        drafted = drafts.drafted(session, visitor.user, [study.id for study in studies])
-    visitor.audit_list(study.id for study in studies)
+        open_with = presence.open_elsewhere(session, current_user.user)
+        drafted = drafts.drafted(session, current_user.user, [study.id for study in studies])
+    current_user.audit_list(study.id for study in studies)
     return render(
-        visitor.request,
+        current_user.request,
         "worklist.html",
         selection=selection,
         studies=studies,
@@ -55,32 +55,32 @@ def worklist_page(visitor: SignedIn, selection: Annotated[Listed, Query()]) -> R
         cameras=cameras,
         open_with=open_with,
         drafted=drafted,
-        sites=visitor.own_sites,
+        sites=current_user.own_sites,
     )
 
 
 @router.get("/next")
-def next_study(visitor: Reader, onward: Annotated[Onward, Query()]) -> Response:
+def next_study(current_user: Reader, onward: Annotated[Onward, Query()]) -> Response:
     """Lead to the most urgent study, and claim it at once: a colleague may be asking at the same moment."""
-    with visitor.store.write() as session:
-        limit_to(session, visitor.sites)
+    with current_user.store.write() as session:
+        limit_to(session, current_user.sites)
         lock_names(session, "presence")
-        passed = {*onward.skip, *presence.open_elsewhere(session, visitor.user)}
-        if study_id := queries.next_unread(session, onward, passed, visitor.user.id):
-            presence.note_open(session, visitor.user, study_id)
+        passed = {*onward.skip, *presence.open_elsewhere(session, current_user.user)}
+        if study_id := queries.next_unread(session, onward, passed, current_user.user.id):
+            presence.note_open(session, current_user.user, study_id)
             address = f"/studies/{study_id}?{onward.to_read.query()}"
         else:
             address = (
-                f"/?{onward.to_read.query(passed=bool(queries.next_unread(session, onward, (), visitor.user.id)))}"
+                f"/?{onward.to_read.query(passed=bool(queries.next_unread(session, onward, (), current_user.user.id)))}"
             )
     return RedirectResponse(address.rstrip("?"), 303)
 
 
 @router.post("/next", status_code=204)
-def prepare_next_study(visitor: Reader, onward: Annotated[Onward, Query()]) -> None:
+def prepare_next_study(current_user: Reader, onward: Annotated[Onward, Query()]) -> None:
     """Decode the pictures of the study that is likely to come next, while the reader looks at this one."""
-    with visitor.read() as session:
-        passed = {*onward.skip, *presence.open_elsewhere(session, visitor.user)}
-        study_id = queries.next_unread(session, onward, passed, visitor.user.id)
+    with current_user.read() as session:
+        passed = {*onward.skip, *presence.open_elsewhere(session, current_user.user)}
+        study_id = queries.next_unread(session, onward, passed, current_user.user.id)
         frames = reading.first_pictures(find(session, Study, study_id)) if study_id else []
-    pictures.prepare(visitor, frames)
+    pictures.prepare(current_user, frames)

@@ -52,7 +52,7 @@ Basic = Annotated[HTTPBasicCredentials | None, Depends(HTTPBasic(auto_error=Fals
 
 
 @dataclass(frozen=True)
-class Visitor:
+class CurrentUser:
     """The current user of a request, and the credential that identified them."""
 
     request: Request
@@ -173,81 +173,85 @@ def address_of(request: Request) -> str:
     return request.client.host if request.client else ""
 
 
-async def _identify(request: Request, secret: str | None, *kinds: CredentialKind, challenge: str = "Bearer") -> Visitor:
+async def _identify(
+    request: Request, secret: str | None, *kinds: CredentialKind, challenge: str = "Bearer"
+) -> CurrentUser:
     def look_up() -> Credential | None:
         with store_of(request).read() as session:
             return credentials.find(session, secret or "", *kinds)
 
     if not secret or not (credential := await run_in_threadpool(look_up)):
         raise HTTPException(401, "Sign in, or send an API token.", {"WWW-Authenticate": challenge})
-    request.state.visitor = visitor = Visitor(request, credential, secret)
-    return visitor
+    request.state.current_user = current_user = CurrentUser(request, credential, secret)
+    return current_user
 
 
-async def _signed_in(request: Request) -> Visitor:
-    visitor = await _identify(request, request.cookies.get(COOKIE), CredentialKind.SIGN_IN)
+async def _signed_in(request: Request) -> CurrentUser:
+    current_user = await _identify(request, request.cookies.get(COOKIE), CredentialKind.SIGN_IN)
     if request.method not in SAFE_METHODS:
         sent = request.headers.get("X-CSRF-Token") or (await request.form()).get("csrf")
-        if not hmac.compare_digest(str(sent).encode(), visitor.csrf.encode()):
+        if not hmac.compare_digest(str(sent).encode(), current_user.csrf.encode()):
             raise HTTPException(403, "The page is out of date. Reload it and try again.")
-    return visitor
+    return current_user
 
 
-async def _caller(request: Request, bearer: Bearer) -> Visitor:
+async def _caller(request: Request, bearer: Bearer) -> CurrentUser:
     """Identify the user by their sign-in or, in the API only, by a token."""
     if bearer and request.url.path.startswith("/api/"):
         return await _identify(request, bearer.credentials, CredentialKind.TOKEN)
     return await _signed_in(request)
 
 
-async def _sender(request: Request, bearer: Bearer, basic: Basic) -> Visitor:
+async def _sender(request: Request, bearer: Bearer, basic: Basic) -> CurrentUser:
     """Identify the user by a token. It may come as a password, since some DICOMweb clients can send nothing else."""
     secret = bearer.credentials if bearer else basic.password if basic else None
     return await _identify(request, secret, *credentials.TOKENS, challenge=SENDERS_CHALLENGE)
 
 
-def _require_own_rows(visitor: Visitor) -> None:
+def _require_own_rows(current_user: CurrentUser) -> None:
     """Answer 404 if the path names another site's row.
 
     A transaction that writes can see every site, so this check is what keeps a user from changing that row.
     """
-    for parameter, text in visitor.request.path_params.items():
+    for parameter, text in current_user.request.path_params.items():
         if table := NAMED_ROWS.get(parameter):
             number = int(text) if re.fullmatch(r"[0-9]{1,18}", text) else None
-            with visitor.read() as session:
+            with current_user.read() as session:
                 if number and session.get(table, number):
                     continue
-            visitor.audit(audit.REFUSED, detail=f"{visitor.request.method} {visitor.request.url.path[:200]}")
+            current_user.audit(
+                audit.REFUSED, detail=f"{current_user.request.method} {current_user.request.url.path[:200]}"
+            )
             raise not_found(table, text)
 
 
 def _only(
-    roles: frozenset[Role], refusal: str, identify: Callable[..., Awaitable[Visitor]] = _caller
-) -> Callable[[Visitor], Awaitable[Visitor]]:
-    async def admit(visitor: Annotated[Visitor, Depends(identify)]) -> Visitor:
-        if visitor.user.role not in roles:
+    roles: frozenset[Role], refusal: str, identify: Callable[..., Awaitable[CurrentUser]] = _caller
+) -> Callable[[CurrentUser], Awaitable[CurrentUser]]:
+    async def admit(current_user: Annotated[CurrentUser, Depends(identify)]) -> CurrentUser:
+        if current_user.user.role not in roles:
             raise HTTPException(403, refusal)
-        if visitor.sites is not None:
-            await run_in_threadpool(_require_own_rows, visitor)
-        return visitor
+        if current_user.sites is not None:
+            await run_in_threadpool(_require_own_rows, current_user)
+        return current_user
 
     return admit
 
 
 # Any role may call a route that takes this, so such a route must show nothing about a patient.
-SignedIn = Annotated[Visitor, Depends(_signed_in)]
+SignedIn = Annotated[CurrentUser, Depends(_signed_in)]
 # A route that takes this must show no risk grade, because a photographer is never shown one.
-Photographer = Annotated[Visitor, Depends(_only(PHOTOGRAPHERS, "This is for photographers and readers."))]
-Sender = Annotated[Visitor, Depends(_only(PHOTOGRAPHERS, "This is for photographers and readers.", _sender))]
-FrontDesk = Annotated[Visitor, Depends(_only(FRONT_DESK, "This is for the front desk and readers."))]
-Reader = Annotated[Visitor, Depends(_only(READERS, "This is for readers."))]
-Administrator = Annotated[Visitor, Depends(_only(ADMINISTRATORS, "This is for administrators."))]
+Photographer = Annotated[CurrentUser, Depends(_only(PHOTOGRAPHERS, "This is for photographers and readers."))]
+Sender = Annotated[CurrentUser, Depends(_only(PHOTOGRAPHERS, "This is for photographers and readers.", _sender))]
+FrontDesk = Annotated[CurrentUser, Depends(_only(FRONT_DESK, "This is for the front desk and readers."))]
+Reader = Annotated[CurrentUser, Depends(_only(READERS, "This is for readers."))]
+Administrator = Annotated[CurrentUser, Depends(_only(ADMINISTRATORS, "This is for administrators."))]
 
 
-async def _service_administrator(visitor: Administrator) -> Visitor:
-    if not visitor.runs_the_service:
+async def _service_administrator(current_user: Administrator) -> CurrentUser:
+    if not current_user.runs_the_service:
         raise HTTPException(403, "This is for administrators of every site.")
-    return visitor
+    return current_user
 
 
-ServiceAdministrator = Annotated[Visitor, Depends(_service_administrator)]
+ServiceAdministrator = Annotated[CurrentUser, Depends(_service_administrator)]

@@ -8,7 +8,7 @@ from screening.store.tables import Photograph, Result
 from screening.store.terms import PhotographState, Step, now
 
 
-def mend_photograph(store: Store, photograph_id: int, fingerprint: str, resent: str) -> bool:
+def repair_photograph(store: Store, photograph_id: int, fingerprint: str, resent: str) -> bool:
     """Give a photograph the file of its resent copy, if its own is not sound. Returns whether it did."""
     with store.read() as session:
         known = session.get(Photograph, photograph_id)

@@ -7,7 +7,7 @@ import time
 from screening.store.jobs import Claim
 
 
-class InHand:
+class ActiveJobs:
     """Claims, each with when its time limit started. With no limit, nothing is timed.
 
     Steps that share a process share one of these, since a process has only one timer, and a crash takes them all.
