@@ -13,7 +13,7 @@ import torch
 
 from screening.analysis.examination import examine
 from screening.analysis.networks import Networks
-from screening.analysis.quality import NotGradedError
+from screening.analysis.refusal import NotGradedError
 from screening.eye.measures import measure
 from screening.models.export import best_precision, export
 from screening.models.presets import NAMES
@@ -23,8 +23,6 @@ from screening.settings import load_settings
 from screening.training.manifest import read_manifests
 
 BATCHES = 1, 8, 32
-PASSES = (*NAMES, "inspector")
-"""What one photograph needs."""
 
 
 class Scripts:
@@ -52,7 +50,7 @@ class Scripts:
         times = []
         for _ in range(20):
             start = time.perf_counter()
-            for name in PASSES:
+            for name in NAMES:
                 self.run(name, pictures[name])
             times.append(time.perf_counter() - start)
         return batch / np.median(times)

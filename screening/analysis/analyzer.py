@@ -5,13 +5,14 @@ from dataclasses import replace
 from screening.analysis.calibration import read_calibration
 from screening.analysis.examination import examine
 from screening.analysis.networks import Networks
-from screening.analysis.quality import NotGradedError
+from screening.analysis.refusal import NotGradedError
 from screening.eye.assessment import Assessment
 from screening.eye.grades import grade_photograph
 from screening.eye.measures import measure
 from screening.eye.photograph import DecodedPhotograph
 from screening.eye.reasons import Code, because
-from screening.eye.terms import Eye, Grade
+from screening.eye.terms import Eye, Grade, Thresholds
+from screening.models.weights import model_version
 from screening.settings import Settings
 
 NAMES_THE_EYE = 0.5
@@ -26,31 +27,30 @@ class Analyzer:
         self._networks = Networks(settings)
         self._calibration = read_calibration(settings.weights)
         self._floors = settings.floors
-        chosen = {name: getattr(settings, name) for name in ("suspect_probability", "high_probability")}
-        self.thresholds = replace(
-            self._calibration.thresholds, **{name: value for name, value in chosen.items() if value is not None}
-        )
-        self.model_version = self._networks.version + ("" if settings.network == "fusion" else f"-{settings.network}")
+        self.thresholds, self.model_version = thresholds_of(settings), version_of(settings)
 
     def assess(self, photograph: DecodedPhotograph) -> Assessment:
         try:
-            evidence = examine(self._networks, photograph)
-            if not evidence.disagreement < self.thresholds.disagreement:
-                right_eye = 0 if evidence.upside_down else evidence.right_eye
-                raise NotGradedError(Code.UNCERTAIN_OUTLINES, right_eye=right_eye)
+            evidence = examine(self._networks, photograph, self.thresholds.disagreement)
         except NotGradedError as refusal:
             eye = photograph.eye or which_eye(None, refusal.right_eye)[0]
-            # Its file offered it as a colour fundus photograph, so a declined one leaves its eye unexamined.
-            unreadable = refusal.grade is Grade.DECLINED
-            return Assessment(refusal.grade, (refusal.reason,), self.model_version, eye, unreadable=unreadable)
+            return Assessment(
+                refusal.grade,
+                (because(refusal.code),),
+                self.model_version,
+                eye,
+                # Its file offered it as a colour fundus photograph, so a declined one leaves its eye unexamined.
+                unreadable=refusal.grade is Grade.DECLINED,
+                inverted=refusal.inverted,
+            )
         eye, in_doubt = which_eye(photograph.eye, evidence.right_eye, evidence.upside_down)
-        measures = measure(evidence.nerve_head, None if in_doubt else eye, photograph.spacing)
+        measures = measure(evidence.nerve_head, None if in_doubt else eye, photograph.spacing, evidence.inverted)
         probability = self._calibration.probability(evidence, measures)
-        verdict = grade_photograph(measures, probability, self.thresholds, self._floors)
-        doubts = [Code.EYE_IN_DOUBT] * in_doubt + [Code.UPSIDE_DOWN] * evidence.upside_down
+        verdict = grade_photograph(measures, probability, self.thresholds, self._floors, evidence.myopic)
+        notes = {Code.EYE_IN_DOUBT: in_doubt, Code.UPSIDE_DOWN: evidence.upside_down, Code.INVERTED: evidence.inverted}
         return Assessment(
             grade=verdict.grade,
-            reason_codes=(*verdict.reason_codes, *map(because, doubts)),
+            reason_codes=(*verdict.reason_codes, *(because(code) for code, applies in notes.items() if applies)),
             model_version=self.model_version,
             eye=eye,
             eye_in_doubt=in_doubt,
@@ -59,8 +59,21 @@ class Analyzer:
             intervals=self._calibration.intervals(evidence, measures) if len(self._networks.outliners) > 1 else None,
             glaucoma_probability=probability,
             expected_error=round(evidence.error, 4),
+            inverted=evidence.inverted,
             prevalence=self._calibration.prevalence,
         )
+
+
+def thresholds_of(settings: Settings) -> Thresholds:
+    """The calibration's thresholds, but for those that the settings give."""
+    chosen = {name: getattr(settings, name) for name in ("suspect_probability", "high_probability")}
+    given = {name: value for name, value in chosen.items() if value is not None}
+    return replace(read_calibration(settings.weights).thresholds, **given)
+
+
+def version_of(settings: Settings) -> str:
+    """The model version that assessments carry under these settings."""
+    return model_version(settings.weights) + ("" if settings.network == "fusion" else f"-{settings.network}")
 
 
 def which_eye(named: Eye | None, right_eye: float, upside_down: bool = False) -> tuple[Eye | None, bool]:

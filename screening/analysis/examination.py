@@ -1,36 +1,36 @@
 """What the networks see in a photograph, before any of it is turned into a risk."""
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from screening.analysis import quality
-from screening.analysis.fovea import fovea_above
-from screening.analysis.framing import frame
+from screening.analysis import colours, quality
 from screening.analysis.fusion import fuse
 from screening.analysis.networks import Networks
-from screening.analysis.quality import NotGradedError
+from screening.analysis.orientation import orient, right_eye
+from screening.analysis.refusal import NotGradedError
+from screening.analysis.searching import PLAINLY_FOUND, Look, search
 from screening.eye.outline import NerveHead
 from screening.eye.photograph import DecodedPhotograph
 from screening.eye.reasons import Code
-from screening.eye.terms import Eye
-from screening.photographs.window import REGION_IN_DISCS, Window, lit_field
+from screening.photographs.window import Window
 
-MIN_SCORE = 0.6
 REGION_TOLERANCE = 0.12
 UNSETTLED = 0.3
 """Shares of the region's side. Past the first, the disc is outlined again; past the second even then, it is refused."""
 
-UPSIDE_DOWN = 2.0
-"""The logit past which a picture is doubted: the inspector's and the fovea's together."""
+MYOPIC = 0.0
+"""The surveyor's logit past which an eye is taken to have pathological myopia."""
 
 
 @dataclass(frozen=True)
 class Evidence:
     """The outlines in the source's pixels, with `Fusion`'s figures and the networks' other answers.
 
-    `glaucoma` and `right_eye` are logits. `error` is the inspector's estimate, in the unit of
-    `disagreement`.
+    `glaucoma` and `right_eye` are logits. `error` is the inspector's estimate, in the unit of `disagreement`.
+    `inverted` means that the picture is upside down and was judged the right way up. `upside_down` means that it only
+    may be, and was measured as it came.
     """
 
     nerve_head: NerveHead
@@ -40,49 +40,65 @@ class Evidence:
     right_eye: float
     error: float = 0
     upside_down: bool = False
+    inverted: bool = False
+    myopic: bool = False
 
 
-def examine(networks: Networks, photograph: DecodedPhotograph) -> Evidence:
-    """Runs the networks, in three rounds. Raises `NotGradedError` for what cannot be judged."""
-    framed = frame(photograph)
-    pixels = framed.pixels
-    quality.check_picture(pixels)
-    field = Window.around(lit_field(pixels), 1)
-    (score, box), layout = networks.survey(pixels, field)
-    quality.check_layout(layout, disc_found=score >= MIN_SCORE)
-
-    fusion = fuse(networks.outline(pixels, field, located := Window.around(box)))
-    region = Window.around(fusion.nerve_head.disc.bounds) if fusion else located
-    seen, shapes = networks.judge(pixels, field, region, outline=_apart(region, located) > REGION_TOLERANCE)
-    fusion = fuse(shapes) or fusion
-    right_eye = (-1 if framed.mirrored else 1) * (seen.right_eye + _right_eye_by_place(region, field))
-    # A file's word for the eye, borne out by the picture, shows that the picture is upright.
-    upside_down = photograph.eye is not (Eye.RIGHT if right_eye > 0 else Eye.LEFT) and (
-        layout.upside_down + 2 * fovea_above(pixels, region, (right_eye > 0) != framed.mirrored) > UPSIDE_DOWN
-    )
+def examine(networks: Networks, photograph: DecodedPhotograph, most_disagreement: float = np.inf) -> Evidence:
+    """Run the networks, usually in three rounds. Raises `NotGradedError` for what cannot be judged."""
+    look = search(networks, photograph)
+    colours.check_picture(look)
+    quality.check_single(look)
+    look, other_way_up, doubted = orient(networks, photograph, look)
+    myopic = look.layout.myopic > MYOPIC
     try:
-        quality.check_disc(pixels, region)
+        evidence = _examine_disc(networks, look, myopic, most_disagreement)
+    except NotGradedError as refusal:
+        eye = 0 if doubted else refusal.right_eye
+        raise NotGradedError(quality.true_cause(refusal.code, look, myopic), eye, look.framed.inverted) from None
+    if other_way_up:
+        # The classifier looks hardest at the inferior rim, so a mistake about the way up must not lower the risk.
+        with suppress(NotGradedError):
+            glaucoma = _examine_disc(networks, other_way_up, myopic, most_disagreement).glaucoma
+            evidence = replace(evidence, glaucoma=max(evidence.glaucoma, glaucoma))
+    return replace(evidence, upside_down=doubted)
+
+
+def _examine_disc(networks: Networks, look: Look, myopic: bool, most_disagreement: float) -> Evidence:
+    if not look.found:
+        raise NotGradedError(Code.NO_DISC)
+    framed, pixels = look.framed, look.framed.pixels
+    fusion = fuse(networks.outline(pixels, look.field, located := Window.around(look.disc.box)))
+    region = Window.around(fusion.nerve_head.disc.bounds) if fusion else located
+    seen, shapes = networks.judge(pixels, look.field, region, outline=_apart(region, located) > REGION_TOLERANCE)
+    fusion = fuse(shapes) or fusion
+    eye = right_eye(look, region, seen)
+    try:
+        quality.check_disc(look, region)
         if fusion is None or not seen.disc > 0:
             raise NotGradedError(Code.NO_DISC)
-        quality.check_upright(layout)
-        quality.check_whole(pixels, fusion.nerve_head.disc)
-        quality.check_readable(seen)
-        if fusion.nerve_head.cup is None:
+        disc, cup = fusion.nerve_head.disc, fusion.nerve_head.cup
+        quality.check_upright(look.layout)
+        quality.check_whole(pixels, disc)
+        quality.check_readable(seen, myopic)
+        if cup is None:
             raise NotGradedError(Code.NO_CUP)
-        if _apart(Window.around(fusion.nerve_head.disc.bounds), region) > UNSETTLED:
+        if _apart(Window.around(disc.bounds), region) > UNSETTLED or not fusion.disagreement < most_disagreement:
             raise NotGradedError(Code.UNCERTAIN_OUTLINES)
     except NotGradedError as refusal:
-        upright = not upside_down and layout.sideways <= quality.SIDEWAYS
-        refusal.right_eye = right_eye if seen.disc > 0 and upright else 0
-        raise
+        if refusal.code is Code.BLURRED and look.disc.score < PLAINLY_FOUND and seen.is_the_disc < 0:
+            raise NotGradedError(Code.NO_DISC) from None  # Bare retina has no vessels on it either.
+        shows_the_eye = seen.disc > 0 and look.layout.sideways <= quality.SIDEWAYS
+        raise NotGradedError(refusal.code, eye if shows_the_eye else 0) from None
     return Evidence(
-        NerveHead(framed.in_source(fusion.nerve_head.disc), framed.in_source(fusion.nerve_head.cup)),
+        NerveHead(framed.in_source(disc), framed.in_source(cup)),
         fusion.disagreement,
         fusion.softness,
         seen.glaucoma,
-        right_eye,
+        eye,
         seen.error,
-        upside_down,
+        inverted=framed.inverted,
+        myopic=myopic,
     )
 
 
@@ -90,9 +106,3 @@ def _apart(one: Window, other: Window) -> float:
     """How far two regions differ in size or place, as a share of the other's side."""
     shift = np.abs(np.subtract(one.centre, other.centre)).max()
     return float(max(abs(one.side - other.side), 2 * shift) / other.side)
-
-
-def _right_eye_by_place(region: Window, field: Window) -> float:
-    """The logit of a right eye, whose disc lies some 2.5 diameters right of the macula in the field's middle."""
-    diameters = (region.centre[0] - field.centre[0]) / region.side * REGION_IN_DISCS
-    return float(np.interp(diameters, (-2, -0.7, 0.7, 2), (-4, 0, 0, 4)))

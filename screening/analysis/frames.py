@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from screening.eye.assessment import Assessment
@@ -22,15 +23,22 @@ def assess_file(
 
     Raises DeclinedError if the first cannot be.
     """
-    picture = prepare(read_photograph(source))
-    found, unread = assess(picture), []
+
+    def read(frame: int, reduce: bool = True) -> DecodedPhotograph:
+        return prepare(read_photograph(source, reduce=reduce, frame=frame))
+
+    def assess_frame(picture: DecodedPhotograph, frame: int) -> Assessment:
+        return assess(replace(picture, in_full=partial(read, frame, False)) if picture.reduction > 1 else picture)
+
+    picture = read(0)
+    found, unread = assess_frame(picture, 0), []
     for index in range(1, picture.frames):
         try:
-            other = prepare(read_photograph(source, frame=index))
+            other = read(index)
         except DeclinedError:
             unread.append(because(Code.FRAME_NOT_EXAMINED, frame=index + 1))
             continue
-        if severity(later := assess(other)) < severity(found):
+        if severity(later := assess_frame(other, index)) < severity(found):
             found, picture = replace(later, frame=index + 1), other
     if unread and found.grade is Grade.LOW:
         return Assessment(Grade.UNGRADABLE, tuple(unread), found.model_version, found.eye, frame=found.frame), picture

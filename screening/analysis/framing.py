@@ -6,11 +6,10 @@ from typing import Any
 import cv2
 import numpy as np
 
-from screening.analysis.quality import NotGradedError
-from screening.eye.outline import Outline
+from screening.analysis.refusal import NotGradedError
+from screening.eye.outline import Floats, Outline
 from screening.eye.photograph import DecodedPhotograph, Pixels
 from screening.eye.reasons import Code
-from screening.eye.terms import Grade
 
 NEARLY_SQUARE = 0.02
 SKETCH_SIDE = 256
@@ -24,24 +23,65 @@ PAGE_INK, SPARSE_PAGE_INK, SPARSE_PAGE_FIELD = 0.005, 0.0005, 0.3
 
 @dataclass(frozen=True, eq=False)
 class Framed:
-    """The pixels that the networks see. `scale` is how many of the source's each one spans, across and down."""
+    """The pixels that the networks see. A point of them lies at `origin + point * scale` in the source.
+
+    A negative scale means that the axis runs the other way.
+    """
 
     pixels: Pixels
-    scale: tuple[float, float]
-    mirrored: bool
+    scale: Floats
+    origin: Floats
+
+    @property
+    def inverted(self) -> bool:
+        """Whether the source's picture has been turned the other way up."""
+        return bool(self.scale[1] < 0)
+
+    @property
+    def mirrored(self) -> bool:
+        """Whether these pixels show the other eye than the source does, once that is the same way up."""
+        return bool(self.scale.prod() < 0)
 
     def in_source(self, outline: Outline) -> Outline:
-        points = outline.array[::-1] * (-1, 1) + (self.pixels.shape[1], 0) if self.mirrored else outline.array
-        return Outline.from_array(points * self.scale)
+        return Outline.from_array(self.origin + outline.array[:: -1 if self.mirrored else 1] * self.scale)
+
+    def turned(self) -> "Framed":
+        """The other way up. It is mirrored as well as turned, so its brighter half stays on the left."""
+        return self._flipped(axis=1)
+
+    def inside(self, patch: Floats) -> "Framed":
+        """Only what a convex outline encloses, on black."""
+        left, top, width, height = cv2.boundingRect(corners := patch.astype(np.int32))
+        part = self.pixels[top : top + height, left : left + width]
+        mask = cv2.fillConvexPoly(np.zeros(part.shape[:2], np.uint8), corners - (left, top), (1,))
+        return Framed(part * mask[..., None], self.scale, self.origin + (left, top) * self.scale).one_way_round()
+
+    def one_way_round(self) -> "Framed":
+        """The networks see every picture with its brighter half on the left, so a mirror image measures the same."""
+        rows = self.pixels[:: max(len(self.pixels) // 32, 1), :, 1]
+        half = rows.shape[1] // 2
+        return self._flipped(axis=0) if int(rows[:, -half:].sum()) > int(rows[:, :half].sum()) else self
+
+    def _flipped(self, axis: int) -> "Framed":
+        along = np.arange(2) == axis
+        origin = self.origin + along * self.scale * self.pixels.shape[1::-1]
+        pixels = cv2.flip(self.pixels, 1 - axis).astype(np.uint8, copy=False)
+        return Framed(pixels, np.where(along, -self.scale, self.scale), origin)
 
 
 def frame(photograph: DecodedPhotograph) -> Framed:
     """Raises `NotGradedError` for a printed page."""
     aspect = photograph.spacing.y / photograph.spacing.x if photograph.spacing else photograph.aspect
     pixels = _on_black(_squared(photograph.pixels, aspect))
-    down, across = photograph.reduction * np.divide(photograph.pixels.shape[:2], pixels.shape[:2])
-    mirrored = _brighter_on_the_right(pixels)
-    return Framed(cv2.flip(pixels, 1).astype(np.uint8, copy=False) if mirrored else pixels, (across, down), mirrored)
+    scale = photograph.reduction * np.divide(photograph.pixels.shape[1::-1], pixels.shape[1::-1])
+    return Framed(pixels, scale, np.zeros(2)).one_way_round()
+
+
+def sketch_of(pixels: Pixels) -> Any:
+    """The picture at a size that shows its layout and no detail."""
+    shrink = min(SKETCH_SIDE / max(pixels.shape[:2]), 1)
+    size = [max(round(side * shrink), 1) for side in pixels.shape[1::-1]]
+    return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
 
 
 def _squared(pixels: Pixels, aspect: float) -> Pixels:
@@ -52,25 +92,17 @@ def _squared(pixels: Pixels, aspect: float) -> Pixels:
     return cv2.resize(pixels, size, interpolation=cv2.INTER_CUBIC).astype(np.uint8, copy=False)
 
 
-def _brighter_on_the_right(pixels: Pixels) -> bool:
-    """The networks see every picture with its brighter half on the left, so a mirror image measures the same."""
-    rows = pixels[:: max(len(pixels) // 32, 1), :, 1]
-    half = rows.shape[1] // 2
-    return int(rows[:, -half:].sum()) > int(rows[:, :half].sum())
-
-
 def _on_black(pixels: Pixels) -> Pixels:
     """Blackens a white or coloured surround, with whatever is printed on it."""
     if (paper := _surround_colour(pixels)) is None:
         return pixels
     height, width = pixels.shape[:2]
-    shrink = min(SKETCH_SIDE / max(height, width), 1)
-    sketch = cv2.resize(pixels, (round(width * shrink), round(height * shrink)), interpolation=cv2.INTER_AREA)
+    sketch = sketch_of(pixels)
     ink = np.abs(sketch - paper).max(2)
     fields = _fields((ink > SAME_COLOUR).view(np.uint8), sketch)
     printed = float((ink * (ink > SAME_COLOUR))[cv2.dilate(fields, np.ones((7, 7))) == 0].sum()) / 255 / ink.size
     if printed > (PAGE_INK if fields.mean() > SPARSE_PAGE_FIELD else SPARSE_PAGE_INK):
-        raise NotGradedError(Code.PAGE, Grade.DECLINED)
+        raise NotGradedError(Code.PAGE)
     if not fields.any():
         return pixels
     # The field's own edge is blended with the surround, so a little of it goes too.

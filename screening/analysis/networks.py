@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from screening.eye.photograph import Pixels
-from screening.models.presets import TYPICAL_ERROR, Name, Outputs
+from screening.models.presets import TYPICAL_ERROR, Layout, Name, Outputs
 from screening.models.runner import Runner, open_runner
 from screening.models.weights import model_version, read_sizes, weights_file
 from screening.photographs.window import Box, Window
@@ -20,14 +20,6 @@ View = tuple[Name, Window]
 class Sighting(NamedTuple):
     score: float
     box: Box
-
-
-class Layout(NamedTuple):
-    """The inspector's logits for the whole field."""
-
-    sideways: float
-    upside_down: float
-    several: float
 
 
 class Impression(NamedTuple):
@@ -55,16 +47,16 @@ class Shapes:
 class Networks:
     def __init__(self, settings: Settings, runner: Runner | None = None) -> None:
         self.outliners: list[Name] = ["mapnet", "red-rcnn"] if settings.network == "fusion" else [settings.network]
-        names: list[Name] = ["locator", *self.outliners, "classifier", "inspector"]
+        names: list[Name] = ["surveyor", "locator", *self.outliners, "classifier", "inspector"]
         self.version = model_version(settings.weights)
         self._sizes = {name: read_sizes(weights_file(settings.weights, name), name) for name in names}
         self._runner = runner or open_runner(settings, names, self.version)
 
     def survey(self, pixels: Pixels, field: Window) -> tuple[Sighting, Layout]:
         """Find the disc, and see how the picture is laid out."""
-        (score, box), (inspected,) = self.run(pixels, [("locator", field), ("inspector", field)])
+        (score, box), (surveyed,) = self.run(pixels, [("locator", field), ("surveyor", field)])
         sighting = Sighting(score.item(), field.to_photograph(box.tolist(), self._sizes["locator"].pixels))
-        return sighting, Layout(*inspected.tolist()[3:])
+        return sighting, Layout(*surveyed.tolist())
 
     def outline(self, pixels: Pixels, field: Window, region: Window) -> list[Shapes]:
         views = self._outlining(field, region)
@@ -75,7 +67,7 @@ class Networks:
         views = self._outlining(field, region) if outline else []
         (classified,), (inspected,), *maps = self.run(pixels, [("classifier", region), ("inspector", region), *views])
         glaucoma, right_eye, disc, _ = classified.tolist()
-        is_the_disc, readable, error = inspected.tolist()[:3]
+        is_the_disc, readable, error = inspected.tolist()
         error = TYPICAL_ERROR * float(np.exp(error))
         return Impression(glaucoma, right_eye, disc, is_the_disc, readable, error), _as_shapes(maps, views)
 
@@ -85,7 +77,12 @@ class Networks:
     def run(self, pixels: Pixels, views: Sequence[View]) -> list[Outputs]:
         """Show each network its window. They go together, which on Triton is one round trip."""
         cut = cache(lambda window, side: window.cut(pixels, side))
-        return self._runner([(name, cut(window, self._sizes[name].pixels)) for name, window in views])
+
+        def picture(name: Name, window: Window) -> Pixels:
+            side = self._sizes[name].pixels
+            return window.sketch(pixels, side) if name in ("surveyor", "locator") else cut(window, side)
+
+        return self._runner([(name, picture(name, window)) for name, window in views])
 
 
 def _as_shapes(outputs: Sequence[Outputs], views: Sequence[View]) -> list[Shapes]:

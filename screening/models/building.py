@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from safetensors.torch import load_file, save
+import torch
+from safetensors.torch import save
 
 from screening.models.classifier import Classifier
 from screening.models.inspector import Inspector
@@ -13,9 +14,11 @@ from screening.models.mapnet import MapNet
 from screening.models.network import Network
 from screening.models.presets import Name, Sizes
 from screening.models.rcnn import Locator, RedRcnn
-from screening.models.weights import read_sizes
+from screening.models.surveyor import Surveyor
+from screening.models.weights import read_sizes, read_tensors
 
 CLASSES: dict[Name, Callable[[Any, bool], Network]] = {
+    "surveyor": Surveyor,
     "locator": Locator,
     "mapnet": MapNet,
     "red-rcnn": RedRcnn,
@@ -31,7 +34,7 @@ def build(name: Name, sizes: Sizes, pretrained: bool = False) -> Network:
 
 def load(name: Name, path: Path) -> Network:
     network = build(name, read_sizes(path, name))
-    network.load_state_dict(load_file(path))
+    network.load_state_dict({key: torch.tensor(values) for key, values in read_tensors(path, name).items()})
     return network.eval()
 
 

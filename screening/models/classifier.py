@@ -1,5 +1,7 @@
 """The network that looks at the disc as a whole."""
 
+from dataclasses import replace
+
 import torch
 from torch import Tensor, nn
 
@@ -11,6 +13,8 @@ class Classifier(Network):
     """Judges the region around a disc, with one encoder or as the mean of two."""
 
     sizes: ClassifierSizes
+    backbone: Branches
+    ignores_blue = True
 
     def __init__(self, sizes: ClassifierSizes, pretrained: bool = False) -> None:
         super().__init__(sizes)
@@ -21,6 +25,13 @@ class Classifier(Network):
             nn.Sequential(nn.LayerNorm(width), nn.Dropout(0.2), nn.Linear(width, 4)) for _, (width,) in encoders
         )
 
+    def last_branch(self) -> "Classifier":
+        """Copy the last encoder and its head, as a classifier of their own."""
+        alone = Classifier(replace(self.sizes, encoder=self.sizes.second or self.sizes.encoder, second=None))
+        alone.backbone[0].load_state_dict(self.backbone[-1].state_dict())
+        alone.heads[0].load_state_dict(self.heads[-1].state_dict())
+        return alone
+
     def opinions(self, pictures: Tensor) -> Tensor:
         """Each encoder's outputs, along the first axis."""
         levels = self.features(pictures)
@@ -28,8 +39,4 @@ class Classifier(Network):
 
     def forward(self, pictures: Tensor) -> Tensor:
         """Logits of glaucoma, of a right eye and of there being a disc; then a CDR, which only guides training."""
-        if not self.sizes.mirrored:
-            return self.opinions(pictures).mean(0)
-        both = self.opinions(torch.cat([pictures, pictures.flip(2)])).mean(0)
-        straight, mirrored = torch.unflatten(both, 0, (2, -1)).unbind()
-        return (straight + torch.cat([mirrored[:, :1], -mirrored[:, 1:2], mirrored[:, 2:]], 1)) / 2
+        return self.opinions(pictures).mean(0)

@@ -35,7 +35,7 @@ class EmbeddedRunner:
 
 def _load(name: Name, weights: Path) -> InferenceSession:
     """Fill a network's graph with its weights, in float32. The graph asks for each tensor as a file of its own."""
-    tensors = read_tensors(weights)
+    tensors = read_tensors(weights, name)
     values = [tensor.astype(np.float32).ravel() for tensor in tensors.values()]
     options = SessionOptions()
     options.add_external_initializers_from_files_in_memory(list(tensors), values, [each.nbytes for each in values])

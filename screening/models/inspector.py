@@ -7,7 +7,7 @@ from screening.models.presets import Sizes
 
 
 class Inspector(Network):
-    """Looks twice: at the region that was outlined as the disc, and at the camera's whole field."""
+    """Looks at the region that was outlined as the disc."""
 
     least_deviation = 12
     """Faint pictures stay faint, since that is what it must notice."""
@@ -15,14 +15,10 @@ class Inspector(Network):
     def __init__(self, sizes: Sizes, pretrained: bool = False) -> None:
         super().__init__(sizes)
         self.backbone, (width,) = encoder(sizes.encoder, sizes.stages, pretrained)
-        self.head = nn.Sequential(nn.LayerNorm(width), nn.Dropout(0.1), nn.Linear(width, 6))
+        self.head = nn.Sequential(nn.LayerNorm(width), nn.Dropout(0.1), nn.Linear(width, 3))
 
     def forward(self, pictures: Tensor) -> Tensor:
-        """Three answers for a region, and then three for a field.
-
-        For a region: logits that it is centred on a disc and that the rim can be read, and the logarithm of the
-        outlines' expected error. For a field: logits that it lies sideways, is upside down, or holds several eyes.
-        """
+        """Logits that it is centred on a disc and that the rim can be read; then the outlines' expected error."""
         (level,) = self.features(pictures)
         outputs: Tensor = self.head(level.mean((2, 3)))
         return outputs

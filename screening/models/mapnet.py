@@ -47,6 +47,8 @@ class Extractors(nn.Module):
 
 
 class MapNet(Network):
+    ignores_blue = True
+
     def __init__(self, sizes: MapNetSizes, pretrained: bool = False) -> None:
         super().__init__(sizes)
         branches = 1 if sizes.shared else 2

@@ -17,6 +17,8 @@ class Network(nn.Module):
 
     backbone: nn.Module
     least_deviation = 2
+    ignores_blue = False
+    """Whether training leaves the network no weights for blue, of which some cameras record almost none."""
 
     def __init__(self, sizes: Sizes) -> None:
         super().__init__()

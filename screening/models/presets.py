@@ -1,14 +1,14 @@
 """The networks' sizes: as shipped, and as published. A weights file carries its own."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-Name = Literal["locator", "mapnet", "red-rcnn", "classifier", "inspector"]
-NAMES: tuple[Name, ...] = ("locator", "mapnet", "red-rcnn", "classifier", "inspector")
+Name = Literal["surveyor", "locator", "mapnet", "red-rcnn", "classifier", "inspector"]
+NAMES: tuple[Name, ...] = ("surveyor", "locator", "mapnet", "red-rcnn", "classifier", "inspector")
 
 Outputs = list["NDArray[np.float32]"]
 """What a network gives for one picture."""
@@ -17,6 +17,16 @@ TYPICAL_ERROR = 0.1
 """The inspector gives the outlines' error as the logarithm of its ratio to this."""
 
 Skip = Literal["T1", "T2", "T3"]
+
+
+class Layout(NamedTuple):
+    """The surveyor's logits. `several` is for a collage, and `myopic` for pathological myopia."""
+
+    fundus: float
+    several: float
+    sideways: float
+    upside_down: float
+    myopic: float
 
 
 @dataclass(frozen=True)
@@ -58,13 +68,13 @@ class RcnnSizes(Sizes):
 
 @dataclass(frozen=True, kw_only=True)
 class ClassifierSizes(Sizes):
-    """`second` is another encoder to average with. With `mirrored`, the mirror image is judged too."""
+    """`second` is another encoder to average with."""
 
     second: str | None = None
-    mirrored: bool = False
 
 
 SIZES_OF: dict[Name, type[Sizes]] = {
+    "surveyor": Sizes,
     "locator": RcnnSizes,
     "mapnet": MapNetSizes,
     "red-rcnn": RcnnSizes,
@@ -75,6 +85,7 @@ SIZES_OF: dict[Name, type[Sizes]] = {
 MOBILENET_3, MOBILENET_4 = "mobilenetv3_large_100.ra_in1k", "mobilenetv4_conv_small.e2400_r224_in1k"
 
 SHIPPED: dict[Name, Sizes] = {
+    "surveyor": Sizes(MOBILENET_4, (-1,), 192, whole_photograph=True),
     "locator": RcnnSizes(
         MOBILENET_4, (2, 3), 224, whole_photograph=True, width=32, anchors=((18, 26, 38), (56, 90, 144)),
         ratios=(1.0,), proposals=8, box_width=64, mask_width=16, mask_pixels=28, skip=None, threshold=0.5,
@@ -86,11 +97,12 @@ SHIPPED: dict[Name, Sizes] = {
         MOBILENET_4, (1, 2, 3), 160, width=32, anchors=((24,), (48,), (80,)), ratios=(1.0,), proposals=6,
         box_width=64, mask_width=32, mask_pixels=56, skip="T3", threshold=0.5,
     ),
-    "classifier": ClassifierSizes("convnext_atto.d2_in1k", (-1,), 160, second=MOBILENET_3),
+    "classifier": ClassifierSizes(MOBILENET_3, (-1,), 160),
     "inspector": Sizes(MOBILENET_4, (-1,), 128),
 }  # fmt: skip
 
 PAPER: dict[Name, Sizes] = {
+    "surveyor": SHIPPED["surveyor"],
     "locator": RcnnSizes(
         "resnet101", (1, 2, 3, 4), 1200, whole_photograph=True, width=256, anchors=((128,), (192,), (256,), (512,)),
         ratios=(0.5, 1.0, 2.0), proposals=32, box_width=1024, mask_width=256, mask_pixels=28, skip=None, threshold=0.5,
@@ -102,7 +114,7 @@ PAPER: dict[Name, Sizes] = {
         "resnet101", (1, 2, 3, 4), 1024, whole_photograph=True, width=256, anchors=((32,), (64,), (128,), (256,)),
         ratios=(0.5, 1.0, 2.0), proposals=32, box_width=1024, mask_width=256, mask_pixels=32, skip="T3", threshold=0.9,
     ),
-    "classifier": SHIPPED["classifier"],
+    "classifier": ClassifierSizes("convnext_atto.d2_in1k", (-1,), 160, second=MOBILENET_3),
     "inspector": SHIPPED["inspector"],
 }  # fmt: skip
 

@@ -35,25 +35,29 @@ def weights_file(folder: Path | None, name: Name) -> Path:
 
 def read_sizes(path: Path, name: Name) -> Sizes:
     with _opened(path) as file:
-        return msgspec.json.decode(_sizes_text(file), type=SIZES_OF[name])
+        return msgspec.json.decode((file.metadata() or {}).get("sizes", ""), type=SIZES_OF[name])
 
 
-def read_tensors(path: Path) -> dict[str, "np.ndarray"]:
+def read_tensors(path: Path, name: Name) -> dict[str, "np.ndarray"]:
+    """Read weights that any release wrote, in the form that today's network has."""
     with _opened(path) as file:
-        return {key: file.get_tensor(key) for key in file.offset_keys()}
+        tensors = {key: file.get_tensor(key) for key in file.offset_keys()}
+    if name == "inspector":
+        # Release 0.2.0's had three more outputs, for what the surveyor now judges.
+        tensors |= {key: tensors[key][:3] for key in ("head.2.weight", "head.2.bias") if key in tensors}
+    return tensors
 
 
 def graph_name(weights: Path, name: Name) -> str:
     """The file name of the ONNX graph that these weights fill. It follows from their sizes alone."""
-    with _opened(weights) as file:
-        return f"{name}-{hashlib.sha256(_sizes_text(file).encode()).hexdigest()[:8]}.onnx.gz"
+    return f"{name}-{hashlib.sha256(msgspec.json.encode(read_sizes(weights, name))).hexdigest()[:8]}.onnx.gz"
 
 
 def read_graph(weights: Path, name: Name) -> bytes:
-    """The ONNX graph from beside these weights, or else the shipped one of the same sizes."""
+    """The shipped ONNX graph for weights of these sizes, or else the one beside them."""
     file_name = graph_name(weights, name)
     cure = f"Install the 'training' extra on any machine, and run `screening convert {weights.parent}` there."
-    for path in (weights.with_name(file_name), SHIPPED / file_name):
+    for path in (SHIPPED / file_name, weights.with_name(file_name)):
         try:
             if graph := gzip.decompress(path.read_bytes()):
                 return graph
@@ -72,11 +76,6 @@ def _opened(path: Path) -> Iterator[Any]:
             yield file
     except (SafetensorError, msgspec.DecodeError) as error:
         raise ScreeningError(f"{path} is damaged, or was not written by `screening train`: {error}.") from error
-
-
-def _sizes_text(file: Any) -> str:
-    text: str = (file.metadata() or {}).get("sizes", "")
-    return text
 
 
 def digest(path: Path) -> str:

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 from screening.eye.photograph import Pixels
 
+NO_BLUE_CHANCE = 0.15
+
 
 @dataclass(frozen=True)
 class Framing:
@@ -58,6 +60,13 @@ def recoloured(picture: Pixels, rng: Generator, strength: float, hazy: bool = Tr
     gamma = np.exp(rng.normal(0, 0.22 * strength) + rng.normal(0, 0.08 * strength, 3))
     curve = np.clip(255 * gain * np.linspace(0, 1, 256)[:, None] ** gamma, 0, 255).round().astype(np.uint8)
     return as_pixels(cv2.LUT(as_pixels(light), curve[None]))
+
+
+def without_blue(picture: Pixels, rng: Generator) -> Pixels:
+    """Sometimes empty the blue channel, or nearly, as some cameras do."""
+    if rng.random() > NO_BLUE_CHANCE:
+        return picture
+    return as_pixels(cv2.transform(picture, np.diag([1, 1, max(rng.uniform(-0.1, 0.1), 0)])))
 
 
 def degraded(picture: Pixels, rng: Generator, strength: float) -> Pixels:
@@ -114,7 +123,7 @@ def reframed(region: Pixels, rng: Generator, close_up: bool = False) -> Pixels:
 
 
 def as_pixels(values: NDArray[Any]) -> Pixels:
-    return np.asarray(values.clip(0, 255), np.uint8)
+    return values if values.dtype == np.uint8 else np.asarray(values.clip(0, 255), np.uint8)
 
 
 def smooth(coarse: NDArray[Any], side: int) -> NDArray[Any]:

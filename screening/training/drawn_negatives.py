@@ -8,11 +8,11 @@ import numpy as np
 from numpy.random import Generator
 
 from screening.eye.photograph import Pixels
-from screening.training.augment import as_pixels
+from screening.training.augment import as_pixels, smooth
 
 
 def drawn_negative(side: int, rng: Generator) -> Pixels:
-    draw = (_leaves, _leaves, _outer_eye, _document, _glow)[rng.integers(5)]
+    draw = (_leaves, _leaves, _outer_eye, _document, _glow, _texture)[rng.integers(6)]
     picture = draw(side, rng)
     shading = cv2.resize(
         rng.normal(1, 0.12, (*2 * [rng.integers(2, 40)], 1)), (side, side), None, 0, 0, cv2.INTER_CUBIC
@@ -42,6 +42,15 @@ def _leaves(side: int, rng: Generator) -> Pixels:
         else:
             cv2.line(picture, at, _point(side, rng), colour, int(rng.integers(1, 4)))
     return picture
+
+
+def _texture(side: int, rng: Generator) -> Pixels:
+    """Blotches of several sizes, as of foliage, cloth or a sensor's noise."""
+    sizes = rng.integers(4, side, rng.integers(1, 4))
+    blotches = sum(
+        smooth(rng.normal(0, 45, (size, size, 1)) + rng.normal(0, 15, (size, size, 3)), side) for size in sizes
+    )
+    return as_pixels(np.add(blotches, _colour(rng, rng.random() < 0.6)))
 
 
 def _outer_eye(side: int, rng: Generator) -> Pixels:

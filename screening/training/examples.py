@@ -1,9 +1,10 @@
 """Training examples: labelled photographs kept small in memory, drawn at random and augmented."""
 
+from abc import ABC, abstractmethod
 from collections import Counter
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -15,12 +16,13 @@ from screening.eye.photograph import Pixels
 from screening.eye.terms import Eye
 from screening.models.presets import Name, Sizes
 from screening.photographs.window import REGION_IN_DISCS, Window
-from screening.training.augment import Framing, atrophied, degraded, recoloured, reframed
+from screening.training.augment import Framing, atrophied, degraded, recoloured, reframed, without_blue
 from screening.training.drawn_negatives import drawn_negative
 from screening.training.losses import Batch
 from screening.training.manifest import Manifest, Quality, Row
 from screening.training.views import SURROUND_IN_DISCS, Views, read_views
 
+UNKNOWN = float("nan")
 CACHE_BYTES = 4 << 30
 NO_DISC_CHANCE = {"locator": 0.08, "classifier": 0.04}
 ATROPHY_CHANCE = {"locator": 0.25, "mapnet": 0.1, "red-rcnn": 0.1}
@@ -35,30 +37,20 @@ class Example:
     known: tuple[bool, bool]
     labels: tuple[float, ...]
 
+    @classmethod
+    def unmasked(cls, picture: Pixels, labels: tuple[float, ...]) -> Self:
+        return cls(picture, np.zeros((1, 1, 2), np.uint8), (False, False), labels)
 
-class Examples:
-    """Each manifest gets its share of the draws. For the classifier, each diagnosis gets half of a manifest's."""
 
-    def __init__(self, name: Name, sizes: Sizes, manifests: list[Manifest], shares: list[float] | None = None) -> None:
-        self.name, self.sizes = name, sizes
-        self.rows: list[Row] = []
-        chances: list[float] = []
-        usable = (None, Quality.READABLE, *[Quality.DOUBTFUL] * (name == "classifier"))
-        for index, manifest in enumerate(manifests):
-            rows = [row for row in manifest.rows if row.masks and row.quality in usable]
-            groups = [row.glaucoma if name == "classifier" else None for row in rows]
-            counts = Counter(groups)
-            if len(counts) == 3:
-                counts[None] = len(rows)
-            weights = np.array([1 / counts[group] for group in groups])
-            chances += list(weights / weights.sum() * (shares[index] if shares else len(rows) ** 0.5))
-            self.rows += rows
-        if not self.rows:
-            raise ScreeningError(
-                "No row of the 'train' split has masks. Training needs the disc's place: `screening label` adds it."
-            )
-        self.chances = np.array(chances) / sum(chances)
-        self.views = lru_cache(CACHE_BYTES // (25 * sizes.pixels**2))(self._read)
+class Source(ABC):
+    """Draws examples from `rows`, each by its chance. `views` keeps what has been read of a row."""
+
+    rows: list[Row]
+    chances: np.ndarray
+    views: Any
+
+    @abstractmethod
+    def draw(self, rng: Generator) -> Example: ...
 
     def prepare(self) -> None:
         """Fill the caches, so that processes forked after this share them."""
@@ -76,6 +68,31 @@ class Examples:
 
     def row(self, rng: Generator) -> Row:
         return self.rows[rng.choice(len(self.rows), p=self.chances)]
+
+
+class Examples(Source):
+    """Each manifest gets its share of the draws. For the classifier, each diagnosis gets half of a manifest's."""
+
+    def __init__(self, name: Name, sizes: Sizes, manifests: list[Manifest], shares: list[float] | None = None) -> None:
+        self.name, self.sizes = name, sizes
+        self.rows = []
+        chances: list[float] = []
+        usable = (None, Quality.READABLE, *[Quality.DOUBTFUL] * (name == "classifier"))
+        for index, manifest in enumerate(manifests):
+            rows = [row for row in manifest.rows if row.masks and row.quality in usable]
+            groups = [row.glaucoma if name == "classifier" else None for row in rows]
+            counts = Counter(groups)
+            if len(counts) == 3:
+                counts[None] = len(rows)
+            weights = np.array([1 / counts[group] for group in groups])
+            chances += list(weights / weights.sum() * (shares[index] if shares else len(rows) ** 0.5))
+            self.rows += rows
+        if not self.rows:
+            raise ScreeningError(
+                "No row of the 'train' split has masks. Training needs the disc's place: `screening label` adds it."
+            )
+        self.chances = np.array(chances) / sum(chances)
+        self.views = lru_cache(CACHE_BYTES // (25 * sizes.pixels**2))(self._read)
 
     def draw(self, rng: Generator) -> Example:
         row = self.row(rng)
@@ -95,6 +112,8 @@ class Examples:
             1.0,
             views.vertical_cdr if row.has_cup else np.nan,
         )
+        if self.name == "locator":  # The others ignore blue.
+            picture = without_blue(picture, rng)
         if views.whole is None:
             picture = reframed(picture, rng, views.close_up and self.name == "classifier")
         return Example(picture, masks, (True, row.has_cup), labels)

@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 import cv2
 import numpy as np
 import torch
+from torch import Tensor
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from torch.utils.data import DataLoader
 from tqdm import tqdm
@@ -17,9 +18,10 @@ from tqdm import tqdm
 from screening.cores import usable_cores
 from screening.errors import ScreeningError
 from screening.models.building import store
+from screening.models.hardware import has_bfloat16
 from screening.models.network import Network
-from screening.training.examples import Examples
-from screening.training.losses import Batch, loss
+from screening.training.examples import Source
+from screening.training.losses import Batch, distillation_loss, loss
 
 CHECKPOINT_EVERY = 200
 AVERAGE_EVERY = 8
@@ -40,14 +42,24 @@ class Schedule:
         return self.rate * min(20 * progress, 1) * (0.51 + 0.49 * math.cos(math.pi * progress))
 
 
-def fit(network: Network, examples: Examples, schedule: Schedule, out: Path) -> None:
-    """Writes the running average of the weights to `out`, and resumes from the checkpoint beside it."""
+def fit(network: Network, examples: Source, schedule: Schedule, out: Path, teacher: Network | None = None) -> None:
+    """Write the running average of the weights to `out`, and resume from the checkpoint beside it.
+
+    With a `teacher`, the network learns to give that one's outputs.
+    """
     device = "cuda" if torch.cuda.is_available() else "cpu"
     network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+    if teacher:
+        teacher.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        teacher.backbone.to(torch.bfloat16 if has_bfloat16(device) else torch.float32)
+    if network.ignores_blue:
+        _ignore_blue(network)
     optimizer = torch.optim.AdamW(network.parameters(), weight_decay=0.05, fused=True)
     decay = max(1 - AVERAGE_EVERY / (0.06 * schedule.steps), 0)
     blend = get_ema_multi_avg_fn(decay)  # type: ignore[no-untyped-call]
     average = AveragedModel(network, multi_avg_fn=blend, use_buffers=True)
+    if device == "cpu":
+        _keep_depthwise_in_float32(network)
     parts: Parts = {"network": network, "optimizer": optimizer, "average": average}
     checkpoint = out.with_suffix(".checkpoint")
     recipe = repr((asdict(schedule), network.sizes, len(examples.rows)))
@@ -59,7 +71,8 @@ def fit(network: Network, examples: Examples, schedule: Schedule, out: Path) -> 
             torch.manual_seed(schedule.seed * schedule.steps + step)
             for group in optimizer.param_groups:
                 group["lr"] = schedule.rate_at(step)
-            error = loss(network, batch, step / schedule.steps)
+            share = step / schedule.steps
+            error = distillation_loss(network, teacher, batch) if teacher else loss(network, batch, share)
             optimizer.zero_grad()
             error.backward()  # type: ignore[no-untyped-call]
             size = torch.nn.utils.clip_grad_norm_(network.parameters(), 5.0, foreach=True)
@@ -78,7 +91,32 @@ def fit(network: Network, examples: Examples, schedule: Schedule, out: Path) -> 
                 partial.replace(checkpoint)
 
 
-def _batches(examples: Examples, schedule: Schedule, start: int, device: str) -> Iterator[Batch]:
+def _ignore_blue(network: Network) -> None:
+    """Move the first layers' weights for blue onto green, which is most like it, and let them learn no others."""
+    for layer in network.backbone.modules():
+        if isinstance(layer, torch.nn.Conv2d) and layer.in_channels == 3:
+            red_and_green = layer.weight.new_tensor([1, 1, 0]).view(3, 1, 1)
+            layer.weight.data[:, 1] += layer.weight.data[:, 2]
+            layer.weight.data *= red_and_green
+            layer.weight.register_hook(red_and_green.mul)  # type: ignore[no-untyped-call]
+
+
+def _keep_depthwise_in_float32(network: Network) -> None:
+    """On a CPU, the gradient of a depthwise convolution takes up to fifty times as long in bfloat16."""
+
+    def in_float32(convolve: Callable[[Tensor], Tensor]) -> Callable[..., Tensor]:
+        def forward(maps: Tensor) -> Tensor:
+            with torch.autocast("cpu", enabled=False):
+                return convolve(maps.float()).to(maps.dtype)
+
+        return forward
+
+    for layer in network.modules():
+        if isinstance(layer, torch.nn.Conv2d) and layer.groups > 1:
+            layer.forward = in_float32(layer.forward)  # type: ignore[method-assign]
+
+
+def _batches(examples: Source, schedule: Schedule, start: int, device: str) -> Iterator[Batch]:
     """Each step's batch follows from the seed alone. For a GPU, the other cores draw them ahead."""
 
     def draw(step: int) -> Batch:

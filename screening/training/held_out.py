@@ -10,7 +10,7 @@ import msgspec
 
 from screening.analysis.examination import Evidence, examine
 from screening.analysis.networks import Networks
-from screening.analysis.quality import NotGradedError
+from screening.analysis.refusal import NotGradedError
 from screening.batch.assessing import in_order
 from screening.eye.measures import Measures, measure
 from screening.eye.terms import Eye
@@ -65,7 +65,7 @@ def _cases(networks: Networks, source: str, rows: Iterable[Row]) -> Iterator[Cas
             return None
         outlined = row.split == "val" and row.has_cup and row.has_experts_masks
         experts = ratios(majority(read_masks(row, photograph.width, photograph.height))) if outlined else None
-        measures = measure(evidence.nerve_head, None, photograph.spacing)
+        measures = measure(evidence.nerve_head, None, photograph.spacing, evidence.inverted)
         return Case(source, row.glaucoma, evidence, measures, experts, row.patient, row.eye)
 
     return filter(None, in_order(case, rows))

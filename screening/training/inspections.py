@@ -1,4 +1,4 @@
-"""The inspector's training examples: discs that can and cannot be read, false discs, and whole fields."""
+"""The inspector's training examples: discs that can and cannot be read, and false discs."""
 
 from collections.abc import Callable
 from functools import cache
@@ -12,10 +12,10 @@ from screening.analysis.networks import Networks
 from screening.batch.assessing import in_order
 from screening.eye.photograph import Pixels
 from screening.models.presets import TYPICAL_ERROR, Sizes
-from screening.photographs.window import REGION_IN_DISCS, Window, lit_field
-from screening.training.augment import Framing, as_pixels, atrophied, degraded, recoloured, reframed
+from screening.photographs.window import REGION_IN_DISCS, Window
+from screening.training.augment import Framing, as_pixels, atrophied, degraded, recoloured, reframed, without_blue
 from screening.training.drawn_negatives import drawn_negative
-from screening.training.examples import Example, Examples
+from screening.training.examples import UNKNOWN, Example, Examples
 from screening.training.manifest import Manifest, Quality, Row
 from screening.training.spoiling import outline_error, spoilt
 from screening.training.views import SURROUND_IN_DISCS, Views, read_views
@@ -26,9 +26,8 @@ SPOILT_PICTURES = 5000
 READABLE_ERROR, UNREADABLE_ERROR = 0.06, 0.14
 """Between the two, a spoilt disc is not said to be either."""
 
-UNKNOWN = float("nan")
 Labelled = tuple[Pixels, dict[str, float]]
-OUTPUTS = ("disc", "readable", "error", "sideways", "upside_down", "several")
+OUTPUTS = ("disc", "readable", "error")
 
 
 class Inspections(Examples):
@@ -53,13 +52,10 @@ class Inspections(Examples):
             self._spoilt_disc: 0.2,
             self._judged_disc: 0.2 * bool(self._judged),
             self._false_disc: 0.15,
-            self._one_field: 0.24,
-            self._several_fields: 0.05,
         }
         chances = np.array(list(kinds.values()))
         picture, known = list(kinds)[rng.choice(len(kinds), p=chances / chances.sum())](rng)
-        labels = tuple(known.get(name, UNKNOWN) for name in OUTPUTS)
-        return Example(picture, np.zeros((1, 1, 2), np.uint8), (False, False), labels)
+        return Example.unmasked(without_blue(picture, rng), tuple(known.get(name, UNKNOWN) for name in OUTPUTS))
 
     def _read(self, row: Row) -> Views:
         return read_views(row, round(1.7 * self.sizes.pixels), round(2.5 * self.sizes.pixels))
@@ -127,48 +123,6 @@ class Inspections(Examples):
             size *= np.exp(rng.normal(0, 0.25))
         framing = Framing(tuple(centre), REGION_IN_DISCS * size, rng.random() < 0.5, rng.normal(0, 9))
         return reframed(degraded(recoloured(framing.cut(whole, side), rng, 1), rng, 0.5), rng), {"disc": 0}
-
-    def _one_field(self, rng: Generator) -> Labelled:
-        picture, turn = self._field(rng), rng.choice(3, p=(0.45, 0.35, 0.2))
-        picture = (picture, picture[::-1], picture.transpose(1, 0, 2)[:: rng.choice((1, -1))])[turn]
-        known = {"sideways": turn == 2, "upside_down": UNKNOWN if turn == 2 else turn == 1, "several": 0}
-        return self._as_seen(np.ascontiguousarray(picture), rng), known
-
-    def _several_fields(self, rng: Generator) -> Labelled:
-        rows, columns = ((1, 2), (1, 2), (1, 2), (2, 1), (2, 1), (2, 2), (1, 3), (2, 3))[rng.integers(8)]
-        tiles, alike = [self._field(rng)], rng.random() < 0.4
-        for _ in range(rows * columns - 1):
-            tiles.append(tiles[0][:, ::-1] if alike else self._field(rng))
-        gap = 0 if rng.random() < 0.4 else rng.integers(self.sizes.pixels // 2)
-        height, width = np.max([tile.shape[:2] for tile in tiles], 0) + gap
-        sheet = np.zeros((rows * height, columns * width, 3), np.uint8)
-        for index, tile in enumerate(tiles[: 3 if rng.random() < 0.2 else None]):
-            scale = rng.uniform(0.45, 1) if index and rng.random() < 0.2 else 1
-            small = cv2.resize(tile, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
-            sheet[index // columns * height :, index % columns * width :][: len(small), : small.shape[1]] = small
-        return self._as_seen(sheet, rng), {"several": 1}
-
-    def _field(self, rng: Generator) -> Pixels:
-        """An upright photograph, whole or cropped anyhow around its disc."""
-        views, side = self.views(self.row(rng)), self.sizes.pixels
-        assert views.whole is not None
-        if rng.random() < 0.1:
-            return self._region(views.surround[..., :3], rng)
-        middle = len(views.whole) / 2
-        framing = Framing(
-            (middle, middle), 2 * middle, rng.random() < 0.5, rng.normal(0, 2), np.exp(rng.normal(0, 0.04))
-        )
-        picture = framing.cut(views.whole, 3 * side // 2)
-        left, top, width, height = cv2.boundingRect(picture[..., 3].copy())
-        room = np.array([left, top, len(picture) - left - width, len(picture) - top - height])
-        cuts = (room * rng.uniform(0, 0.8, 4) * (rng.random(4) < 0.6) * (rng.random() < 0.35)).astype(int)
-        picture = as_pixels(picture[cuts[1] : len(picture) - cuts[3], cuts[0] : len(picture) - cuts[2], :3])
-        left, top, right, bottom = map(int, lit_field(picture))
-        return picture[top:bottom, left:right]
-
-    def _as_seen(self, picture: Pixels, rng: Generator) -> Pixels:
-        field = Window.around(lit_field(picture), rng.uniform(0.97, 1.05)).cut(picture, self.sizes.pixels)
-        return degraded(recoloured(field, rng, 0.8), rng, 0.3)
 
     def _region(self, surround: Pixels, rng: Generator) -> Pixels:
         disc = len(surround) / SURROUND_IN_DISCS

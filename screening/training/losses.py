@@ -11,8 +11,10 @@ from screening.models.classifier import Classifier
 from screening.models.mapnet import MapNet
 from screening.models.network import Network
 from screening.models.rcnn import ANCHOR_UNITS, PROPOSAL_UNITS, MaskRcnn, numbered, offsets_between, with_margin
+from screening.models.surveyor import Surveyor
 
 NEAR_PROPOSALS = 4
+DISTILLATION_WEIGHTS = (1, 0.25, 0.25, 0.5)
 LABEL_SMOOTHING = 0.05
 TYPICAL_CDR, CDR_SPREAD = 0.55, 0.15
 """The classifier gives a CDR as so many spreads from the typical one."""
@@ -35,9 +37,19 @@ def loss(network: Network, batch: Batch, progress: float) -> Tensor:
     wanted = batch.labels.nan_to_num()
     if isinstance(network, Classifier):
         errors = torch.stack([_classifier_errors(each, wanted) for each in network.opinions(batch.pictures)]).mean(0)
+    elif isinstance(network, Surveyor):
+        errors = _entropy(network(batch.pictures), wanted)
     else:
         errors = _inspector_errors(network(batch.pictures), wanted)
     return (errors * ~batch.labels.isnan()).mean(0).sum()
+
+
+def distillation_loss(network: Network, teacher: Network, batch: Batch) -> Tensor:
+    """How far a classifier's outputs lie from its teacher's on the same pictures. The labels play no part."""
+    with torch.no_grad():
+        wanted = teacher(batch.pictures)
+    errors = functional.smooth_l1_loss(network(batch.pictures), wanted, reduction="none").mean(0)
+    return errors @ errors.new_tensor(DISTILLATION_WEIGHTS)
 
 
 def falling_alpha(progress: float) -> float:
@@ -149,6 +161,9 @@ def _classifier_errors(outputs: Tensor, labels: Tensor) -> Tensor:
 
 def _inspector_errors(outputs: Tensor, labels: Tensor) -> Tensor:
     """Every output is a logit but the third, the outlines' error."""
-    entropy = functional.binary_cross_entropy_with_logits(outputs, labels + 0.004 * (0.5 - labels), reduction="none")
     distance = functional.smooth_l1_loss(outputs, labels, beta=0.5, reduction="none")
-    return torch.cat([entropy[:, :2], distance[:, 2:3], entropy[:, 3:]], 1)
+    return torch.cat([_entropy(outputs, labels)[:, :2], distance[:, 2:]], 1)
+
+
+def _entropy(logits: Tensor, labels: Tensor) -> Tensor:
+    return functional.binary_cross_entropy_with_logits(logits, labels + 0.004 * (0.5 - labels), reduction="none")

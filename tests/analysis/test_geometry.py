@@ -1,9 +1,12 @@
 import numpy as np
 import pytest
 
+from screening.analysis.framing import frame
 from screening.analysis.fusion import LOST, fuse
 from screening.analysis.networks import Shapes
 from screening.eye.measures import measure
+from screening.eye.outline import Outline
+from screening.eye.photograph import DecodedPhotograph
 from screening.photographs.window import Window, lit_field
 
 WINDOW = Window(100, 40, 320)
@@ -94,3 +97,32 @@ def test_the_lit_field_leaves_out_the_surround_and_a_caption():
     pixels[100:700, 340:940] = 120
     pixels[20:50, 20:200] = 255
     assert lit_field(pixels) == pytest.approx((340, 100, 940, 700), abs=10)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_sketch_shows_the_same_window_as_a_cut(seed):
+    rng = np.random.default_rng(seed)
+    spot = np.rint(255 * ellipse(300, 300, 60, 60, side=600)).astype(np.uint8)
+    side = rng.uniform(200, 900)
+    window = Window(*(300 - side / 2 + rng.uniform(-20, 20, 2)), side)
+    sketch = window.sketch(spot, 96)
+    y, x = (np.average(place + 0.5, weights=sketch) for place in np.indices(sketch.shape))
+    assert window.to_photograph((x, y, x, y), 96)[:2] == pytest.approx((300, 300), abs=0.1)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_point_keeps_its_place_in_the_source_through_any_crops_and_turns(seed):
+    rng = np.random.default_rng(seed)
+    pixels = rng.integers(0, 200, (90, 120, 3), np.uint8)
+    x, y = rng.integers(40, 50, 2)
+    pixels[y, x] = 255
+    framed, turns = frame(DecodedPhotograph(pixels, 240, 180, reduction=2)), rng.random(3) < 0.5
+    for turn, radius in zip(turns, (70, 44, 24), strict=True):
+        spot = np.argwhere(framed.pixels[..., 0] == 255)[0, ::-1]
+        patch = Outline.ellipse(spot + rng.uniform(-3, 3, 2), radius, radius).array
+        framed = framed.inside(patch).turned() if turn else framed.inside(patch)
+    spot = np.argwhere(framed.pixels[..., 0] == 255)[0, ::-1]
+    assert framed.in_source(Outline.ellipse(spot + 0.5, 4, 4)).centroid == pytest.approx(
+        (2 * x + 1, 2 * y + 1), abs=0.01
+    )
+    assert framed.inverted == turns.sum() % 2

@@ -1,7 +1,7 @@
 """The embedded runner: torch's outputs without torch, from one copy of the weights, and with nothing sent anywhere."""
 
+import gzip
 import os
-import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -46,6 +46,10 @@ FIRST_RELEASE = {
         '"second":"convnext_atto.d2_in1k"}'
     ),
 }
+SECOND_RELEASE = (
+    '{"encoder":"convnext_atto.d2_in1k","stages":[-1],"pixels":160,"whole_photograph":false,'
+    '"second":"mobilenetv3_large_100.ra_in1k","mirrored":false}'
+)
 
 
 def runner_of(name, weights=None):
@@ -95,6 +99,36 @@ def test_a_network_that_was_fine_tuned_with_the_first_release_still_serves(name,
     assert_agree(runner_of(name, tmp_path), name, load(name, path))
 
 
+def test_a_classifier_that_was_fine_tuned_with_the_second_release_still_serves(tmp_path):
+    """Its sizes name `mirrored`, which no release ever set and which is gone."""
+    import msgspec
+    import torch
+    from safetensors.torch import save_file
+
+    from screening.models.building import build, load
+
+    torch.manual_seed(0)
+    network = build("classifier", msgspec.json.decode(SECOND_RELEASE, type=presets.ClassifierSizes))
+    save_file(network.half().state_dict(), path := tmp_path / "classifier.safetensors", {"sizes": SECOND_RELEASE})
+    assert_agree(runner_of("classifier", tmp_path), "classifier", load("classifier", path))
+
+
+def test_an_inspector_of_the_second_release_keeps_its_answers_for_the_disc(tmp_path):
+    """It had six outputs, and a graph for them beside it."""
+    from safetensors import safe_open
+    from safetensors.numpy import load_file, save_file
+
+    from screening.models.building import load
+
+    tensors = load_file(shipped := weights_file(None, "inspector"))
+    tensors |= {key: np.concatenate([tensors[key][:3], -tensors[key][:3]]) for key in ("head.2.weight", "head.2.bias")}
+    with safe_open(shipped, "numpy") as file:
+        save_file(tensors, path := tmp_path / "inspector.safetensors", file.metadata())
+    (tmp_path / graph_name(path, "inspector")).write_bytes(gzip.compress(b"a graph with six outputs"))
+    assert_agree(runner_of("inspector", tmp_path), "inspector", load("inspector", shipped))
+    assert_agree(runner_of("inspector"), "inspector", load("inspector", path))
+
+
 def test_fine_tuned_weights_need_no_graph_of_their_own(tmp_path):
     from screening.models.building import load, store
 
@@ -121,10 +155,11 @@ def test_weights_of_other_sizes_name_the_command_that_makes_them_run(tmp_path):
 
 @pytest.mark.parametrize("damage", [lambda data: b"", lambda data: data[:-9], lambda data: data[:900] + data[901:]])
 def test_a_damaged_graph_is_refused(tmp_path, damage):
-    weights = weights_file(None, "locator")
-    shutil.copy(weights, tmp_path)
-    graph = graph_name(weights, "locator")
-    (tmp_path / graph).write_bytes(damage((SHIPPED / graph).read_bytes()))
+    from screening.models.building import build, store
+
+    store(build("locator", replace(presets.SHIPPED["locator"], width=16)), weights := tmp_path / "locator.safetensors")
+    graph, sound = graph_name(weights, "locator"), SHIPPED / graph_name(weights_file(None, "locator"), "locator")
+    (tmp_path / graph).write_bytes(damage(sound.read_bytes()))
     with pytest.raises(ScreeningError, match=f"{graph} is damaged"):
         runner_of("locator", tmp_path)
 

@@ -56,6 +56,15 @@ def test_a_gpus_torchscript_names_no_device(name, tmp_path):
     assert '"cpu"' not in str(torch.jit.load(tmp_path / "model.pt").inlined_graph)
 
 
+def test_torchscript_in_bfloat16_outlines_nearly_as_float32_does(labelled_set, tmp_path):
+    network = building.load("mapnet", weights := weights_file(None, "mapnet"))
+    pictures = Examples("mapnet", network.sizes, read_manifests([labelled_set])).batch(2, np.random.default_rng(0))[0]
+    export("mapnet", weights, "cpu", "bfloat16", tmp_path / "model.pt")
+    with torch.no_grad():
+        areas = [each(pictures).sum((2, 3)) for each in (torch.jit.load(tmp_path / "model.pt"), network)]
+    torch.testing.assert_close(*areas, atol=0, rtol=0.03)
+
+
 def test_the_skip_types_are_three_different_networks_with_the_same_layers():
     features, outputs = torch.randn(2, 8, 16, 16), []
     for skip in ("T1", "T2", "T3"):

@@ -8,6 +8,7 @@ from PIL import Image
 from safetensors.numpy import load_file
 
 from screening.cli import main
+from screening.models import presets
 from screening.models.weights import model_version
 from screening.training import fitting
 from screening.training.manifest import read_manifest
@@ -107,6 +108,30 @@ def test_the_inspector_trains_on_judged_photographs_and_its_weights_serve(tmp_pa
     run("train", tmp_path / "labelled", *train, "--out", tmp_path / "own")
     result = run("evaluate", manifest, "--json", SCREENING_WEIGHTS=str(tmp_path / "own"))
     assert json.loads(result.stdout)["sets"]["set"]["figures"]["not_graded"]["value"] == pytest.approx(1 / 3, abs=1e-3)
+
+
+def test_the_surveyor_trains_on_photographs_without_masks_and_its_weights_serve(tmp_path):
+    manifest = write_set(tmp_path / "set", 2)
+    manifest.write_text("image,myopia\n0.jpg,pathological\n1.jpg,none\n")
+    train = ("--network", "surveyor", "--fine-tune", "--steps", 1, "--batch", 48, "--rate", 1e-6)
+    run("train", manifest, *train, "--out", tmp_path / "own")
+    result = run("analyze", manifest.parent / "0.jpg", "--json", SCREENING_WEIGHTS=str(tmp_path / "own"))
+    assert json.loads(result.stdout)["model_version"] == model_version(tmp_path / "own") != model_version(None)
+
+
+def test_a_classifier_of_two_encoders_is_distilled_into_one_that_ignores_blue(labelled_set, tmp_path):
+    import torch
+
+    from screening.models.building import load
+
+    train = ("train", labelled_set, "--network", "classifier", "--steps", 2, "--batch", 2, "--out")
+    run(*train, tmp_path / "two", "--preset", "paper", "--random")
+    run(*train, tmp_path / "one", "--distil", SCREENING_WEIGHTS=str(tmp_path / "two"))
+    student = load("classifier", tmp_path / "one/classifier.safetensors")
+    assert student.sizes == presets.SHIPPED["classifier"]
+    picture = torch.randint(20, 255, (1, 160, 160, 3), dtype=torch.uint8)
+    assert torch.equal(student(picture), student(picture * torch.tensor([1, 1, 0], dtype=torch.uint8)))
+    assert "classifier alone" in run("train", labelled_set, "--distil", "--out", tmp_path, code=2).output
 
 
 def test_labelling_marks_its_masks_and_leaves_out_what_has_no_disc(tmp_path):
