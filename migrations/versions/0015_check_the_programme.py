@@ -17,6 +17,7 @@ INDEXES = {
     "by_camera": ("month", *NEEDED),
     "by_reader": ("month", "reader", *NEEDED),
     "by_patient": ("month", "age", "sex", "ethnic_group", *NEEDED),
+    "for_accuracy": ("site", "camera", "stratum", "diseased", "age", "sex", "ethnic_group", "month", "reader"),
     "for_thresholds": ("site", "camera", "model_version"),
 }
 

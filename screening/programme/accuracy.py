@@ -10,12 +10,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sqlalchemy import func, select
+from sqlalchemy import and_, func, select
 from sqlalchemy.orm import Session
 
 from screening.programme.estimates import Estimate
 from screening.programme.figures import Breakdown, Conditions, Key, columns_of, in_order
-from screening.store.quality_tables import ProgrammeStudy, Stratum
+from screening.store.quality_tables import FOR_ACCURACY, ProgrammeStudy, Stratum
 
 # With fewer, an interval covers most of what is possible, and a sample with no miss in it says little.
 FEWEST_DISEASED, FEWEST_SAMPLED = 30, 100
@@ -46,12 +46,15 @@ class Accuracy:
 
 def accuracy(session: Session, by: Breakdown, conditions: Conditions) -> tuple[Accuracy, dict[Key, Accuracy]]:
     """Return the estimates over the patients who meet the conditions: in all, and for each group."""
-    names = [getattr(ProgrammeStudy, name) for name in columns_of(by)]
-    cell = ProgrammeStudy.site, ProgrammeStudy.stratum, ProgrammeStudy.diseased
-    counts = select(*cell, func.count(), *names).where(*conditions, ProgrammeStudy.stratum.is_not(None))
+    indexed = [getattr(ProgrammeStudy, name) for name in dict.fromkeys((*FOR_ACCURACY, by))]
+    # Studies are first counted in the order of an index. IS TRUE keeps SQLite off those that begin with the month.
+    kept = and_(*conditions, ProgrammeStudy.stratum.is_not(None)).is_(True)
+    cells = select(*indexed, func.count().label("patients")).where(kept).group_by(*indexed).subquery().c
+    names, cell = [cells[name] for name in columns_of(by)], (cells.site, cells.stratum, cells.diseased)
+    counts = select(*cell, func.sum(cells.patients), *names)
     groups: dict[Key, Counter[Any]] = defaultdict(Counter)
     for site, stratum, diseased, count, *key in session.execute(counts.group_by(*dict.fromkeys([*names, *cell]))):
-        groups[tuple(key)][site, stratum, diseased] = count
+        groups[tuple(key)][site, stratum, diseased] = int(count)
     return estimate(sum(groups.values(), Counter())), {key: estimate(groups[key]) for key in in_order(groups)}
 
 

@@ -24,9 +24,10 @@ class Stratum(StrEnum):
 Small = Annotated[int, mapped_column(Integer, default=0)]
 SmallIfAny = Annotated[int | None, mapped_column(Integer)]
 
-# The figures are summed in the order of one of three indexes, each of which holds every column that is needed.
+# The figures are summed in the order of an index that holds every column which they need.
 BY_CAMERA, BY_READER = ("month", "site", "camera"), ("month", "reader")
 BY_PATIENT = ("month", "age", "sex", "ethnic_group")
+FOR_ACCURACY = ("site", "camera", "stratum", "diseased", "age", "sex", "ethnic_group")
 _NEEDED = (
     *("site", "camera", "reader", "patients", "ungradable", "photographs", "unusable_photographs", "agreed"),
     *("referred", "first_referred", "glaucoma", "minutes_to_read", "days_to_be_seen", "agreed_twice"),
@@ -44,6 +45,7 @@ class ProgrammeStudy(Table):
         Index("ix_programme_studies_by_camera", *dict.fromkeys((*BY_CAMERA, *_NEEDED))),
         Index("ix_programme_studies_by_reader", *dict.fromkeys((*BY_READER, *_NEEDED))),
         Index("ix_programme_studies_by_patient", *dict.fromkeys((*BY_PATIENT, *_NEEDED))),
+        Index("ix_programme_studies_for_accuracy", *FOR_ACCURACY, "month", "reader"),
         Index("ix_programme_studies_for_thresholds", "site", "camera", "model_version"),
     )
 
