@@ -76,6 +76,7 @@ SIGNALS = {
         "Check the camera's export: it should send each colour photograph by itself, upright and at full size.",
         *(Code.TOO_SMALL, Code.GREY, Code.SWAPPED_COLOURS, Code.MISSING_COLOUR, Code.SIDEWAYS),
         *(Code.SEVERAL_EYES, Code.PAGE, Code.FILE_DECLINED, Code.FRAME_NOT_EXAMINED),
+        *(Code.TINTED, Code.NOT_A_FUNDUS),
     ),
     "cdr": _measure("Median vertical CDR", attrgetter("cdr"), _READ_SOME, "{:.2f}".format),
     "risk": _measure("Median risk", attrgetter("risk"), _READ_SOME, "{:.1%}".format),

@@ -3,8 +3,7 @@
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from screening.analysis.calibration import read_calibration
-from screening.models.weights import model_version
+from screening.analysis.analyzer import thresholds_of, version_of
 from screening.settings import Settings
 from screening.store import audit
 from screening.store.database import Store, lock_names
@@ -20,12 +19,11 @@ def weights_in_use(session: Session) -> WeightsInUse | None:
 
 def weights_of(settings: Settings) -> WeightsInUse:
     """Describe the weights that these settings name, without loading the networks."""
-    thresholds = read_calibration(settings.weights).thresholds
+    thresholds = thresholds_of(settings)
     return WeightsInUse(
-        model_version=model_version(settings.weights)
-        + ("" if settings.network == "fusion" else f"-{settings.network}"),
-        suspect_probability=settings.suspect_probability or thresholds.suspect_probability,
-        high_probability=settings.high_probability or thresholds.high_probability,
+        model_version=version_of(settings),
+        suspect_probability=thresholds.suspect_probability,
+        high_probability=thresholds.high_probability,
     )
 
 

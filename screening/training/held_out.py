@@ -66,6 +66,6 @@ def _cases(networks: Networks, source: str, rows: Iterable[Row]) -> Iterator[Cas
         outlined = row.split == "val" and row.has_cup and row.has_experts_masks
         experts = ratios(majority(read_masks(row, photograph.width, photograph.height))) if outlined else None
         measures = measure(evidence.nerve_head, None, photograph.spacing, evidence.inverted)
-        return Case(source, row.glaucoma, evidence, measures, experts, row.patient, row.eye)
+        return Case(source, row.glaucoma, evidence, measures, experts, row.study, row.eye)
 
     return filter(None, in_order(case, rows))
