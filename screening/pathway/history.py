@@ -131,6 +131,14 @@ class Arrangement:
             return self.outcome_on is not None and self.outcome_on < visit.day
         return self.recorded_at is not None and self.recorded_at < visit.arrived_at
 
+    def predates(self, visit: Visit) -> bool:
+        """Return whether its outcome is from a day before a visit, so that it cannot answer that visit.
+
+        An outcome is often recorded weeks late, and a newer visit may have joined the referral meanwhile.
+        """
+        first_day = min(visit.day, visit.arrived_at.astimezone().date())
+        return visit.id != self.visit_id and self.outcome_on is not None and self.outcome_on < first_day
+
     @property
     def booked(self) -> bool:
         """Whether it has a booking that was neither kept nor missed."""
@@ -172,7 +180,8 @@ class History:
 
     def served_by(self, arrangement: Arrangement) -> list[Visit]:
         """List the visits that a follow-up answers, oldest first."""
-        return [visit for visit in self.visits if visit.id in (arrangement.visit_id, *arrangement.serves)]
+        named = (visit for visit in self.visits if visit.id in (arrangement.visit_id, *arrangement.serves))
+        return [visit for visit in named if not arrangement.predates(visit)]
 
 
 def visit_order(visit_id: int, taken_at: datetime, *, undated: bool) -> tuple[bool, datetime, int]:

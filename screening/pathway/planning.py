@@ -159,6 +159,8 @@ def _needs_of_visits(history: History, policy: Policy) -> Iterator[Need]:
 
 def _answers(finished: Arrangement, visit: Visit, opinion: Opinion, step: Recommendation) -> bool:
     """Return whether a finished follow-up did what a signature asks, or the hospital has seen the patient since."""
+    if finished.predates(visit):
+        return False
     if finished.seen and finished.outcome_on and opinion.asked_on < finished.outcome_on:
         return True
     if finished.action is Action.REFER and step == RETAKE and finished.outcome_on:  # The referral took its place.

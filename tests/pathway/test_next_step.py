@@ -7,6 +7,7 @@ import pytest
 from screening.errors import ScreeningError
 from screening.pathway.letters.wording import long_date
 from screening.patients.correcting import merge, unmerge
+from screening.store.tables import Study
 from screening.store.terms import today
 from tests.support.care import ANN, BEN, api, arrange, decide, follow_ups, pages_of, refiled, visit
 from tests.support.dicom import two_eyes
@@ -226,3 +227,16 @@ def test_the_two_letters_of_a_referral_are_owed_apart_and_a_long_note_runs_on(cl
     (patient,) = letters(desk, listing="refer")
     assert "referred you urgently" in patient
     assert "has had their letter" in letters(desk, listing="refer")
+
+
+@pytest.mark.parametrize("outcome", ["no-glaucoma", "glaucoma"])
+def test_an_outcome_that_is_recorded_late_does_not_answer_a_visit_since(clinic, desk, outcome):
+    first = referred(clinic)
+    with clinic.store.write() as session:
+        session.get_one(Study, first).received_at -= timedelta(365)
+    decide(clinic, visit(clinic, "high"), examination={"right": {"pressure": 48, "tonometry": "applanation"}})
+    assert steps(desk) == [("refer", "emergency")]
+    arrange(clinic, 1, outcome=outcome, outcome_on=today() - timedelta(300))
+    clinic.drain()
+    assert (steps(desk), status(desk)) == ([("refer", "emergency")], "referred")
+    assert [(each["id"], each["serves"]) for each in listed(desk, "refer")] == [(2, [2])]
