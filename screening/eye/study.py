@@ -98,13 +98,15 @@ def grade_study(
     known = circumstances or Circumstances()
     meant = {i: found for i, found in enumerate(assessments) if found.meant_as_photograph}
     eyes = _grade_eyes(meant)
-    if not meant:
+    examined = list(known.examination.criteria())
+    # A patient who was examined came to be screened. A cloudy cornea can give both a high pressure and no fundus.
+    if not meant and not examined:
         causes = dict.fromkeys(reason for found in assessments for reason in found.reason_codes)
         return StudyVerdict(Grade.DECLINED, (because(Code.NO_PHOTOGRAPH), *causes), tuple(eyes))
 
     cdrs = {eye: cdr for eye, (_, cdr) in comparable_cdrs(assessments).items()}
     asymmetry = as_shown(abs(cdrs[Eye.RIGHT] - cdrs[Eye.LEFT])) if len(cdrs) == len(Eye) else None
-    changed, examined = list(changes(cdrs, known.earlier, floors.cdr_rise)), list(known.examination.criteria())
+    changed = list(changes(cdrs, known.earlier, floors.cdr_rise))
     criteria = [criterion for eye in eyes for criterion in _eye_criteria(eye, known.only_eye)]
     if asymmetry is not None and asymmetry >= floors.asymmetry:
         criteria.append((Grade.SUSPECT, because(Code.ASYMMETRY, difference=asymmetry)))

@@ -122,6 +122,6 @@ def _mark_outdated(loaded: Loaded) -> Iterator[int]:
     """Have each study graded again whose circumstances are no longer those that it was graded under."""
     for study_id, known in circumstances_of_each(loaded.history).items():
         study = loaded.studies[study_id]
-        if study.screened and not study.due_at and known != study.circumstances:
+        if study.grade and not study.due_at and known != study.circumstances:
             study.due_at = now()
             yield study_id

@@ -1,6 +1,7 @@
 import hl7
 import pytest
 
+from screening.eye.assessment import Assessment
 from screening.eye.clinical import Examination, EyeExamination, OtherFinding, Tonometry
 from screening.eye.study import Circumstances, grade_study
 from screening.eye.terms import Floors
@@ -120,3 +121,19 @@ def test_what_was_recorded_of_the_wrong_patient_goes_with_their_photographs(clin
     assert [len(each.other_findings) for each in clinic.study(study_id).examination.eyes.values()] == [0, 1]
     assert "15 mmHg" in clinic.act(withdraw, 2)
     assert clinic.study(study_id).examination == Examination()
+
+
+@pytest.mark.parametrize("declined", ["by the networks", "on arrival"])
+def test_an_emergency_pressure_is_referred_though_no_picture_shows_a_fundus(clinic, site, pacs, declined):
+    header = {"ImageType": ["ORIGINAL", "PRIMARY", "", "FA"]} if declined == "on arrival" else {}
+    study_id = visit(clinic, lambda picture: Assessment.declined("It is not a fundus.", picture.eye), **header)
+    assert clinic.study(study_id).state == "declined"
+    api(site, "camera", "photographer").put(f"/api/visits/{study_id}/examination", json=pressure(60))
+    clinic.drain()
+    (listed,) = api(site).get("/api/studies").json()["studies"]
+    assert (listed["id"], listed["alert"]) == (study_id, "Emergency: pressure 60 mmHg")
+    decide(clinic, study_id)
+    clinic.drain()
+    assert [(each.action, each.urgency) for each in clinic.study(study_id).follow_ups] == [("refer", "emergency")]
+    assert "60 mmHg" in " ".join(each.value for each in newest_report(pacs).iterall() if each.VR == "UT")
+    assert "60 mmHg" in pages_of(api(site).post("/api/letters", json={"follow_ups": [1]}).content)[0]
