@@ -90,7 +90,7 @@ def _expired(before: datetime) -> ColumnElement[bool]:
     pending = exists().where(Delivery.study_id == Study.id, IS_PENDING) | exists().where(Job.study_id == Study.id)
     unsettled = SecondReading.state.in_([ReadingState.WAITING, ReadingState.DISPUTED])
     to_read_again = exists().where(SecondReading.study_id == Study.id, unsettled)
-    return read & has_pixels & _at_rest_since(before) & ~pending & ~to_read_again
+    return read & has_pixels & _at_rest_since(before) & ~pending & ~to_read_again & Study.second_look.is_(None)
 
 
 def _at_rest_since(before: datetime) -> ColumnElement[bool]:

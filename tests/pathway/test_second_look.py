@@ -3,6 +3,7 @@
 import pytest
 
 from screening.errors import StaleError
+from screening.operations.retention import tidy
 from screening.operations.retry import rerun
 from tests.support.assessments import assess_as, assessment
 from tests.support.care import api, decide, follow_ups, visit
@@ -84,3 +85,16 @@ def test_a_graver_second_reading_is_on_the_worklist_until_a_third_reader_signs(c
     assert third.get("/api/second-readings/disagreements").json()[0]["first_grade"] == "suspect"
     sign(third, grade="high", note="A notch.")
     assert worklist(site) == [(other, "")]
+
+
+def test_a_study_keeps_its_pixels_until_a_reader_has_looked_again(clinic):
+    study_id = visit(clinic, "low")
+    decide(clinic, study_id)
+    run_again(clinic, study_id, assess_as("high"))
+    clinic.configure(retention_days=0)
+    tidy(clinic.store)
+    assert [each.has_pixels for each in clinic.study(study_id).photographs] == [True, True]
+    decide(clinic, study_id, grade="high", note="The new outlines are right.")
+    clinic.drain()
+    tidy(clinic.store)
+    assert [each.has_pixels for each in clinic.study(study_id).photographs] == [False, False]
