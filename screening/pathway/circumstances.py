@@ -7,7 +7,6 @@ from screening.eye.progression import EarlierCdr, baselines
 from screening.eye.study import Circumstances, Diagnosis
 from screening.eye.terms import Eye
 from screening.pathway.history import Arrangement, History, Visit
-from screening.store.terms import FollowUpOutcome
 
 
 def circumstances_of_each(history: History) -> dict[int, Circumstances]:
@@ -35,17 +34,17 @@ def only_eye_at(history: History, visit: Visit) -> Eye | None:
 
 
 def last_hospital_finding(arrangements: Iterable[Arrangement]) -> Arrangement | None:
-    """Find the referral whose outcome is the hospital's last word. Finding another disease does not undo glaucoma."""
+    """Find the referral whose outcome says whether the patient now has glaucoma."""
     current: Arrangement | None = None
     for each in sorted((each for each in arrangements if each.seen), key=lambda each: (each.outcome_on, each.id)):
-        if not (each.outcome is FollowUpOutcome.OTHER_DISEASE and is_under_care(current)):
+        if each.outcome and each.outcome.replaces(current.outcome if current else None):
             current = each
     return current
 
 
 def is_under_care(finding: Arrangement | None) -> bool:
     """Return whether the hospital keeps a patient in whom it found this."""
-    return finding is not None and finding.outcome in (FollowUpOutcome.GLAUCOMA, FollowUpOutcome.SUSPECT)
+    return finding is not None and finding.outcome is not None and finding.outcome.keeps_under_care
 
 
 def diagnosis_of(finding: Arrangement | None) -> Diagnosis | None:

@@ -3,8 +3,8 @@
 The export, the estimates, the threshold page and the comparison of weights all take their answer from `references`.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from enum import StrEnum
 from typing import Literal
@@ -59,8 +59,20 @@ class ReferenceStandard:
 
 def references(visits: Sequence[Opinions]) -> list[ReferenceStandard | None]:
     """Return the reference for each of a patient's visits, which come oldest first, or None where it is unknown."""
+    visits = list(_with_lasting_findings(visits))
     found = [(visit.day, BY_OUTCOME[visit.outcome]) for visit in visits if visit.outcome and visit.outcome.seen]
     return [_reference(visit, found) for visit in visits]
+
+
+def _with_lasting_findings(visits: Sequence[Opinions]) -> Iterator[Opinions]:
+    """Give a visit the hospital's earlier finding, if its own does not replace that one."""
+    finding: FollowUpOutcome | None = None
+    for visit in visits:
+        if visit.outcome and visit.outcome.seen:
+            finding = visit.outcome if visit.outcome.replaces(finding) else finding
+            yield replace(visit, outcome=finding)
+        else:
+            yield visit
 
 
 def _reference(visit: Opinions, found: Sequence[tuple[date, DiseaseStatus]]) -> ReferenceStandard | None:

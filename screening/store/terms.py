@@ -86,6 +86,15 @@ class FollowUpOutcome(StrEnum):
         return self not in (self.DID_NOT_ATTEND, self.DECLINED, self.CANCELLED)
 
     @property
+    def keeps_under_care(self) -> bool:
+        """Whether the hospital goes on following a patient in whom it found this."""
+        return self in (self.GLAUCOMA, self.SUSPECT)
+
+    def replaces(self, earlier: "FollowUpOutcome | None") -> bool:
+        """Return whether this finding takes the place of an earlier one. Another disease does not undo glaucoma."""
+        return not (self is FollowUpOutcome.OTHER_DISEASE and earlier is not None and earlier.keeps_under_care)
+
+    @property
     def label(self) -> str:
         return "glaucoma suspect" if self is FollowUpOutcome.SUSPECT else self.replace("-", " ")
 

@@ -41,3 +41,8 @@ def test_glaucoma_holds_from_the_year_before_it_was_found_and_no_earlier_visit_i
 def test_a_discharge_holds_for_a_year_and_overrules_an_earlier_suspicion():
     visits = (0, "suspect", "suspect"), (700, "high", "no-glaucoma"), (900, "suspect"), (1500, "high")
     assert said(*visits) == ["suspect by hospital", *["no-glaucoma by hospital"] * 2, "glaucoma by reader"]
+
+
+def test_finding_another_disease_does_not_undo_glaucoma():
+    visits = (0, "high", "glaucoma"), (700, "high", "other-disease"), (900, "low")
+    assert said(*visits) == ["glaucoma by hospital"] * 3
