@@ -10,6 +10,7 @@ from sqlalchemy.orm import Mapped, Session, mapped_column
 from screening.dicom.header import Details
 from screening.settings import ResultKind
 from screening.store.columns import Flag, Json, Table, Words
+from screening.store.search import folded_id
 
 
 class KnownDestination(Table):
@@ -63,15 +64,18 @@ class Erased(Table):
 
     @staticmethod
     def digests_of(study_uids: Iterable[str], patients: Iterable[Details]) -> set[str]:
-        """A birth date tells apart two people under one ID. Where either side lacks it, the ID alone must do."""
-        births = ((each.patient_id, born) for each in patients for born in (each.birth_date, "any") if each.patient_id)
+        """List the digests to store. Each ID has one with the birth date, and one for a study that gives none."""
+        named = [each for each in patients if each.patient_id]
+        births = ((folded_id(each.patient_id), born) for each in named for born in (each.birth_date, "any"))
         return {*map(digest_of, study_uids), *(digest_of(*each) for each in births)}
 
     @classmethod
     def covers(cls, session: Session, study_uid: str, patient: Details, day: date) -> bool:
-        """Whether the archive's study of that day was erased, or is one from before its patient was."""
+        """Return whether this study was erased, or its patient was erased on or after the study's day."""
         births = (patient.birth_date, None) if patient.birth_date else ("any",)
-        theirs = cls.digest.in_([digest_of(patient.patient_id, born) for born in births]) & (cls.day >= day)
+        # Release 0.2.0 stored the digest of an ID as it was spelt.
+        spellings = patient.patient_id, folded_id(patient.patient_id)
+        theirs = cls.digest.in_([digest_of(each, born) for each in spellings for born in births]) & (cls.day >= day)
         return bool(session.scalar(select(cls.digest).where((cls.digest == digest_of(study_uid)) | theirs).limit(1)))
 
 

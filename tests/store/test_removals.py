@@ -5,11 +5,14 @@ from contextlib import closing
 
 import pytest
 
+from screening.dicom.header import Details
 from screening.errors import ScreeningError
 from screening.operations.retention import tidy
 from screening.patients.erasure import erase
 from screening.store import database
 from screening.store.files import Folder
+from screening.store.peer_tables import Erased
+from screening.store.terms import today
 from tests.support.dicom import two_eyes
 from tests.support.service import IDENTIFIERS, Clinic
 
@@ -45,3 +48,9 @@ def test_a_journal_that_a_long_read_holds_is_emptied_later(clinic, monkeypatch):
         assert "Still to do" in impatient.act(erase, 1)
     tidy(clinic.store)
     assert not name_is_on_disk(clinic)
+
+
+def test_an_erased_patient_is_known_in_the_archive_by_their_id_in_either_case(store):
+    with store.write() as session:
+        session.add_all(Erased(digest=each, day=today()) for each in Erased.digests_of([], [Details("ab12")]))
+        assert [Erased.covers(session, "1.2", Details(each), today()) for each in ("AB12", "AB13")] == [True, False]
