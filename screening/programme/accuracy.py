@@ -61,8 +61,8 @@ def accuracy(session: Session, by: Breakdown, conditions: Conditions) -> tuple[A
 def estimate(patients: Patients) -> Accuracy:
     """The intervals come from seeded draws of each share and each stratum's size, under Jeffreys' priors."""
     counts: Counter[tuple[Stratum, bool | None]] = Counter()
-    for (_, stratum, diseased), count in patients.items():
-        counts[stratum, diseased] += count
+    for (_, stratum, status), count in patients.items():
+        counts[stratum, status] += count
     size = {stratum: sum(counts[stratum, each] for each in (True, False, None)) for stratum in Stratum}
     caught, false_alarms = counts[Stratum.FLAGGED, True], counts[Stratum.FLAGGED, False]
     in_sample, otherwise = counts[Stratum.SAMPLED, True], counts[Stratum.FOUND, True]

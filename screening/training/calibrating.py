@@ -97,7 +97,7 @@ def calibrate(cases: list[Case], prevalence: float, floors: Floors, target: Targ
 def changes(before: Calibration, after: Calibration) -> list[str]:
     """Describe each value that differs between two calibrations."""
 
-    def values(calibration: Calibration) -> dict[str, float | tuple[float, ...]]:
+    def values(calibration: Calibration) -> dict[str, object]:
         margins = {f"margins of {ratio}": weights for ratio, weights in calibration.margins.items()}
         risk = {"prevalence": calibration.prevalence, "weights of the risk": calibration.risk}
         return asdict(calibration.thresholds) | risk | margins

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from screening.eye.grades import grade_photograph
 from screening.eye.study import grade_study
-from screening.eye.terms import Floors, Grade, Thresholds
+from screening.eye.terms import Floors, Grade
+from screening.eye.thresholds import at_threshold
 from screening.training.scoring import Score
 
 THRESHOLDS = (0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.5)
@@ -42,14 +42,9 @@ def _outcome(own: list[Score], floors: Floors) -> dict[str, float]:
 
 def regraded(scores: Sequence[Score], suspect_probability: float, floors: Floors) -> list[Score]:
     """The scores as they would be with another `suspect_probability`."""
-    thresholds = Thresholds(suspect_probability, high_probability=1, disagreement=1)
 
     def again(score: Score) -> Score:
-        found = score.assessment
-        if found.measures is None or found.glaucoma_probability is None:
-            return score
-        grade = grade_photograph(found.measures, found.glaucoma_probability, thresholds, floors).grade
-        values = score.values | {"referred": grade is not Grade.LOW}
-        return replace(score, assessment=replace(found, grade=grade), values=values)
+        found = at_threshold(score.assessment, suspect_probability, floors)
+        return replace(score, assessment=found, values=score.values | {"referred": found.grade is not Grade.LOW})
 
     return with_patients(list(map(again, scores)), floors)

@@ -1,6 +1,6 @@
 """Each camera's control charts and alerts, and trying and setting its threshold."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Form, Response
 from fastapi.responses import RedirectResponse
@@ -46,7 +46,7 @@ class ThresholdForm(Threshold):
 def cameras_page(current_user: Reader) -> Response:
     with current_user.read() as session:
         watches = {each.camera_id: each for each in session.scalars(select(CameraWatch))}
-    context = {"signals": SIGNALS, "fewest": FEWEST_TO_COMPARE_WITH + RUNS[0], "weeks": watching.WEEKS}
+    context: dict[str, Any] = {"signals": SIGNALS, "fewest": FEWEST_TO_COMPARE_WITH + RUNS[0], "weeks": watching.WEEKS}
     return render(current_user.request, "cameras.html", cameras=list_cameras(current_user), watches=watches, **context)
 
 
@@ -61,7 +61,12 @@ def charts_page(current_user: Reader, camera_id: Id) -> Response:
         for name, signal in SIGNALS.items()
         if watch and name in watch.charts
     }
-    context = {"camera": camera, "watch": watch, "charts_shown": plots, "version": watch and _alerts_version(watch)}
+    context: dict[str, Any] = {
+        "camera": camera,
+        "watch": watch,
+        "charts_shown": plots,
+        "version": watch and _alerts_version(watch),
+    }
     return render(current_user.request, "camera_charts.html", **context)
 
 
@@ -85,7 +90,12 @@ def thresholds_page(current_user: Reader, camera_id: Id) -> Response:
     with current_user.read() as session:
         camera = find(session, Camera, camera_id)
         tried = thresholds.try_thresholds(session, camera)
-    context = {"camera": camera, "tried": tried, "limits": thresholds, "version": _threshold_version(camera)}
+    context: dict[str, Any] = {
+        "camera": camera,
+        "tried": tried,
+        "limits": thresholds,
+        "version": _threshold_version(camera),
+    }
     return render(current_user.request, "thresholds.html", **context)
 
 
