@@ -55,7 +55,7 @@ def series_of(instance_uid: str) -> str:
     return f"{instance_uid}.1"
 
 
-def laterality(eye: Eye | None) -> dict[str, Any]:
+def laterality(eye: Eye | None) -> dict[Any, Any]:
     """Give the attributes that say which eye a wrapped picture shows."""
     return {
         "ImageLaterality": eye,

@@ -35,6 +35,25 @@ def correct(act: Act, person_id: int, details: Details) -> None:
     typed: dict[str, Any] = {field: text.strip() for field, text in asdict(details).items() if isinstance(text, str)}
     before, details = patient.details, replace(replace(details, **typed), accession_number="")
     changes = {field: value for field, value in asdict(details).items() if value != getattr(before, field)}
+    _check(changes)
+    if changes:
+        matching.set_details(patient, details)
+        act.effects.append(f"Corrected: the record of {name(before)}, to {name(details)}.")
+    for study in visits_of(act.session, patient.id):
+        # A merge leaves studies under the other record's name, birth date or sex.
+        wanted = changes | {field: getattr(details, field) for field in doubtful_fields(study.details, details)}
+        stands = study.state is not StudyState.WITHDRAWN
+        if wanted and stands:
+            refile(act, lock_study(act.session, study.id), replace(study.details, **wanted))
+        if fields := wanted if stands else changes:
+            act.audit("corrected a patient's details", study.id, ", ".join(DETAIL_NAMES[field] for field in fields))
+    _settle(act, patient, before)
+    if changes and (others := matching.doubted_with(act.session, act.settings, patient)):
+        who = f"record {others[0].id} has" if len(others) == 1 else f"{len(others)} other records have"
+        act.effects.append(f"In doubt, until you merge them or keep them apart: {who} that ID too.")
+
+
+def _check(changes: dict[str, Any]) -> None:
     if any(
         len(text) > 64 or not text.isprintable() or "\\" in text for text in changes.values() if isinstance(text, str)
     ):
@@ -43,21 +62,6 @@ def correct(act: Act, person_id: int, details: Details) -> None:
         raise ScreeningError("A correction cannot leave the ID or the name blank. Give every detail, changed or not.")
     if changes.get("birth_date") and changes["birth_date"] > today():
         raise ScreeningError("The birth date is in the future.")
-    if changes:
-        matching.set_details(patient, details)
-        act.effects.append(f"Corrected: the record of {name(before)}, to {name(details)}.")
-    for study in visits_of(act.session, patient.id):
-        # A merge leaves studies under the other record's name, birth date or sex.
-        wanted = changes | {field: getattr(details, field) for field in doubtful_fields(study.details, details)}
-        if wanted and study.state is not StudyState.WITHDRAWN:
-            refile(act, lock_study(act.session, study.id), replace(study.details, **wanted))
-            act.audit("corrected a patient's details", study.id, ", ".join(DETAIL_NAMES[field] for field in wanted))
-        elif changes:
-            act.audit("corrected a patient's details", study.id, ", ".join(DETAIL_NAMES[field] for field in changes))
-    _settle(act, patient, before)
-    if changes and (others := matching.doubted_with(act.session, act.settings, patient)):
-        who = f"record {others[0].id} has" if len(others) == 1 else f"{len(others)} other records have"
-        act.effects.append(f"In doubt, until you merge them or keep them apart: {who} that ID too.")
 
 
 def correct_study(act: Act, study: Study, details: Details) -> None:

@@ -11,7 +11,7 @@ from pydicom import Dataset, uid
 from sqlalchemy import bindparam, select
 from sqlalchemy.orm import object_session
 
-from screening.dicom.files import read_dataset
+from screening.dicom.files import read_dataset, text
 from screening.dicom.order_reference import OrderReference
 from screening.eye.terms import WithdrawalCause
 from screening.orders.linking import order_named_in_results
@@ -96,7 +96,7 @@ def _notices(
         for result in results:
             photograph = photographs.get(result.photograph_id)
             header = header_for(photograph or result.revision.findings[0].photograph)
-            studies.setdefault(study_uid(header), (header, []))[1].append(_reference_to(result, photograph))
+            studies.setdefault(study_uid(header), (header, []))[1].append(_reference_to(store, result, photograph))
         for header, objects in studies.values():
             yield from build_withdrawal(replace(withdrawal, header=header, objects=tuple(objects)), kinds)
 
@@ -104,10 +104,22 @@ def _notices(
     return [*notes(*taken), *(replace(made, optional=True) for each in unanswered for made in notes(each))]
 
 
-def _reference_to(result: Result, photograph: Photograph | None) -> Reference:
-    if photograph and result.kind is ResultKind.PHOTOGRAPH:
+def _reference_to(store: Store, result: Result, photograph: Photograph | None) -> Reference:
+    if photograph is None:
+        return Reference(result.kind, result.uid)
+    if result.kind is ResultKind.PHOTOGRAPH:
         return Reference(result.kind, result.uid, first_in_series(photograph.uid, result.uid))
-    return Reference(result.kind, result.uid, photograph.uid if photograph else None)
+    finding = next(each for each in result.revision.findings if each.photograph.uid == photograph.uid)
+    # Earlier releases kept a SEG of the other eye in the first series, so the file has the last word.
+    stored = _read(store, result.file)
+    series = text(read_dataset(stored), "SeriesInstanceUID") if stored else ""
+    return Reference(result.kind, result.uid, _series_key(finding), series)
+
+
+def _series_key(finding: Finding) -> str:
+    """Give the SEGs of a photograph whose eye was changed a new series. A PACS keeps a series' first description."""
+    photograph = finding.photograph
+    return photograph.uid if finding.eye is photograph.findings[0].eye else f"{photograph.uid}.0"
 
 
 def study_result(store: Store, revision: Revision, run: RunDecoder = call, *, printed: bool = True) -> StudyResult:
@@ -196,7 +208,9 @@ def _photograph_result(
         as_sent(header, photograph.uid, assessment.eye if source else None, sent, revision.number)
     uploaded = source if photograph.uploaded and photograph.has_pixels else None
     rejections = rejected[ResultKind.SEG] + _reported_elsewhere(revision, photograph)
-    return PhotographResult(header, assessment, picture, rejections, uploaded, photograph.uid, whole)
+    return PhotographResult(
+        header, assessment, picture, rejections, uploaded, photograph.uid, whole, _series_key(finding)
+    )
 
 
 def _earlier_discs(store: Store, revision: Revision) -> Iterator[EarlierDisc]:

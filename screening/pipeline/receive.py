@@ -197,7 +197,7 @@ def _file(session: Session, settings: Settings, arrival: Arrival) -> Receipt:
 
 
 def _fills_a_blank(own: list[Filed], sent_as: Details) -> bool:
-    """Whether details add to their study's. A blank that outlasted these very details is an administrator's doing."""
+    """Return whether a resend fills in a blank field. A field that an administrator cleared stays blank."""
     known = own[0].filed_as
     return filled_in(known, sent_as) != known and all(each.sent_as != sent_as for each in own)
 

@@ -35,7 +35,7 @@ def graded_frames(photograph: PhotographResult) -> list[int] | None:
 
 
 def earlier_object(header: Dataset, earlier: Reference) -> Dataset:
-    series = series_uid(header, earlier.kind, earlier.photograph_uid)
+    series = earlier.series_uid or series_uid(header, earlier.kind, earlier.photograph_uid)
     instance = _instance(header, SERIES[earlier.kind].class_uid, series, earlier.uid)
     if earlier.kind in IMAGES:
         # highdicom tells an image from a document by these two attributes.

@@ -22,11 +22,15 @@ from screening.settings import ResultKind
 
 @dataclass(frozen=True)
 class Reference:
-    """A DICOM object made earlier. Its class and series follow from its kind and, for a SEG, its photograph."""
+    """A DICOM object made earlier. Its class and series follow from its kind and, for a SEG, its photograph.
+
+    `series_uid` is the series that its stored file names, if that was read.
+    """
 
     kind: ResultKind
     uid: str
     photograph_uid: str | None = None
+    series_uid: str = ""
 
 
 @dataclass(frozen=True)
@@ -59,6 +63,7 @@ class PhotographResult:
     uploaded: bytes | None = None
     filed_uid: str = ""
     whole: bytes | None = None
+    series_key: str = ""  # what its SEGs' series is derived from, if that is not its `key`
 
     @property
     def uid(self) -> str:

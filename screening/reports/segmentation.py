@@ -39,7 +39,7 @@ def segmentation(photograph: PhotographResult, nerve_head: NerveHead, revision: 
     source.FrameOfReferenceUID = derived_uid(header, "frame of reference")
     source.LossyImageCompression = "01" if text(header, "LossyImageCompression") == "01" else "00"
     placed = placement(header, ResultKind.SEG, _findings(photograph), revision)
-    placed["series_instance_uid"] = series_uid(header, ResultKind.SEG, photograph.key)
+    placed["series_instance_uid"] = series_uid(header, ResultKind.SEG, photograph.series_key or photograph.key)
     placed["series_description"] += f", {assessment.eye.label} eye" if assessment.eye else ""
     seg = hd.seg.Segmentation(
         source_images=[source],

@@ -95,3 +95,18 @@ def test_a_grave_picture_whose_eye_is_in_doubt_raises_the_study_and_not_the_eye_
     found = [assessment("high", "R", in_doubt=True), assessment("low", "R"), assessment(left, "L")]
     verdict = grade_study(found, Floors())
     assert (verdict.grade, {eye.side: eye.grade for eye in verdict.eyes}) == ("high", eyes)
+
+
+def test_a_rejection_note_cites_each_relabelled_object_in_its_own_series(clinic, camera, pacs):
+    for wanted in (PUT_RIGHT, {"1": "R", "2": "L"}):
+        camera.put("/api/visits/1/eyes", json=wanted)
+        clinic.drain()
+    cited = {
+        instance.ReferencedSOPInstanceUID: series.SeriesInstanceUID
+        for note in pacs.datasets
+        if note.Modality == "KO"
+        for series in note.CurrentRequestedProcedureEvidenceSequence[0].ReferencedSeriesSequence
+        for instance in series.ReferencedSOPSequence
+    }
+    assert len(cited) == 12
+    assert cited.items() <= {each.SOPInstanceUID: each.SeriesInstanceUID for each in pacs.datasets}.items()
