@@ -141,6 +141,7 @@ def test_an_address_form_that_is_out_of_date_saves_nothing(clinic, site, desk):
 
 
 @pytest.mark.parametrize("photographed", [False, True])
+@pytest.mark.usefixtures("pacs")
 def test_erasure_leaves_no_order_and_no_address(clinic, desk, photographed):
     desk.post("/api/orders", json=typed(family_name="Zzyzx", address="9 Quillon Way", doctor="Dr Xylo"))
     (item,) = worklist(clinic)

@@ -13,6 +13,9 @@ from tests.support.programs import free_port
 from tests.support.servers import Server
 from tests.support.store import open_store
 
+# A revision's SEG, SR and summary cost several times as much as everything else that happens to a study.
+FOLDERS_OF_RULES_AND_PAGES = ("orders", "pathway", "programme", "reading", "web")
+
 IDENTIFIERS = {
     "PatientName": "Zzyzx^Quillon",
     "PatientID": "MRN8675309",
@@ -139,18 +142,25 @@ class Clinic:
         return "\n".join(act.effects)
 
 
+def pacs_for(request):
+    """The stand-in PACS's URL, or None for a test of rules or pages that does not ask for the `pacs` fixture."""
+    if request.path.parent.name in FOLDERS_OF_RULES_AND_PAGES and "pacs" not in request.fixturenames:
+        return None
+    return request.getfixturevalue("pacs").url
+
+
 @pytest.fixture
-def clinic(tmp_path, pacs):
-    """On SQLite, sending to the `pacs` fixture."""
-    clinic = Clinic(Settings(data_dir=tmp_path / "data", pacs=pacs.url))
+def clinic(request, tmp_path):
+    """On SQLite. See `pacs_for` for where it sends its results."""
+    clinic = Clinic(Settings(data_dir=tmp_path / "data", pacs=pacs_for(request)))
     yield clinic
     clinic.store.close()
 
 
 @pytest.fixture
-def either_clinic(tmp_path, pacs, database_url):
+def either_clinic(request, tmp_path, database_url):
     """As `clinic`, on each database in turn."""
-    clinic = Clinic(Settings(data_dir=tmp_path / "data", pacs=pacs.url, database_url=database_url))
+    clinic = Clinic(Settings(data_dir=tmp_path / "data", pacs=pacs_for(request), database_url=database_url))
     yield clinic
     clinic.store.close()
 

@@ -8,6 +8,8 @@ import pytest
 
 from screening.settings import Settings
 
+_dialects, _compiled_statements = {}, {}
+
 
 def migrate(url):
     from screening.store import schema
@@ -36,7 +38,17 @@ def open_store(settings):
         make_private_folder(path.parent)
         path.touch(0o600)
         path.write_bytes(migrated_sqlite())
-    return Store(settings)
+    store = Store(settings)
+    share_compiled_statements(store)
+    return store
+
+
+def share_compiled_statements(store):
+    """Spare each test from compiling every statement again. SQLAlchemy keeps them by dialect, one for each engine."""
+    with store.read() as session:
+        for engine in (store.engine, session.get_bind()):
+            engine.dialect = _dialects.setdefault(engine.dialect.name, engine.dialect)
+            engine.update_execution_options(compiled_cache=_compiled_statements)
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])

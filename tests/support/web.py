@@ -99,23 +99,55 @@ def serving(clinic):
     return WebServer(clinic.store)
 
 
+@pytest.fixture(scope="session")
+def first_app():
+    from screening.settings import Settings
+    from screening.web.app import create_app
+
+    app = create_app(SimpleNamespace(settings=Settings()))
+    yield app
+    app.state.decoder.close()
+
+
 @pytest.fixture
-def site(clinic):
+def warm_app(first_app, monkeypatch):
+    """Lend new sites the routes, API description and decoding processes of one application.
+
+    They hold nothing of a clinic's, and take longer to prepare than most tests take to run. Passwords get a
+    cheaper hash for the same reason.
+    """
+    from argon2 import PasswordHasher
+
+    from screening.web.app import create_app
+
+    def create_warm_app(store):
+        app = create_app(store)
+        app.router.routes[:], app.openapi = first_app.routes, first_app.openapi
+        app.state.decoder.run = first_app.state.decoder.run
+        return app
+
+    monkeypatch.setattr("screening.web.server.create_app", create_warm_app)
+    monkeypatch.setattr("screening.web.auth.passwords._hasher", PasswordHasher(time_cost=1, memory_cost=4096))
+
+
+@pytest.fixture
+def site(clinic, warm_app):
     with serving(clinic) as site:
         yield site
 
 
 @pytest.fixture
-def either_site(either_clinic):
+def either_site(either_clinic, warm_app):
     with serving(either_clinic) as site:
         yield site
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def chromium():
+    """Chromium without its own windows and menus, which the full program draws again for every test."""
     from playwright.sync_api import sync_playwright
 
-    program = require_program("chromium")
+    program = require_program("chromium-headless-shell")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program, chromium_sandbox=False)
         yield browser

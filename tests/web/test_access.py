@@ -182,6 +182,7 @@ def test_the_audit_log_says_who_saw_exported_and_changed_what(either_clinic, eit
     assert "wrong box" not in page
 
 
+@pytest.mark.usefixtures("pacs")
 def test_no_name_or_link_reaches_the_log(clinic, site, caplog):
     clinic.screen(*two_eyes(400))
     caplog.set_level(logging.DEBUG)

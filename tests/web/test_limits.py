@@ -82,6 +82,7 @@ def peak_memory(process):
     return int(Path(f"/proc/{process.pid}/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024
 
 
+@pytest.mark.usefixtures("pacs")
 def test_neither_silent_connections_nor_large_uploads_stop_the_cameras(clinic, tmp_path):
     ours, files = psutil.Process(), psutil.Process().rlimit(psutil.RLIMIT_NOFILE)
     token = token_for(clinic.store, "boss", "administrator")

@@ -1,6 +1,7 @@
 import re
 from datetime import timedelta
 
+import pytest
 from pydicom.encaps import encapsulate
 from sqlalchemy import update
 
@@ -107,6 +108,7 @@ def test_stow_takes_a_study_with_a_token_as_bearer_or_password(clinic, site):
     assert [photograph.sender for photograph in clinic.study(1).photographs] == ["camera"] * 3
 
 
+@pytest.mark.usefixtures("pacs")
 def test_health_readiness_and_metrics(clinic, site):
     client = stranger(site)
     clinic.screen(*two_eyes(400))

@@ -1,10 +1,18 @@
 import io
 import multiprocessing
 
+import pytest
 from PIL import Image
 
 from tests.support.dicom import two_eyes
-from tests.support.web import audited, signed_in
+from tests.support.web import audited, serving, signed_in
+
+
+@pytest.fixture
+def site(clinic):
+    """A site that starts decoding processes of its own."""
+    with serving(clinic) as site:
+        yield site
 
 
 def test_pictures_are_decoded_once_and_in_another_process_whose_death_harms_nothing(clinic, site, monkeypatch):

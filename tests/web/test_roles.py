@@ -17,6 +17,7 @@ def test_only_a_reader_signs(clinic, site, role):
     assert client.get("/", follow_redirects=True).status_code == 200
 
 
+@pytest.mark.usefixtures("pacs")
 def test_no_route_shows_a_photographer_a_risk_grade(clinic, site):
     clinic.screen(*two_eyes(800))
     grade = re.compile(r'(?i)high risk|"high"|,high,')
