@@ -14,6 +14,7 @@ from screening.patients.erasure import erase
 from screening.settings import Settings
 from screening.store import schema
 from screening.store.files import Folder
+from tests.support.care import decide
 from tests.support.dicom import two_eyes
 from tests.support.service import IDENTIFIERS, Clinic, environment_of
 
@@ -30,7 +31,7 @@ def test_a_restore_on_the_other_database_has_every_row_and_finishes_what_was_owe
     either_clinic, pacs, tmp_path, postgresql
 ):
     clinic = either_clinic
-    clinic.sign(clinic.screen(*two_eyes(SIDE)))
+    decide(clinic, clinic.screen(*two_eyes(SIDE)))
     clinic.send(*two_eyes(SIDE))
     erased = clinic.send(*two_eyes(SIDE, PatientID="ERASED"))[0].study_id
     clinic.act(erase, clinic.study(erased).person_id)
@@ -50,7 +51,7 @@ def test_a_restore_on_the_other_database_has_every_row_and_finishes_what_was_owe
 
 
 def test_a_later_backup_copies_what_is_new_and_forgets_what_retention_removed(clinic, tmp_path):
-    clinic.sign(clinic.screen(*two_eyes(SIDE)))
+    decide(clinic, clinic.screen(*two_eyes(SIDE)))
     clinic.drain()
     back_up(clinic.store, tmp_path / "backup")
     clinic.configure(retention_days=0)
@@ -114,7 +115,7 @@ def test_a_restore_moves_the_files_into_a_bucket(clinic, tmp_path, minio):
 
 
 def test_a_file_that_is_replaced_while_the_backup_runs_is_not_lost(clinic, tmp_path):
-    clinic.sign(clinic.screen(*two_eyes(SIDE)))
+    decide(clinic, clinic.screen(*two_eyes(SIDE)))
     clinic.drain()
     clinic.configure(retention_days=0)
     assert back_up(clinic.store, tmp_path / "backup", lambda names: tidy(clinic.store) or names) == []

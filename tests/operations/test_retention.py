@@ -12,6 +12,7 @@ from screening.settings import Settings
 from screening.store.database import Store
 from screening.store.terms import now
 from tests.support.assessments import assess_as
+from tests.support.care import decide
 from tests.support.dicom import as_jpeg, photograph, sample_pixels, two_eyes
 
 SIDE = 320
@@ -19,7 +20,7 @@ SIDE = 320
 
 def signed(clinic, *datasets):
     study_id = clinic.screen(*datasets)
-    clinic.sign(study_id)
+    decide(clinic, study_id)
     clinic.drain()
     return study_id
 

@@ -40,7 +40,7 @@ def test_erasing_leaves_no_row_file_or_word_of_the_patient_and_lists_what_others
     kept = set(clinic.store.files.folder.rglob("*"))
     datasets = two_eyes(SIDE, **IDENTIFIERS)
     study_id = clinic.screen(*datasets)
-    clinic.sign(study_id, note="Zzyzx is anxious.")
+    decide(clinic, study_id, note="Zzyzx is anxious.")
     alias = clinic.screen(*two_eyes(SIDE, **IDENTIFIERS | {"PatientID": "OLD"}))
     clinic.act(merge, 3, 2)
     clinic.send(*refiled(datasets, AccessionNumber="ACC-9"))
@@ -81,7 +81,7 @@ def test_erasing_reaches_a_study_that_was_corrected_away_from_the_patient(either
     clinic, datasets = either_clinic, two_eyes(SIDE, **IDENTIFIERS)
     clinic.configure(hl7=health_record.url)
     if how == "corrected":
-        clinic.sign(clinic.screen(*datasets))
+        decide(clinic, clinic.screen(*datasets))
         clinic.act(correct, 1, BENS_DETAILS)
     elif how == "resent at once":
         clinic.send(*datasets)
@@ -101,7 +101,7 @@ def test_erasing_reaches_a_study_that_was_corrected_away_from_the_patient(either
 
     assert clinic.act(erase, erased.person_id) == shown
     assert traces_in(clinic) == []
-    clinic.sign(1, note="Signed afterwards.")
+    decide(clinic, 1, note="Signed afterwards.")
     clinic.drain()
     assert (newest_report(pacs).PatientName, newest_report(pacs).VerificationFlag) == ("Brandt^Ben", "VERIFIED")
     assert all(read_photograph(clinic.store.files.read(each.file)) for each in clinic.study(1).photographs[:2])
@@ -109,7 +109,7 @@ def test_erasing_reaches_a_study_that_was_corrected_away_from_the_patient(either
 
 def test_erasing_takes_the_name_out_of_reasons_and_withdrawn_notes_and_lists_a_note_that_stands(either_clinic):
     clinic = either_clinic
-    clinic.sign(clinic.screen(*two_eyes(SIDE, **BEN)), note="These may be Mr Zzyzx's eyes.")
+    decide(clinic, clinic.screen(*two_eyes(SIDE, **BEN)), note="These may be Mr Zzyzx's eyes.")
     clinic.drain()
     clinic.act(withdraw, 1, "Not Ben's, but QUILLON ZZYZX's (mrn-8675309).")
     clinic.screen(*two_eyes(SIDE, **IDENTIFIERS))
@@ -118,7 +118,7 @@ def test_erasing_takes_the_name_out_of_reasons_and_withdrawn_notes_and_lists_a_n
     assert "withdrawn. Not Ben's, but [erased] [erased] [erased]" in clinic.history(1)
 
     clinic.drain()
-    clinic.sign(1, note="Brother of Quillon Zzyzx.")
+    decide(clinic, 1, note="Brother of Quillon Zzyzx.")
     clinic.screen(*two_eyes(SIDE, **IDENTIFIERS))
     assert "Kept, as it is signed: a note on study 1" in clinic.act(erase, 3)
 

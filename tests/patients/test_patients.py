@@ -70,7 +70,7 @@ def test_a_new_surname_is_the_same_patient_and_the_history_says_so(clinic):
 def test_two_people_under_one_id_share_nothing_until_merged_and_nothing_once_that_is_undone(either_clinic):
     clinic = either_clinic
     ann = clinic.screen(left_eye(**ANN))
-    clinic.sign(ann, eyes="L")
+    decide(clinic, ann, eyes="L")
     ben = clinic.screen(left_eye(**BEN))
 
     def seen():
@@ -101,9 +101,9 @@ def test_two_people_under_one_id_share_nothing_until_merged_and_nothing_once_tha
 @pytest.mark.parametrize("how", ["taken back", "withdrawn"])
 def test_what_rested_on_a_one_eye_record_is_graded_again_when_it_goes(clinic, how):
     first = clinic.screen(left_eye())
-    clinic.sign(first, eyes="L")
+    decide(clinic, first, eyes="L")
     unread, signed = clinic.screen(left_eye()), clinic.screen(left_eye())
-    clinic.sign(signed)
+    decide(clinic, signed)
     assert clinic.study(clinic.screen(left_eye(StudyDate="20190101"))).grade == "ungradable"
     if how == "withdrawn":
         assert "has one eye" in clinic.act(withdraw, 1)
@@ -130,7 +130,7 @@ def test_a_correction_is_held_and_accepting_it_corrects_every_destination(either
     clinic.configure(hl7=health_record.url)
     clinic.assess = assess_as("high")
     study_id = clinic.screen(*datasets)
-    clinic.sign(study_id)
+    decide(clinic, study_id)
     arrange(clinic, 1)
     clinic.drain()
     ((keyword, value),) = change.items()
@@ -326,7 +326,7 @@ def test_filling_a_blank_leaves_a_visit_without_an_id_with_the_patient_it_was_me
 
 def test_a_correction_keeps_the_machines_grade_of_a_reopened_study(clinic):
     right, left = two_eyes(SIDE, **ANN)
-    clinic.sign(clinic.screen(right))
+    decide(clinic, clinic.screen(right))
     clinic.assess = assess_as("high")
     clinic.screen(left)
     clinic.act(correct, 1, replace(clinic.study(1).details, patient_name="Abarra^Ann"))

@@ -4,7 +4,7 @@ import pytest
 
 from screening.reading.withdrawal import withdraw
 from screening.settings import Destination
-from tests.support.care import newest_report, rejected_uids, standing
+from tests.support.care import decide, newest_report, rejected_uids, standing
 from tests.support.dicom import two_eyes
 from tests.support.reports import conformance_errors, vertical_cdrs
 
@@ -42,7 +42,7 @@ def test_a_resend_mends_a_photograph_that_was_damaged_before_its_analysis(clinic
 def test_a_study_whose_files_are_all_lost_can_still_be_signed_and_withdrawn(clinic, pacs):
     study = clinic.study(clinic.screen(*two_eyes(SIDE)))
     clinic.store.files.remove(name for each in study.photographs for name in (each.file, each.close_up_file))
-    clinic.sign(study.id)
+    decide(clinic, study.id)
     clinic.drain()
     first, signed = (each for each in pacs.datasets if each.Modality == "SR")
     assert (signed.VerificationFlag, vertical_cdrs(signed), pacs.stores) == ("VERIFIED", vertical_cdrs(first), 6)

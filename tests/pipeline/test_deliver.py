@@ -7,6 +7,7 @@ from screening.eye.terms import Grade
 from screening.operations.retry import retry
 from screening.settings import Destination
 from screening.store.overview import read_overview
+from tests.support.care import decide
 from tests.support.dicom import as_jpeg, sample_pixels, two_eyes
 from tests.support.peers import acknowledgement, http_server
 
@@ -52,7 +53,7 @@ def test_each_destination_gets_its_own_objects_and_some_only_when_signed(clinic,
     clinic.configure(destinations=(letters,))
     study_id = clinic.screen(*two_eyes(SIDE))
     assert (modalities(pacs), second_pacs.stores) == (["SEG", "SEG", "SR", "OT"], 0)
-    clinic.sign(study_id)
+    decide(clinic, study_id)
     clinic.drain()
     assert modalities(second_pacs) == ["SEG", "SEG", "DOC"]
     assert second_pacs.files[:2] == pacs.files[:2]
@@ -106,7 +107,7 @@ def test_a_refusal_is_not_retried_over_a_later_revision(clinic, pacs):
     pacs.refused_classes = {uid.ComprehensiveSRStorage}
     study_id = clinic.screen(*two_eyes(SIDE))
     pacs.refused_classes = set()
-    clinic.sign(study_id)
+    decide(clinic, study_id)
     clinic.drain()
     assert (states(clinic, study_id), retry(clinic.store, study_id, "administrator")) == (["dropped", "sent"], 0)
 
@@ -115,7 +116,7 @@ def test_a_superseded_revision_is_dropped_unsent_but_never_a_signed_one(clinic, 
     pacs.status = OUT_OF_RESOURCES
     right, left = two_eyes(SIDE)
     study_id = clinic.screen(right)
-    clinic.sign(study_id)
+    decide(clinic, study_id)
     clinic.screen(left)
     pacs.status = 0
     clinic.drain()
@@ -128,9 +129,9 @@ def test_a_health_record_never_gets_an_unverified_result_after_a_final_one(clini
     clinic.configure(pacs=None, hl7=health_record.url)
     right, left = two_eyes(SIDE)
     study_id = clinic.screen(right, left)
-    clinic.sign(study_id)
+    decide(clinic, study_id)
     clinic.screen(as_jpeg(sample_pixels(SIDE), StudyInstanceUID=left.StudyInstanceUID))
-    clinic.sign(study_id)
+    decide(clinic, study_id)
     clinic.drain()
     assert result_statuses(health_record) == ["R", "F", "C"]
 
@@ -153,7 +154,7 @@ def test_a_pacs_that_aborts_on_seg_gets_every_revisions_other_objects(clinic, pa
     pacs.on_store = abort_on_seg
     study_id = clinic.screen(*two_eyes(SIDE))
     for grade in ("suspect", "high"):
-        clinic.sign(study_id, grade=Grade(grade), note=f"It is {grade}.")
+        decide(clinic, study_id, grade=Grade(grade), note=f"It is {grade}.")
         clinic.drain()
     assert (modalities(pacs), states(clinic, study_id)) == (["SR", "OT"] * 3, ["dropped", "refused", "waiting"])
     assert not any(lane.outage for lane in read_overview(clinic.settings).lanes)

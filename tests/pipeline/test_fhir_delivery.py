@@ -5,6 +5,7 @@ import pytest
 from screening.dicom.header import Details
 from screening.patients.correcting import correct, merge, unmerge
 from screening.settings import Destination
+from tests.support.care import decide
 from tests.support.dicom import two_eyes
 from tests.support.fhir import fhir_server
 
@@ -79,7 +80,7 @@ def test_after_a_merge_waiting_and_later_results_name_the_surviving_id_until_it_
     clinic.act(merge, retired.person_id, survivor.person_id)
     clinic.drain()
     assert delivery(clinic, retired.id).state == "sent"
-    clinic.sign(retired.id)
+    decide(clinic, retired.id)
     clinic.drain()
     assert reports(server)[1]["status"] == "final"
     assert {each["subject"]["identifier"]["value"] for each in server.resources.values()} == {"NEW"}

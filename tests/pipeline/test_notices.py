@@ -12,7 +12,7 @@ from screening.network.fhir import FHIR_JSON
 from screening.reading.withdrawal import withdraw
 from screening.settings import Destination, Site
 from tests.support.assessments import assess_as
-from tests.support.care import rejected_uids, standing
+from tests.support.care import decide, rejected_uids, standing
 from tests.support.dicom import two_eyes
 from tests.support.peers import http_server
 
@@ -91,7 +91,7 @@ def test_a_health_record_keeps_no_observation_of_a_withdrawn_result(clinic, heal
         )
         clinic.assess = assess_as("high")
         study = clinic.study(clinic.screen(*two_eyes(SIDE)))
-        clinic.sign(study.id, grade=Grade.HIGH, action="refer")
+        decide(clinic, study.id, grade=Grade.HIGH, action="refer", note="Seen at the slit lamp.")
         clinic.drain()
         assert set(by_hl7(health_record.messages).values()) == {"F"}
         assert {each["status"] for each in resources.values()} == {"final"}
@@ -109,7 +109,7 @@ def test_an_observation_that_a_later_revision_lacks_is_deleted(clinic, health_re
     clinic.configure(pacs=None, hl7=health_record.url)
     right, left = two_eyes(SIDE)
     study_id = clinic.screen(right, left)
-    clinic.sign(study_id)
+    decide(clinic, study_id)
     clinic.drain()
     clinic.assess = assess_as("high")
     clinic.screen(two_eyes(SIDE, StudyInstanceUID=left.StudyInstanceUID)[0])

@@ -10,7 +10,7 @@ from screening.dicom.identity import MANUFACTURER, MODEL_NAME
 from screening.errors import UnavailableError
 from screening.pipeline.receive import Outcome
 from screening.store.tables import Backfill, Photograph, Study
-from tests.support.care import refiled
+from tests.support.care import decide, refiled
 from tests.support.dicom import as_jpeg, encode, photograph, sample_pixels, two_eyes
 
 SIDE = 320
@@ -97,7 +97,7 @@ def test_a_study_of_angiograms_is_declined_keeps_no_pixels_and_sends_nothing(cli
 def test_an_angiogram_does_not_reopen_a_signed_study(clinic):
     right, left = two_eyes(SIDE)
     study_id = clinic.screen(right, left)
-    clinic.sign(study_id)
+    decide(clinic, study_id)
     clinic.screen(changed(left, SOPInstanceUID=uid.generate_uid(), ImageType=["ORIGINAL", "PRIMARY", "", "FA"]))
     assert (clinic.study(study_id).state, clinic.study(study_id).revision) == ("signed", 2)
 

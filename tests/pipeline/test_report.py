@@ -9,11 +9,16 @@ from screening.eye.terms import Grade
 from screening.operations.retry import outdated_studies, rerun, retry
 from screening.pipeline import report
 from screening.settings import CalibratedCamera
-from tests.support.assessments import assess_as, assessment
+from tests.support.assessments import assess_as, assessment, nerve_head
+from tests.support.care import decide
 from tests.support.dicom import as_jpeg, sample_pixels, two_eyes
 from tests.support.reports import vertical_cdrs
 
 SIDE = 320
+
+
+def outlined(right_photograph, cdr):
+    return {"photograph": right_photograph, "nerve_head": nerve_head(cdr, "R", (SIDE, SIDE))}
 
 
 def modalities(pacs):
@@ -100,15 +105,14 @@ def test_a_photograph_cut_short_is_declined_and_its_study_is_never_low(clinic, p
 
 
 def test_a_patient_recorded_as_having_one_eye_can_be_low(clinic):
-    clinic.sign(clinic.screen(two_eyes(SIDE)[0]), eyes="R")
+    decide(clinic, clinic.screen(two_eyes(SIDE)[0]), eyes="R")
     assert clinic.study(clinic.screen(two_eyes(SIDE)[0])).grade == "low"
 
 
 def test_signing_sends_a_verified_report_and_a_seg_only_for_the_corrected_outline(either_clinic, pacs):
     clinic = either_clinic
     study = clinic.study(clinic.screen(*two_eyes(SIDE)))
-    corrected = replace(assessment("high", "R", size=(SIDE, SIDE)), corrected=True)
-    clinic.sign(study.id, corrected={study.right_photograph_id: corrected})
+    decide(clinic, study.id, corrections=[outlined(study.right_photograph_id, 0.82)])
     clinic.drain()
     assert modalities(pacs)[4:] == ["SEG", "SR", "OT"]
     assert [report.VerificationFlag for report in reports(pacs)] == ["UNVERIFIED", "VERIFIED"]
@@ -118,9 +122,9 @@ def test_signing_sends_a_verified_report_and_a_seg_only_for_the_corrected_outlin
 
 def test_only_the_newest_revision_can_be_signed(clinic):
     study_id = clinic.screen(*two_eyes(SIDE))
-    clinic.sign(study_id, seen=1)
+    decide(clinic, study_id, revision=1)
     with pytest.raises(StaleError):
-        clinic.sign(study_id, seen=1)
+        decide(clinic, study_id, revision=1)
 
 
 def test_a_signature_covers_only_what_the_reader_saw(clinic):
@@ -129,7 +133,7 @@ def test_a_signature_covers_only_what_the_reader_saw(clinic):
     clinic.assess = assess_as("high")
     clinic.send(another(left), release=False)
     clinic.run("analyse")
-    clinic.sign(study_id)
+    decide(clinic, study_id)
     clinic.drain()
     study = clinic.study(study_id)
     assert [(each.grade, len(each.findings)) for each in study.revisions] == [("low", 2), ("low", 2), ("high", 3)]
@@ -139,8 +143,7 @@ def test_a_signature_covers_only_what_the_reader_saw(clinic):
 def test_no_machine_revision_lowers_a_signed_grade_or_drops_the_readers_outline(clinic):
     right, left = two_eyes(SIDE)
     study = clinic.study(clinic.screen(right, left))
-    corrected = replace(assessment("low", "R", 0.45, (SIDE, SIDE)), corrected=True)
-    clinic.sign(study.id, grade=Grade.HIGH, corrected={study.right_photograph_id: corrected})
+    decide(clinic, study.id, grade=Grade.HIGH, note="A bleed.", corrections=[outlined(study.right_photograph_id, 0.45)])
     clinic.screen(another(left))
     study = clinic.study(study.id)
     assert (study.state, study.reopened, study.grade, study.machine_grade) == ("unread", True, "high", "low")

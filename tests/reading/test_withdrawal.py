@@ -42,9 +42,10 @@ def test_withdrawing_takes_back_what_rests_on_the_photograph_and_reports_the_res
     assert (study.state, study.grade, study.right_cdr) == ("unread", "ungradable", None)
 
 
+@pytest.mark.usefixtures("pacs")
 def test_a_signature_and_its_action_go_with_the_photograph(clinic):
     study = clinic.study(clinic.screen(*two_eyes(SIDE)))
-    clinic.sign(study.id, grade=Grade.HIGH, action=Action.REFER)
+    decide(clinic, study.id, grade=Grade.HIGH, action=Action.REFER, note="Seen at the slit lamp.")
     clinic.act(withdraw, study.right_photograph_id)
     clinic.drain()
     study = clinic.study(study.id)
@@ -104,6 +105,7 @@ def test_accepting_a_corrected_copy_moves_the_result_to_the_right_patient(either
     assert sorted(later) == [("KO", "WRONG"), *((modality, "RIGHT") for modality in ("OT", "SEG", "SEG", "SR"))]
 
 
+@pytest.mark.usefixtures("pacs")
 def test_a_corrected_copy_that_comes_after_the_withdrawal_needs_no_accepting(clinic):
     wrong = two_eyes(SIDE, PatientID="WRONG")
     for receipt in clinic.send(*wrong):
@@ -126,7 +128,7 @@ def test_a_study_is_not_low_while_a_photograph_is_held_against_it_and_is_as_it_w
     datasets = two_eyes(SIDE)
     study_id = clinic.screen(*datasets)
     if signed:
-        clinic.sign(study_id)
+        decide(clinic, study_id)
     (held,) = clinic.send(refiled(datasets, PatientID="OTHER")[0])
     clinic.drain()
     study = clinic.study(study_id)
@@ -156,6 +158,7 @@ def test_an_id_corrected_and_corrected_back_leaves_one_result_standing(either_cl
     ]
 
 
+@pytest.mark.usefixtures("pacs")
 def test_accepting_a_stray_photograph_under_its_own_patient_leaves_the_other_patients_referral(clinic):
     clinic.assess = assess_as("high")
     own = two_eyes(SIDE, **ANN)
@@ -163,7 +166,7 @@ def test_accepting_a_stray_photograph_under_its_own_patient_leaves_the_other_pat
     study_id = clinic.screen(*own, *stray)
     clinic.act(withdraw, 3)
     clinic.drain()
-    clinic.sign(study_id)
+    decide(clinic, study_id)
     (held,) = clinic.send(*refiled(stray, **BEN | {"PatientID": "2"}))
 
     effects = clinic.act(accept, held.photograph_id)
@@ -177,7 +180,7 @@ def test_accepting_a_stray_photograph_under_its_own_patient_leaves_the_other_pat
 def test_both_patients_are_kept_where_a_camera_reused_instance_uids(either_clinic, pacs):
     clinic, first = either_clinic, two_eyes(SIDE, PatientID="FIRST")
     first_id = clinic.screen(*first)
-    clinic.sign(first_id)
+    decide(clinic, first_id)
     second = two_eyes(SIDE + 8, PatientID="SECOND")
     for earlier, later in zip(first, second, strict=True):
         later.SOPInstanceUID = earlier.SOPInstanceUID
@@ -191,10 +194,11 @@ def test_both_patients_are_kept_where_a_camera_reused_instance_uids(either_clini
     assert [receipt.outcome for receipt in clinic.send(*first, *second)] == [Outcome.DUPLICATE] * 4
 
 
+@pytest.mark.usefixtures("pacs")
 def test_a_rehearsal_names_the_patient_the_photograph_and_the_signature_and_changes_nothing(either_clinic):
     clinic = either_clinic
     study_id = clinic.screen(*two_eyes(SIDE, **ANN))
-    clinic.sign(study_id, grade=Grade.HIGH)
+    decide(clinic, study_id, grade=Grade.HIGH, note="Seen at the slit lamp.")
     history = clinic.history(study_id)
     effects = clinic.act(withdraw, 1, rehearse=True)
     assert all(words in effects for words in ("Abara, Ann", "photograph 1", "Sample Reader's signature", "referral"))
@@ -211,7 +215,7 @@ def test_mistaken_requests_say_what_is_wrong(clinic):
 
 
 def test_what_a_correction_takes_back_during_a_refused_send_is_never_tried_again(clinic, pacs):
-    clinic.sign(clinic.screen(*two_eyes(SIDE, **ANN)))
+    decide(clinic, clinic.screen(*two_eyes(SIDE, **ANN)))
 
     def correct_once(_):
         pacs.on_store = lambda event: None

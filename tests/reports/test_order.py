@@ -14,6 +14,7 @@ from screening.reading.withdrawal import withdraw
 from screening.reports.build import build_reports, build_withdrawal
 from screening.reports.result import Withdrawal
 from screening.settings import ResultKind
+from tests.support.care import decide
 from tests.support.dicom import two_eyes
 from tests.support.reports import NOW, conformance_errors, study_result
 
@@ -73,7 +74,7 @@ def test_an_order_that_comes_late_is_named_without_stranding_the_first_result(cl
     clinic.configure(pacs=None, hl7=health_record.url)
     study = clinic.study(clinic.screen(*two_eyes(240)))
     monkeypatch.setattr("screening.pipeline.building.order_named_in_results", lambda *_: ORDER)
-    clinic.sign(study.id)
+    decide(clinic, study.id)
     clinic.drain()
     clinic.act(withdraw, study.photographs[0].id)
     clinic.drain()

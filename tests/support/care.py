@@ -13,7 +13,7 @@ def refiled(datasets, **attributes):
     return copies
 
 
-def decide(clinic, study_id, **decision):
+def decide(clinic, study_id, reader="Sample Reader", **decision):
     """Sign the newest revision, with every check that a reader meets."""
     from pydantic import TypeAdapter
 
@@ -21,7 +21,7 @@ def decide(clinic, study_id, **decision):
 
     decision = TypeAdapter(signing.Decision).validate_python({"revision": clinic.study(study_id).revision} | decision)
     with clinic.store.write() as session:
-        signing.sign(session, clinic.settings, study_id, decision, signing.Signer("Sample Reader"))
+        signing.sign(session, clinic.settings, study_id, decision, signing.Signer(reader))
 
 
 def arrange(clinic, follow_up_id, booked=True, outcome=None, by_clinician=False, **progress):

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 from screening.eye.terms import Grade
 from screening.operations.retry import rerun
 from tests.support.assessments import assess_as, nerve_head
-from tests.support.care import api, arrange, newest_report, standing
+from tests.support.care import api, arrange, decide, newest_report, standing
 from tests.support.reading import open_study, ready, screen
 from tests.support.reports import vertical_cdrs
 from tests.support.web import accessibility_faults
@@ -62,8 +62,8 @@ def test_the_step_follows_the_pressure_and_a_less_urgent_one_needs_a_note(clinic
 
 
 def test_a_patient_whom_the_hospital_follows_is_offered_its_care_and_no_rescreen(clinic, site, page):
-    clinic.sign(screen(clinic, "low", StudyDate="20240305"))
-    clinic.sign(screen(clinic, "high", StudyDate="20250305"))
+    decide(clinic, screen(clinic, "low", StudyDate="20240305"))
+    decide(clinic, screen(clinic, "high", StudyDate="20250305"))
     arrange(clinic, clinic.study(2).follow_up_id, outcome="glaucoma")
     screen(clinic, "high", StudyDate="20260305")
     for study in (3, 1):

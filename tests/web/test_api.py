@@ -6,13 +6,14 @@ import shlex
 
 import pytest
 
+from tests.support.care import decide
 from tests.support.reading import screen
 from tests.support.web import signed_in, stranger
 
 
 def test_exact_filters_find_a_patients_studies_in_any_state(either_clinic, either_site):
     clinic, client = either_clinic, signed_in(either_site)
-    clinic.sign(screen(clinic, "low", PatientID="12", AccessionNumber="A1"))
+    decide(clinic, screen(clinic, "low", PatientID="12", AccessionNumber="A1"))
     screen(clinic, "low", PatientID="123", AccessionNumber="A12", StudyInstanceUID="1.2")
     screen(clinic, "low", PatientID="12", IssuerOfPatientID="OTHER")
     for query, expected in {

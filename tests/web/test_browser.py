@@ -6,6 +6,7 @@ from sqlalchemy import update
 
 from screening.store.access_tables import Credential
 from screening.store.terms import now
+from tests.support.care import decide
 from tests.support.dicom import as_jpeg, sample_pixels
 from tests.support.reading import drag_top_of, open_study, ready, screen
 from tests.support.reports import vertical_cdrs
@@ -127,7 +128,7 @@ def test_the_list_keeps_itself_up_to_date_and_clears_when_the_sign_in_ends(clini
     page.goto(link_for(site))
     page.keyboard.press("j")
     screen(clinic, "high", "Urgent")
-    clinic.sign(2)
+    decide(clinic, 2)
     expect(page.locator("a.patient")).to_have_text(["Urgent", "First"])
     expect(page.get_by_role("link", name="First")).to_be_focused()
     page.keyboard.press("/")

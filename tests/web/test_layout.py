@@ -4,6 +4,7 @@ import re
 
 from screening.reading import withdrawal
 from screening.settings.sites import Site
+from tests.support.care import decide
 from tests.support.reading import screen
 from tests.support.web import (
     PHONE,
@@ -50,7 +51,7 @@ def test_empty_pages(site, page):
 def test_full_pages(clinic, site, page, pacs):
     clinic.configure(sites=(Site(name="north"),))
     pacs.status = 0xC000
-    clinic.sign(screen(clinic, "suspect", "W" * 60, PatientID="1"), action="refer", note="N" * 200)
+    decide(clinic, screen(clinic, "suspect", "W" * 60, PatientID="1"), action="refer", note="N" * 200)
     screen(clinic, {"R": "high", "L": "ungradable"}, "W" * 60, PatientID="1", StudyInstanceUID="1.2")
     screen(clinic, "low", "Featherstonehaugh^Bartholomew", PatientID="2", StudyInstanceUID="1.2")
     pacs.status = 0

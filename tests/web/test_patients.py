@@ -1,6 +1,7 @@
 import re
 from datetime import date, timedelta
 
+import pytest
 from playwright.sync_api import expect
 
 from screening.reading import withdrawal
@@ -43,6 +44,7 @@ def test_the_desk_sees_urgent_referrals_first_and_no_rescreen_before_its_time(ei
     assert desk.put("/api/follow-ups/2", json={"version": 0, "booked": False}).status_code == 409
 
 
+@pytest.mark.usefixtures("pacs")
 def test_an_administrator_is_shown_the_doubt_and_what_a_merge_and_an_erasure_touch(clinic, site, page):
     visit(clinic, "low", **ANN)
     decide(clinic, visit(clinic, "high", **BEN))
@@ -68,6 +70,7 @@ def test_an_administrator_is_shown_the_doubt_and_what_a_merge_and_an_erasure_tou
     assert [action for _, action, _ in audited(clinic.store)].count("erased a patient") == 2
 
 
+@pytest.mark.usefixtures("pacs")
 def test_a_picture_that_was_kept_under_two_patients_is_named_until_one_copy_is_withdrawn(clinic, site):
     def named():
         pages = (signed_in(site).get(f"/studies/{study}").text for study in (1, 2))
@@ -92,7 +95,7 @@ def test_nothing_is_done_that_the_page_did_not_show(clinic, site):
     (held,) = clinic.send(refiled(datasets, PatientID="2")[0])
     boss, path = signed_in(site, "boss", "administrator"), f"/photographs/{held.photograph_id}/accept"
     shown = re.search(r'name="shown" value="(\w+)"', boss.post(path, data={"csrf": boss.csrf}).text)[1]
-    clinic.sign(study_id)
+    decide(clinic, study_id, grade="suspect", note="Seen at the slit lamp.")
     assert boss.post(path, data={"csrf": boss.csrf, "shown": shown}).status_code == 409
     assert clinic.study(study_id).state == "signed"
 

@@ -6,11 +6,11 @@ import pytest
 from playwright.sync_api import expect
 from sqlalchemy import select, update
 
-from screening.eye.terms import Grade
 from screening.store.access_tables import Credential
 from screening.store.reading_tables import Presence, SavedDraft
 from screening.store.terms import now
 from tests.support.assessments import assess_as
+from tests.support.care import decide
 from tests.support.dicom import as_jpeg, sample_pixels
 from tests.support.programs import wait_until
 from tests.support.reading import drag_across, drag_top_of, open_study, ready, screen
@@ -54,7 +54,7 @@ def drafts(site):
 
 
 def test_an_amendment_never_starts_with_a_colleagues_note(clinic, site, page, note):
-    clinic.sign(screen(clinic, "suspect"), reader="Sample Other", note="The colleague's words")
+    decide(clinic, screen(clinic, "suspect"), reader="Sample Other", note="The colleague's words")
     open_study(page, site)
     page.keyboard.press("a")
     expect(note).to_have_value("")
@@ -148,7 +148,7 @@ def test_a_held_key_does_not_act_on_the_next_page(clinic, site, page):
 @pytest.mark.parametrize(("machine", "signed", "offered"), [("low", "high", "High"), ("ungradable", None, "Low")])
 def test_a_reopened_study_keeps_a_graver_grade_and_drops_ungradable(clinic, site, page, note, machine, signed, offered):
     screen(clinic, {"R": machine, "L": "low"}, StudyInstanceUID="1.2")
-    clinic.sign(1, grade=signed and Grade(signed))
+    decide(clinic, 1, grade=signed, note="Seen at the slit lamp.")
     clinic.assess = assess_as("low")
     clinic.screen(as_jpeg(sample_pixels(500), StudyInstanceUID="1.2", PatientID="Sample^Patient", ImageLaterality="R"))
     open_study(page, site)
@@ -161,7 +161,7 @@ def test_a_reopened_study_keeps_a_graver_grade_and_drops_ungradable(clinic, site
 
 
 def test_the_way_back_from_a_search_result_is_to_the_search(clinic, site, page):
-    clinic.sign(screen(clinic, "low", "Found"))
+    decide(clinic, screen(clinic, "low", "Found"))
     page.goto(link_for(site))
     page.goto("/?search=found")
     expect(page.get_by_text("The newest first.")).to_be_visible()

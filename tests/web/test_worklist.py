@@ -7,6 +7,8 @@ import pytest
 from sqlalchemy import select
 
 from screening.eye.terms import LOW_CAVEAT, Grade
+from screening.pathway.recommending import for_grade
+from screening.pathway.triage import place_of
 from screening.settings import Destination
 from screening.store.patient_tables import Patient, Site
 from screening.store.search import terms_of
@@ -15,6 +17,7 @@ from screening.store.terms import StudyState
 from screening.web.worklist import queries as worklist
 from screening.web.worklist.queries import Selection
 from tests.support.assessments import assess_as
+from tests.support.care import decide
 from tests.support.dicom import two_eyes
 from tests.support.web import signed_in
 
@@ -27,6 +30,8 @@ def add(store, *studies):
         for number, values in enumerate(studies):
             grade = Grade(values.pop("grade", "low"))
             filed = {"site": "main", "patient": patient, "filed_under": patient, "state": StudyState.UNREAD}
+            if (filed | values)["state"] == StudyState.UNREAD:
+                filed["place"] = place_of(for_grade(grade).urgency, grade)
             study = Study(uid=str(number), grade=grade, rank=grade.rank, **filed | values)
             session.add(study)
             session.flush()
@@ -121,7 +126,7 @@ def test_the_pacs_column_follows_the_newest_revision(clinic, site, pacs):
 
     clinic.screen(*two_eyes(400))
     assert shown() == "sent"
-    clinic.sign(1)
+    decide(clinic, 1)
     assert shown() == "waiting"
     pacs.status = 0xC000
     clinic.drain()
@@ -182,7 +187,7 @@ def test_what_a_file_says_stays_text(clinic, site, pacs):
         *two_eyes(400, PatientName=markup, PatientID=markup, ManufacturerModelName=markup, StudyInstanceUID="1.2")
     )
     pacs.status = 0xC000
-    clinic.sign(1, note=markup, action="refer")
+    decide(clinic, 1, note=markup, action="refer")
     clinic.drain()
     client = signed_in(site, "boss", "administrator")
     for path in ("/?state=all", f"/?search={markup}", "/studies/1", "/actions", "/operations"):
