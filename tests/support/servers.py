@@ -79,7 +79,8 @@ class Postgresql(Server):
         only_user = root and Path("/proc/self/uid_map").read_text().split()[2] == "1"
         as_user = {"user": "postgres"} if root and not only_user else {}
         prefix = ["unshare", "--map-user=1000", "--map-group=1000"] if only_user else []
-        super().__init__(tempfile.mkdtemp(prefix="screening-postgresql-"), **as_user)
+        self.temporary = tempfile.TemporaryDirectory(prefix="screening-postgresql-")
+        super().__init__(self.temporary.name, **as_user)
         if as_user:
             shutil.chown(self.folder, **as_user)
         initdb = [*prefix, self.programs / "initdb", "-D", "data", "-U", "postgres", "-A", "trust", "--no-sync"]
@@ -123,7 +124,7 @@ class Postgresql(Server):
 
     def __exit__(self, *_):
         self.stop()
-        shutil.rmtree(self.folder)
+        self.temporary.cleanup()
 
 
 class Redis(Server):

@@ -114,24 +114,6 @@ class Clinic:
     def history(self, study_id):
         return "\n".join(event.text for event in self.study(study_id).events)
 
-    def sign(self, study_id, seen=None, reader="Sample Reader", corrected=None, action=None, **decision):
-        """Sign without the checks on a note. `corrected` are assessments by photograph id."""
-        from dataclasses import replace
-
-        from screening.eye.terms import Action
-        from screening.pathway.changing import changing_study
-        from screening.pathway.loading import history_of
-        from screening.reading import signing
-
-        with self.store.write() as session, changing_study(session, study_id) as study:
-            floors, history = self.settings.floors, history_of(session, study.patient)
-            decision = signing.Decision(seen or study.revision, action=action and Action(action), **decision)
-            drafted = signing.propose(session, study, decision, floors)
-            proposal = signing.Proposal.of(drafted.assessments | (corrected or {}), drafted.circumstances, floors)
-            decision = replace(decision, grade=decision.grade or proposal.verdict.grade)
-            decision = signing.with_step(history, study, proposal, decision)
-            signing.add_signature(session, self.settings, study, proposal, decision, signing.Signer(reader))
-
     def act(self, change, *arguments, rehearse=False, **options):
         """Make an administrator's change, such as `withdrawal.withdraw`. Returns its effects as text."""
         from screening.patients.acts import acting

@@ -10,6 +10,7 @@ from screening.cli import main
 from screening.eye.terms import Grade
 from screening.training.manifest import read_manifest
 from tests.support.assessments import assess_as, assessment
+from tests.support.care import decide
 from tests.support.dicom import photograph, sample_pixels, two_eyes
 from tests.support.programs import wait_until
 from tests.support.service import Role
@@ -109,7 +110,7 @@ def test_a_command_without_the_servers_settings_makes_no_database(tmp_path):
 
 
 def test_what_is_done_from_the_shell_is_audited(clinic, site, tmp_path):
-    clinic.sign(clinic.screen(*two_eyes(400)))
+    decide(clinic, clinic.screen(*two_eyes(400)))
     for command in (["retry", 1], ["manifest", tmp_path / "set"], ["backup", tmp_path / "backup"]):
         run(*command)
     assert audited(site.store)[-1][1] == "backed up"
@@ -137,8 +138,8 @@ def test_signed_studies_export_with_labels_and_no_identifiers(clinic, tmp_path):
     clinic.assess = assess_as({"R": "high", "L": "low"})
     for _ in range(3):
         clinic.screen(*two_eyes(700))
-    clinic.sign(1)
-    clinic.sign(2, grade=Grade.LOW)
+    decide(clinic, 1)
+    decide(clinic, 2, grade=Grade.LOW, note="Seen at the slit lamp.")
     rows = exported(tmp_path / "set")
     assert [(row["glaucoma"], row["eye"]) for row in rows] == [("0", "L"), ("0", "R"), ("1", "L"), ("1", "R")]
     assert len({(row["visit"], row["diagnosis"], row["diagnosed_by"]) for row in rows}) == 2
@@ -160,7 +161,12 @@ def test_burned_in_text_is_cut_away_or_its_photograph_left_out(clinic, tmp_path)
     for place in ((2, 415), (2, 960), (20, 40), (900, 700)):
         cv2.putText(lettered, "DOE", place, cv2.FONT_HERSHEY_SIMPLEX, 0.5, (255, 255, 0), 2)
     for pixels, declared in ((sample_pixels(), "NO"), (lettered, None), (lettered, "YES")):
-        clinic.sign(clinic.screen(photograph(pixels, BurnedInAnnotation=declared)), grade=Grade.SUSPECT)
+        decide(
+            clinic,
+            clinic.screen(photograph(pixels, BurnedInAnnotation=declared)),
+            grade=Grade.SUSPECT,
+            note="Seen at the slit lamp.",
+        )
     first, second = (np.array(Image.open(tmp_path / "set" / row["image"]), int) for row in exported(tmp_path / "set"))
     assert np.abs(first - second).max() < 30
 
@@ -168,9 +174,11 @@ def test_burned_in_text_is_cut_away_or_its_photograph_left_out(clinic, tmp_path)
 def test_the_frame_that_was_outlined_is_the_one_exported(clinic, tmp_path):
     pixels = sample_pixels(700)
     clinic.assess = lambda frame: assessment("low" if frame.pixels.any() else "ungradable", size=700)
-    clinic.sign(
+    decide(
+        clinic,
         clinic.screen(photograph(pixels, NumberOfFrames=2, PixelData=bytes(pixels.size) + pixels.tobytes())),
         grade=Grade.SUSPECT,
+        note="Seen at the slit lamp.",
     )
     (row,) = exported(tmp_path / "set")
     assert np.array(Image.open(tmp_path / "set" / row["image"])).any()

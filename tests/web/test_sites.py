@@ -15,6 +15,7 @@ from screening.store.tables import Study
 from screening.web.auth import accounts, tokens
 from screening.web.auth.current_user import NAMED_ROWS
 from tests.support.assessments import assess_as
+from tests.support.care import decide
 from tests.support.dicom import encode, two_eyes
 from tests.support.web import belongs_to, routes, signed_in, stranger
 
@@ -39,7 +40,7 @@ def busy_day(clinic, site):
     visit(clinic, site, "low", f"{site}-held", StudyInstanceUID=clinic.study(unread).uid)
     visit(clinic, site, "low", f"{site}-1", PatientName="Another^Person", PatientSex="O")
     for grade in ("high", "ungradable", "low"):
-        clinic.sign(visit(clinic, site, grade, f"{site}-{grade}"))
+        decide(clinic, visit(clinic, site, grade, f"{site}-{grade}"))
     withdrawn = clinic.study(visit(clinic, site, "suspect", f"{site}-withdrawn"))
     clinic.act(withdrawal.withdraw, withdrawn.photographs[0].id, "A sample reason")
     clinic.drain()
@@ -88,7 +89,7 @@ def test_nothing_at_another_site_changes_anything_that_is_shown(either_clinic, e
 
 def test_another_sites_rows_are_not_there_for_any_request(clinic, site):
     clinic.configure(sites=SITES)
-    clinic.sign(visit(clinic, "south", "high", "south-1"))
+    decide(clinic, visit(clinic, "south", "high", "south-1"))
     belongs_to(site, "local", "administrator", "north")
     local = signed_in(site, "local", "administrator")
     named = [(method, path) for method, path in routes() if set(re.findall(r"{(\w+)}", path)) & NAMED_ROWS.keys()]
@@ -141,7 +142,7 @@ def test_a_token_reads_and_sends_at_its_own_site(clinic, site):
 @pytest.mark.parametrize("sites", [(), SITES])
 def test_pages_mention_sites_only_where_there_are_several(clinic, site, sites):
     clinic.configure(sites=sites)
-    clinic.sign(clinic.screen(*two_eyes(200)))
+    decide(clinic, clinic.screen(*two_eyes(200)))
     boss = signed_in(site, "boss", "administrator")
     pages = [path for path in addresses("GET", name="boss") if not path.startswith("/api")]
     texts = {path: re.sub("<[^>]*>", " ", boss.get(path).text) for path in [*pages, "/?state=all"]}
@@ -153,7 +154,7 @@ def test_pages_mention_sites_only_where_there_are_several(clinic, site, sites):
 
 def test_the_camera_knows_of_a_one_eye_record_from_another_site(clinic, site):
     clinic.configure(sites=SITES)
-    clinic.sign(visit(clinic, "south", "low", "both"), eyes="L")
+    decide(clinic, visit(clinic, "south", "low", "both"), eyes="L")
     visit(clinic, "north", "low", "both")
     belongs_to(site, "local", "photographer", "north")
     visits = signed_in(site, "local", "photographer").get("/api/visits").json()
@@ -163,7 +164,7 @@ def test_the_camera_knows_of_a_one_eye_record_from_another_site(clinic, site):
 def test_a_merge_leaves_one_referral_at_the_site_of_the_latest_visit(clinic, site):
     clinic.configure(sites=SITES)
     for place in ("south", "north"):
-        clinic.sign(visit(clinic, place, "high", f"{place}-1"))
+        decide(clinic, visit(clinic, place, "high", f"{place}-1"))
     clinic.act(correcting.merge, 2, 1)
     belongs_to(site, "local", "front-desk", "north")
     desk = signed_in(site, "local", "front-desk")
