@@ -37,7 +37,7 @@ class Step(StrEnum):
 
 @dataclass(frozen=True)
 class Advice:
-    """`cause` is a word or two, and `remedy` the sentences that say what to do about it."""
+    """The advice on one eye. `cause` is a word or two, and `remedy` says in sentences what to do about it."""
 
     eye: Eye
     step: Step
@@ -60,12 +60,15 @@ def advise(
         return Advice(eye, Step.CHECKING)
     if not own:
         return Advice(eye, Step.HELD if eye in held or None in held else Step.MISSING)
-    if own[-1].grade.graded:  # so only the doubt about its eye may be passed on
+    if own[-1].grade.graded:  # The photographer is never told a grade, only that the eye is in doubt.
         return Advice(eye, Step.RETAKE, IN_A_WORD[Code.EYE_IN_DOUBT], WHICH_EYE)
     reasons = own[-1].reason_codes
     return Advice(eye, Step.RETAKE, IN_A_WORD.get(reasons[0].code, "the file cannot be used"), reasons[0].text)
 
 
 def _needs_no_retake(found: Assessment) -> bool:
-    """A myopic eye that cannot be outlined goes to a reader as it is, since another photograph would be no better."""
+    """Return whether a photograph will do.
+
+    A myopic eye that cannot be outlined will, as a retake would be no better.
+    """
     return (found.grade.graded or because(Code.MYOPIC) in found.reason_codes) and not found.eye_in_doubt

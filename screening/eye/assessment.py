@@ -17,7 +17,7 @@ class Interval:
 
 @dataclass(frozen=True)
 class Intervals:
-    """Each covers the experts' value about nine times in ten."""
+    """An interval for each ratio. It contains the experts' value about nine times in ten."""
 
     vertical_cdr: Interval
     horizontal_cdr: Interval
@@ -70,5 +70,8 @@ class Assessment(Explained):
 
     @property
     def meant_as_photograph(self) -> bool:
-        """False for an angiogram, say, which has no bearing on its study's grade."""
+        """Whether the file was meant as a fundus photograph.
+
+        An angiogram was not, and does not affect its study's grade.
+        """
         return self.grade is not Grade.DECLINED or self.unreadable

@@ -77,12 +77,12 @@ class Examination:
         return {Eye.RIGHT: self.right, Eye.LEFT: self.left}
 
     def with_findings_of(self, other: "Examination") -> "Examination":
-        """Take another's `other_findings`, which only a reader can change."""
+        """Return this examination with the `other_findings` of another. Only a reader may change those."""
         right = replace(self.right, other_findings=other.right.other_findings)
         return replace(self, right=right, left=replace(self.left, other_findings=other.left.other_findings))
 
     def criteria(self) -> Iterator[Criterion]:
-        """List what was recorded. What may mean glaucoma asks for a clinician, and changes no photograph's grade."""
+        """List a criterion for each thing that was recorded. A possible sign of glaucoma makes the study suspect."""
         for eye, found in self.eyes.items():
             yield from ((grade, replace(reason, eye=eye.value)) for grade, reason in _eye_criteria(found))
         if self.family_history is not None:

@@ -17,7 +17,7 @@ LEAST_AREA = 4
 
 
 def with_eye(assessment: Assessment, eye: Eye, spacing: Spacing | None) -> Assessment:
-    """Set the eye. The reader's word settles any doubt."""
+    """Set the eye as a reader chose it, which ends any doubt about it."""
     return replace(
         assessment,
         eye=eye,

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from screening.eye.measures import Measures
 
 Criterion = tuple[Grade, Reason]
-"""A reason, after the least grade that it calls for."""
+"""A criterion that a photograph or a study meets: the least grade that it calls for, and the reason."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ def as_risk(probability: float) -> str:
 
 
 def as_shown(ratio: float) -> float:
-    """Round a ratio as every page and report prints it. Rules apply to this figure, so that it never belies them."""
+    """Round a ratio as every page and report prints it. The rules use this figure, so they agree with what is shown."""
     return round(float(ratio), 2)
 
 
@@ -40,7 +40,7 @@ def grade_photograph(
 
 
 def judge(criteria: Iterable[Criterion], measures: "Measures", floors: Floors) -> Verdict:
-    """Add what the measures call for to other grounds, and put the gravest first."""
+    """Grade by these criteria and those that the measures meet. The gravest reason comes first."""
     raising = sorted([*criteria, *_measure_criteria(measures, floors)], key=lambda criterion: criterion[0].rank)
     notches = [because(Code.NOTCH, sector=notch.sector, clock_hour=notch.clock_hour) for notch in measures.notches]
     if raising:

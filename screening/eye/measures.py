@@ -28,7 +28,7 @@ NOTCH_DEPTH = 0.75
 
 @dataclass(frozen=True)
 class Quadrants:
-    """Nasal and temporal are withheld when the eye is unknown or in doubt."""
+    """A value for each quadrant. The nasal and temporal ones are None if the eye is unknown or in doubt."""
 
     inferior: float
     superior: float
@@ -41,9 +41,10 @@ QUADRANTS = tuple(quadrant.name for quadrant in fields(Quadrants))
 
 @dataclass(frozen=True)
 class Profile:
-    """Pixels from the disc's centroid, at each of 360 degrees. The cup's is 0 where a ray misses it.
+    """The radii of the disc and the cup, and the rim's width, in pixels at each of 360 degrees.
 
-    Where pixels are not square, the unit is a pixel's width.
+    Radii are measured from the disc's centroid, and the cup's is 0 where a ray misses it. If pixels are not square, the
+    unit is a pixel's width.
     """
 
     disc: tuple[float, ...]
@@ -66,7 +67,7 @@ class Notch:
 
 @dataclass(frozen=True)
 class Sizes:
-    """Millimetres and square millimetres. The diameter is the vertical one."""
+    """Sizes in millimetres and square millimetres. The diameter is the vertical one."""
 
     disc_diameter: float
     disc_area: float
@@ -77,9 +78,10 @@ class Sizes:
 
 @dataclass(frozen=True)
 class Measures:
-    """Rim widths are fractions of the disc's diameter, and rim areas fractions of its area.
+    """The measures of a nerve head.
 
-    Clock hours are as on an upright photograph. `ddls` is staged for an average disc unless `sizes` are calibrated.
+    Rim widths are fractions of the disc's diameter, and rim areas are fractions of its area. Clock hours are as on an
+    upright photograph. `ddls` is staged for an average disc unless `sizes` are calibrated.
     """
 
     vertical_cdr: float
@@ -108,7 +110,7 @@ class Measures:
 
 
 def measure(nerve_head: NerveHead, eye: Eye | None, spacing: Spacing | None, inverted: bool = False) -> Measures:
-    """Pass no eye when it is unknown or in doubt. Outlines on an `inverted` picture are measured the right way up."""
+    """Measure a nerve head. `eye` is None if it is unknown or in doubt. An `inverted` picture is measured upright."""
     disc, cup = nerve_head.disc, nerve_head.cup
     if inverted:
         disc, cup = Outline.from_array(-disc.array), cup and Outline.from_array(-cup.array)
@@ -146,7 +148,7 @@ def measure(nerve_head: NerveHead, eye: Eye | None, spacing: Spacing | None, inv
 
 
 def ddls_stage(narrowest_rim: float, rimless_degrees: int, disc_diameter: float | None) -> int:
-    """The Disc Damage Likelihood Scale. A small disc is one stage on from an average one, and a large one back."""
+    """Stage a disc on the Disc Damage Likelihood Scale. A small disc gains one stage, and a large disc loses one."""
     if rimless_degrees:
         stage = 6 + bisect_left((45, 90, 180, 270), rimless_degrees)
     else:
@@ -174,7 +176,7 @@ def _descending(*widths: float | None) -> bool | None:
 
 
 def _thinnest(rim: Floats) -> int:
-    """The index of the thinnest rim; where a stretch is equally thin, or gone, of its middle."""
+    """Return the index of the thinnest rim. If a stretch is equally thin, return the index of its middle."""
     thinnest = np.flatnonzero(rim == rim.min())
     apart = np.abs(thinnest[:, None] - thinnest)
     return int(thinnest[np.minimum(apart, 360 - apart).sum(axis=1).argmin()])
@@ -185,7 +187,7 @@ def _clock_hour(degrees: int) -> int:
 
 
 def _notches(rim_to_disc: Floats) -> tuple[Notch, ...]:
-    """A notch is a thin rim near a pole that widens again on both sides."""
+    """Find the notches. A notch is a thin rim near a pole that widens again on both sides."""
     notches = []
     for sector, pole in (("inferior", 180), ("superior", 0)):
         at = pole - 45 + _thinnest(rim_to_disc.take(DEGREES[:91] + pole - 45, mode="wrap"))

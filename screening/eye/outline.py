@@ -49,12 +49,12 @@ class Outline:
 
     @classmethod
     def from_array(cls, points: ArrayLike) -> Self:
-        """From rows of x, y, kept to a thousandth of a pixel."""
+        """Make an outline from rows of x and y, rounded to a thousandth of a pixel."""
         return cls(tuple(map(tuple, np.asarray(points, dtype=np.float64).round(3).tolist())))
 
     @classmethod
     def from_radii(cls, centre: Point, radii: ArrayLike) -> Self:
-        """From radii at evenly spaced angles."""
+        """Make an outline from radii at evenly spaced angles."""
         lengths = np.asarray(radii, dtype=np.float64)
         return cls.from_array(_directions(len(lengths)) * lengths[:, None] + centre)
 
@@ -64,7 +64,7 @@ class Outline:
 
     @property
     def array(self) -> Floats:
-        """Rows of x, y."""
+        """The points, as rows of x and y."""
         return np.fromiter(chain.from_iterable(self.points), np.float64).reshape(-1, 2)
 
     @property
@@ -123,7 +123,7 @@ class Outline:
         return Sweep(radii, np.abs(signed) * step / 2)
 
     def covers(self, left: int, top: int, width: int, height: int) -> NDArray[np.bool_]:
-        """Which pixels of a window have their centre inside."""
+        """Return a mask of the window's pixels whose centres are inside the outline."""
         start = self.array - (left + 0.5, top + 0.5)
         end = _following(start)
         first = np.ceil(np.minimum(start[:, 1], end[:, 1])).clip(0, height).astype(np.intp)
@@ -157,7 +157,7 @@ class NerveHead:
         return cls(disc, Outline.from_array(offsets * shrink[:, None] + centre))
 
     def mask(self, width: int, height: int) -> NDArray[np.uint8]:
-        """Rows by columns: 0 background, 128 rim, 255 cup, by where each pixel's centre lies."""
+        """Draw a mask with 0 for the background, 128 for the rim and 255 for the cup. Each pixel goes by its centre."""
         mask = np.zeros((height, width), dtype=np.uint8)
         left, top = np.floor(self.disc.bounds[:2]).clip(0, (width, height)).astype(int).tolist()
         right, bottom = np.ceil(self.disc.bounds[2:]).clip(0, (width, height)).astype(int).tolist()
@@ -184,6 +184,6 @@ def _cross(start: Floats, end: Floats) -> Floats:
 
 
 def _spread(first: Indices, counts: Indices) -> tuple[Indices, Indices]:
-    """Every pair of an edge and one of the `counts` consecutive numbers from its `first`."""
+    """List every pair of an edge's index and a number. Each edge has `counts` consecutive numbers, from its `first`."""
     edge = np.repeat(np.arange(len(first)), counts)
     return edge, np.arange(len(edge)) + (first - counts.cumsum() + counts)[edge]

@@ -35,7 +35,10 @@ class EarlierCdr:
 
 
 def baselines(measured: Sequence[EarlierCdr]) -> tuple[EarlierCdr, ...]:
-    """Choose, from the oldest on, what each eye is compared with: its last visit, and its first for slow change."""
+    """Choose what each eye is compared with: its last visit, and its first to show slow change.
+
+    `measured` comes oldest first.
+    """
     of_each = ([each for each in measured if each.eye is eye] for eye in Eye)
     return tuple(each for own in of_each for each in dict.fromkeys(own[-1:] + own[:1]))
 

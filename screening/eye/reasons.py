@@ -197,7 +197,7 @@ EYE_NAMES: dict[Side, str] = {"R": "Right eye", "L": "Left eye", "unknown": "Unk
 
 @dataclass(frozen=True)
 class Reason:
-    """One ground for a grade. `eye` is set where a study's reason is about one of its eyes."""
+    """One reason for a grade. `eye` is set if a study's reason is about one of its eyes."""
 
     code: Code
     values: dict[str, int | float | str] = field(default_factory=dict, hash=False)
@@ -239,7 +239,7 @@ class Explained:
 
 
 def _from_sentence(sentence: str) -> Reason:
-    """Recover what can be of a reason that release 0.1.0 stored."""
+    """Make a reason from a sentence that release 0.1.0 stored, with its code if the sentence is a known one."""
     eye = next((side for side, name in EYE_NAMES.items() if sentence.startswith(f"{name}: ")), None)
     text = sentence.partition(": ")[2] if eye else sentence
     code = next((code for code, template in SENTENCES.items() if template == text), None)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 ADULT_AGE = 18
 HAZY, CLEARER = 0.05, 0.85
-"""A photograph is hazy from this expected error on. Another is clearer at this share of its error, or less."""
+"""A photograph is hazy if its expected error is at least HAZY. Another is clearer if it has CLEARER times as much."""
 
 
 @dataclass(frozen=True)
@@ -144,7 +144,7 @@ def overrule(verdict: StudyVerdict, grade: Grade, examination: Examination | Non
 
 
 def uphold(verdict: StudyVerdict, signed: Grade | None) -> StudyVerdict:
-    """Keep a reader's graver finding of disease over the machine's new grade. A retake does replace `ungradable`."""
+    """Keep a signed high or suspect grade if the machine's new one is milder. A signed `ungradable` is not kept."""
     if signed not in (Grade.HIGH, Grade.SUSPECT) or signed.rank >= verdict.grade.rank:
         return verdict
     stands = because(Code.SIGNED_GRADE_STANDS, grade=signed.label.lower())
@@ -157,13 +157,13 @@ def _with_caveat(verdict: StudyVerdict, examination: Examination) -> StudyVerdic
 
 
 def severity(found: "Assessment") -> tuple[bool, int, bool, float, float]:
-    """Sort the photograph that stands for an eye first: the worst gradable one, and of those the clearest."""
+    """Return a sort key for an eye's photographs. The gravest gradable one comes first, and of equals the clearest."""
     cdr = found.measures.vertical_cdr if found.measures else 0
     return not found.grade.graded, found.grade.rank, not found.corrected, found.expected_error or 0, -cdr
 
 
 def _retaken(found: "Assessment", others: Iterable["Assessment"]) -> bool:
-    """Whether this is a hazy suspect, and a clearer photograph that is surely of the same eye replaces it."""
+    """Return whether this hazy photograph was graded suspect, and a clearer one of the same eye replaces it."""
     error = found.expected_error or 0
     if found.grade is not Grade.SUSPECT or error < HAZY or found.corrected or found.eye_in_doubt or not found.eye:
         return False
@@ -210,7 +210,10 @@ def _with_signs(eye: EyeVerdict, criteria: Iterable[Criterion]) -> EyeVerdict:
 
 
 def _eye_criteria(eye: EyeVerdict, only_eye: Eye | None) -> Iterator[Criterion]:
-    """List what an eye calls for. Any photograph can raise the study; only an eye that the patient has is needed."""
+    """List the criteria that an eye meets.
+
+    Any photograph can raise the study's grade, but a missing eye counts only if the patient has that eye.
+    """
     needed = eye.eye is not None and only_eye in (None, eye.eye)
     if needed or eye.index is not None:
         grade = eye.grade if needed or eye.grade.graded else Grade.LOW
@@ -236,9 +239,9 @@ def _history_reasons(known: Circumstances) -> Iterator[Reason]:
 
 
 def comparable_cdrs(assessments: Sequence["Assessment"]) -> dict[Eye, tuple[int, float]]:
-    """Give each eye's vertical CDR, after the index of its assessment, from photographs that are surely of that eye.
+    """Give the index of each eye's assessment and its vertical CDR, from photographs whose eye is not in doubt.
 
-    Only these are compared: with the other eye's, and with those of other visits.
+    Only these are compared, with the other eye's and with those of other visits.
     """
     sure = [
         (index, found)

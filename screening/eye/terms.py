@@ -88,7 +88,7 @@ class WithdrawalCause(StrEnum):
     """Why results were taken back."""
 
     WRONG_PATIENT = "wrong patient"
-    CORRECTED = "corrected"  # the patient's details were
+    CORRECTED = "corrected"  # the patient's details were corrected
     REJECTED = "rejected"  # a reader rejected the photograph that they were measured from
     WRONG_EYE = "wrong eye"  # a photograph turned out to show the other eye
 
@@ -104,7 +104,7 @@ class Spacing:
 
 @dataclass(frozen=True)
 class Floors:
-    """Measures that raise a grade whatever the risk."""
+    """The rule thresholds of the `floors` setting. A measure that passes one raises the grade, whatever the risk."""
 
     high_cdr: float = 0.8
     suspect_cdr: float = 0.6
@@ -115,7 +115,7 @@ class Floors:
 
 @dataclass(frozen=True)
 class Thresholds:
-    """Where the networks' own figures raise a grade. They are fitted with the weights."""
+    """The thresholds on the networks' own outputs. They are fitted together with the weights."""
 
     suspect_probability: float
     high_probability: float

@@ -9,7 +9,7 @@ from screening.eye.reasons import Code, because
 from screening.eye.terms import Floors, Grade
 
 ON_OFFER = (0.01, 0.02, 0.03, 0.05, 0.07, 0.1, 0.15, 0.2, 0.3, 0.4)
-# What flags a study whatever the threshold.
+# These reasons flag a study whatever the threshold is.
 FLAG_ANYWAY = {
     *(
         Code.RISK_HIGH,
@@ -27,7 +27,7 @@ _GIVEN_BY_JUDGE = (Code.NO_CUPPING, Code.RISK_RAISED, Code.NOTCH, Code.LOW_CAVEA
 
 
 def at_threshold(found: Assessment, threshold: float, floors: Floors) -> Assessment:
-    """Grade a photograph again, as suspect from this risk on. The floors and the threshold for `high` still hold."""
+    """Grade a photograph again with this threshold for `suspect`. The other thresholds stay as they are."""
     risk = found.glaucoma_probability
     if found.measures is None or risk is None:
         return found

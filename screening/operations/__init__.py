@@ -1,1 +1,1 @@
-"""Keeping the service well: checks, metrics, retries, retention, backfill and backups."""
+"""Operating the service: checks, metrics, retries, retention, backfill and backups."""

@@ -21,7 +21,8 @@ from screening.store.tables import Backfill, Photograph, Study
 from screening.store.terms import Step, now
 from screening.store.work_tables import Job
 
-# Fetching keeps only this far ahead of the analysis, and leaves this much more of the disk than live work needs.
+# Fetching pauses while this many photographs await analysis, and stops unless this much spare disk is left for live
+# work.
 MOST_WAITING = 200
 SPARE_MEGABYTES = 2000
 PAUSE_SECONDS = 1
@@ -41,7 +42,7 @@ class Fetcher:
         self._listed: dict[str, tuple[Details, date]] = {}
 
     def studies_of(self, day: date) -> list[str]:
-        """List the day's studies, but for those of patients who were erased since."""
+        """List the day's studies, leaving out those of patients who have been erased since."""
         found: dict[str, tuple[Details, date]] = {}
         for modality in self._modalities:
             found |= {uid: (patient, day) for uid, patient in self._archive.find_studies(day, modality).items()}
@@ -76,7 +77,7 @@ class Backfiller:
         self._store, self._fetcher, self.studies_of = fetcher.store, fetcher, fetcher.studies_of
 
     def is_here(self, study_uid: str) -> bool:
-        """Whether it came live or was fetched whole."""
+        """Return whether the study arrived as live work, or has been fetched completely."""
         with self._store.read() as session:
             if asked := session.get(Backfill, study_uid):
                 return asked.fetched_at is not None
@@ -119,7 +120,7 @@ def backfilling(store: Store, modalities: Collection[str]) -> Iterator[Backfille
 
 @contextmanager
 def fetching(store: Store, modalities: Collection[str], wait: Callable[[float], object]) -> Iterator[Fetcher]:
-    """Reach the archive. `wait` passes the seconds for which a busy one asks to be left alone."""
+    """Connect to the archive. If it is busy, `wait` is called with the number of seconds to pause."""
     peer, receipts = archive_of(store.settings), list[Receipt]()
 
     def keep(file: bytes) -> None:
@@ -136,7 +137,7 @@ def archive_of(settings: Settings) -> Peer:
 
 
 def days(first: date, last: date) -> list[date]:
-    """The days of a range, newest first, since a recent photograph says most about a patient today."""
+    """List the days of a range, newest first, because a recent photograph says the most about a patient today."""
     return [last - timedelta(days=back) for back in range((last - first).days + 1)]
 
 

@@ -126,7 +126,7 @@ def _save(snapshot: Connection, folder: Path) -> None:
 
 @contextmanager
 def _snapshot(store: Store) -> Iterator[Connection]:
-    """A connection that sees every table as it was at one moment, and holds up no writer."""
+    """Open a connection that sees every table as it was at one moment, and blocks no writer."""
     with store.read() as session:
         connection = session.connection()
         connection.exec_driver_sql("BEGIN" if store.is_sqlite else "BEGIN ISOLATION LEVEL REPEATABLE READ")
@@ -145,7 +145,7 @@ def _copy_rows(source: Connection, target: Connection) -> None:
 
 
 def _continue_numbering(source: Connection, target: Connection, table: Table) -> None:
-    """Go on from the last number that was given out, since the audit log still has those of erased rows."""
+    """Continue numbering from the highest number ever used, because the audit log still names erased rows by theirs."""
     if (column := table.autoincrement_column) is None:
         return
     sequence, own = func.pg_get_serial_sequence(table.name, column.name), SQLITE_SEQUENCE.c.name == table.name

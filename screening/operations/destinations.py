@@ -1,4 +1,4 @@
-"""The record's list of destinations: adding those of the settings, and renaming or retiring one."""
+"""The database's list of destinations: adding those in the settings, and renaming or retiring one."""
 
 import logging
 
@@ -21,7 +21,10 @@ log = logging.getLogger(__name__)
 
 
 def enrol(store: Store) -> None:
-    """Record the settings' destinations. A new name at the address of one that nobody serves is that one, renamed."""
+    """Record the destinations in the settings.
+
+    If a new name has the address of a known destination that no worker serves, that destination is renamed.
+    """
     settings = store.settings
     with store.write() as session:
         lock_names(session, "destinations")
@@ -39,7 +42,7 @@ def enrol(store: Store) -> None:
 
 
 def unserved(session: Session, settings: Settings, by_any_role: bool = False) -> list[str]:
-    """Name the destinations that are owed results, now or later, and that these settings lack, or every role's do."""
+    """Name the known destinations that these settings lack. With `by_any_role`, leave out any that a worker serves."""
     known = select(KnownDestination.name).where(~KnownDestination.retired)
     names = session.scalars(known.union(select(Delivery.destination).where(IS_PENDING))).all()
     served = _served(session) if by_any_role else set()
@@ -47,7 +50,7 @@ def unserved(session: Session, settings: Settings, by_any_role: bool = False) ->
 
 
 def rename(act: Act, old: str, new: str) -> None:
-    """Give a destination of the settings everything that was sent, or is owed, under an earlier name."""
+    """Move the sent and pending deliveries of an earlier name to a destination in the settings."""
     _require_unserved(act, old)
     if not _is_set(act.settings, new):
         raise ScreeningError(f"No destination is called {new} in these settings. Set it first.")
@@ -61,7 +64,7 @@ def rename(act: Act, old: str, new: str) -> None:
 
 
 def retire(act: Act, name: str) -> None:
-    """Stop owing a destination anything, rejection notes included."""
+    """Drop a destination's pending deliveries, including rejection notes, and queue no more for it."""
     _require_unserved(act, name)
     for study_id in _studies_pending(act.session, name):
         study = lock_deliveries(act.session, study_id)

@@ -47,7 +47,7 @@ CLASS_OF = {
 
 
 class CheckStatus(StrEnum):
-    """How a check came out. A note is of something that works as it is set, but may not be what was meant."""
+    """How a check came out. A note means that something works as it is set, but may not be what was intended."""
 
     OK = "ok"
     NOTE = "note"
@@ -69,7 +69,7 @@ Check = Callable[[Settings], str]
 
 
 def examine(settings: Settings) -> Iterator[CheckResult]:
-    """Run every check, all at once, so that dead peers cost one wait between them."""
+    """Run all the checks at the same time, so that several unreachable peers cost only one timeout."""
     settings = replace(settings, send_timeout_seconds=min(settings.send_timeout_seconds, PATIENCE_SECONDS))
     checks = list(_checks(settings))
     with ThreadPoolExecutor(len(checks)) as pool:
@@ -213,7 +213,10 @@ def _worklist(settings: Settings) -> str:
 
 
 def _port_state(host: str, port: int, settings: Settings) -> str:
-    """Say whether a port can be had. One that is in use is taken to be ours if the service runs here."""
+    """Say whether a port is free.
+
+    If it is in use and the service runs on this host, it is taken to be the service's.
+    """
     try:
         with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET) as probe:
             probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, True)
@@ -241,7 +244,7 @@ def _destination(destination: Destination, settings: Settings) -> str:
 
 
 def _archive(settings: Settings) -> str:
-    """Try the archive. A PACS that is not named as the archive need not be one."""
+    """Try the archive. A failure is only a note if the settings name a PACS and no archive."""
     try:
         return probe_archive(archive_of(settings), settings)
     except ScreeningError as error:

@@ -41,7 +41,7 @@ def _plan(store: Store, person_id: int) -> None:
                 if study.revisions:
                     copy_result(study)
             at_rest = [study for study in studies if not study.due_at]
-        # Left to the report step, a whole archive of these would hold up today's studies.
+        # They are graded here, because a whole archive of report jobs would delay today's studies.
         for study in at_rest:
             if machine_revision_due(study):
                 with changing_study(session, study.id):

@@ -9,7 +9,7 @@ from screening.store.work_tables import Heartbeat, Outage
 
 
 def problems(store: Store) -> list[str]:
-    """Why the service is not ready, if so. The sentences name no host or patient, so anyone may see them."""
+    """List the reasons why the service is not ready. They name no host or patient, so anyone may see them."""
     try:
         store.files.check()
         found = [store.disk_problem()]
@@ -19,7 +19,7 @@ def problems(store: Store) -> list[str]:
     try:
         with store.read() as session:
             cannot_start = session.scalar(select(exists().where(Outage.lane == Step.ANALYSE) & ~analysing))
-        # A Triton that is away comes back by itself, and should not take the worklist with it meanwhile.
+        # An unavailable Triton is not counted: it comes back by itself, and the worklist should stay up meanwhile.
         if cannot_start and not store.settings.triton_url:
             found.append("The networks cannot be loaded. `screening status` says why.")
     except UnavailableError:

@@ -22,13 +22,13 @@ class Damage(NamedTuple):
 
 
 def file_names(rows: Connection) -> list[str]:
-    """Every file that a row names."""
+    """List every file that the database refers to."""
     named = (rows.scalars(select(column).where(column.is_not(None))) for column in FILE_COLUMNS)
     return sorted({str(name) for names in named for name in names})
 
 
 def find_damage(rows: Connection, files: Files, track: Track = iter) -> list[Damage]:
-    """Read every file. One that is gone because its row has changed meanwhile is no damage."""
+    """Read every file, and list the damaged ones. A file whose row was changed meanwhile is not listed."""
     found = []
     for name in (name for name in track(file_names(rows)) if not files.is_sound(name)):
         for study_id, number in rows.execute(select(Photograph.study_id, Photograph.id).filter_by(file=name)):
@@ -43,7 +43,7 @@ def find_damage(rows: Connection, files: Files, track: Track = iter) -> list[Dam
 
 
 def safe_among(store: Store, uids: Collection[str]) -> set[str]:
-    """Those of these instances whose pixels are kept, in a file that has just been verified."""
+    """Return the UIDs, among these, of the instances whose pixels are kept. Each file is verified now."""
     with store.read() as session:
         kept = session.execute(
             select(Photograph.uid, Photograph.file).where(Photograph.uid.in_(uids), Photograph.has_pixels)

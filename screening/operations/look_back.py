@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 
 def look_back(store: Store, stopping: threading.Event) -> None:
-    """Search once. Several listeners may do so at once, since what comes twice is a duplicate."""
+    """Search once. Several listeners may search at the same time, because an instance that comes twice is ignored."""
 
     def wait(seconds: float) -> None:
         if stopping.wait(seconds):
@@ -35,7 +35,7 @@ def look_back(store: Store, stopping: threading.Event) -> None:
     with store.write() as session:
         if not (progress := session.scalar(select(LookBack).order_by(LookBack.first_day))):
             session.add(progress := LookBack(first_day=day, complete_on=day, after_restore=False))
-        # A clock that ran fast may have left days that are still to come.
+        # A clock that was ahead may have stored days that are still in the future.
         progress.first_day, progress.complete_on = min(progress.first_day, day), min(progress.complete_on, day)
         since = progress.complete_on - timedelta(days=store.settings.look_back_days)
         since = max(since, progress.first_day, day - timedelta(days=MOST_DAYS))

@@ -17,7 +17,7 @@ from screening.store.work_tables import StepTiming
 
 
 def exposition(store: Store) -> bytes:
-    """The text that Prometheus scrapes."""
+    """Return the text that Prometheus scrapes."""
     registry = CollectorRegistry()
     registry.register(_Collector(store))
     return generate_latest(registry)

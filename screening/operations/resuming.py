@@ -1,4 +1,7 @@
-"""Holding what a restored backup still owed, since it may have been withdrawn or overruled later, and resuming it."""
+"""Holding back the pending results of a restored backup, and resuming them.
+
+They may have been withdrawn or overruled after the backup was made.
+"""
 
 from collections.abc import Collection, Iterator
 
@@ -19,14 +22,14 @@ HELD = Study.uid.in_(select(RestoreHold.study_uid))
 
 
 def hold_pending_results(session: Session) -> None:
-    """Hold every study that has work or a delivery outstanding, and those that the archive turns out to have."""
+    """Hold every study that has a pending job or delivery, and any that the next search finds in the archive."""
     pending = Study.id.in_(select(Job.study_id).union(select(Delivery.study_id).where(IS_PENDING)))
     session.execute(insert(RestoreHold).from_select(["study_uid"], select(Study.uid).where(pending, ~HELD).distinct()))
     session.execute(update(LookBack).values(after_restore=True))
 
 
 def what_may_have_changed(session: Session) -> Iterator[str]:
-    """Say what a record that was just restored cannot know."""
+    """List what may have happened after the backup was made, and so is missing from the restored database."""
     if last := session.scalar(select(func.max(Event.at))):
         yield f"The backup ends at {last.astimezone():%Y-%m-%d %H:%M}. Whatever was done since must be done again:"
     for what, condition in (
@@ -41,13 +44,16 @@ def what_may_have_changed(session: Session) -> Iterator[str]:
 
 
 def describe_held(session: Session) -> Iterator[str]:
-    """A line for each held study, with what would be sent for it."""
+    """Yield a line for each held study, with what would be sent for it."""
     for study in session.scalars(select(Study).where(HELD).order_by(Study.id)):
         yield f"Held: {_describe(study)}."
 
 
 def resume(act: Act, study_ids: Collection[int], send: bool = True) -> None:
-    """Let go of these held studies, or of all. What they are owed is sent or, without `send`, dropped."""
+    """Release these held studies, or all if none is named.
+
+    Their pending results are sent if `send`, and else dropped.
+    """
     held = act.session.scalars(select(Study.id).where(HELD).order_by(Study.id)).all()
     if strangers := set(study_ids) - set(held):
         raise ScreeningError(f"Study {min(strangers)} is not held. `screening resume` lists those that are.")

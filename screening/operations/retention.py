@@ -1,4 +1,4 @@
-"""Housekeeping: closing old low studies, removing old pixels, and sweeping away files that no row names."""
+"""Housekeeping: closing old low-risk studies, removing old pixels, and removing files that no row refers to."""
 
 import itertools
 import logging
@@ -32,8 +32,8 @@ from screening.store.work_tables import Heartbeat, Job
 
 # Far longer than any step takes between writing a file and committing its row.
 ORPHAN_GRACE = timedelta(hours=6)
-# A crash leaves its orphan in a recent day's folder, so those are swept at every pass. Older folders take turns by the
-# hour, for what an earlier release left.
+# A crash leaves its orphaned file in a recent day's folder, so those folders are swept every time. The older ones are
+# swept in turn, a few each hour.
 RECENT_DAYS, TURNS = 7, 7 * 24
 BATCH = 500
 PICTURE_KINDS = (ResultKind.PHOTOGRAPH, ResultKind.SUMMARY, ResultKind.PDF, ResultKind.FHIR)
@@ -42,9 +42,9 @@ log = logging.getLogger(__name__)
 
 
 def tidy(store: Store, stopping: threading.Event | None = None) -> None:
-    """Close, strip and sweep whatever is due. Several workers may run this at once."""
+    """Do all the housekeeping that is due. Several workers may run this at the same time."""
     settings, stopping = store.settings, stopping or threading.Event()
-    # What an erasure, a backup or a restore left when it was stopped.
+    # Finish whatever an interrupted erasure, backup or restore left undone.
     removals.remove_files(store)
     removals.empty_journal(store)
     remove_old_copies(settings.data_dir)
@@ -106,7 +106,7 @@ def _studies(store: Store, condition: ColumnElement[bool], stopping: threading.E
 
 
 def _lock_if(session: Session, study_id: int, condition: ColumnElement[bool]) -> Study | None:
-    """The study, if the condition still holds now that no one else can change it."""
+    """Lock a study, and return it if it still meets the condition."""
     study = lock_study(session, study_id)
     return study if session.scalar(select(Study.id).where(Study.id == study_id, condition)) else None
 

@@ -61,7 +61,7 @@ def studies_to_retry(session: Session) -> list[int]:
 
 
 def outdated_studies(session: Session, model_version: str) -> list[int]:
-    """The unread studies whose newest revision rests on other weights."""
+    """List the unread studies whose newest revision was made with other weights."""
     query = (
         select(Study.id)
         .join(Revision, (Revision.study_id == Study.id) & (Revision.number == Study.revision))

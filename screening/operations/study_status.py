@@ -23,7 +23,7 @@ OVERDUE_SECONDS = 600
 
 
 def find_studies(session: Session, query: str) -> list[Study]:
-    """The newest studies with this number, study UID, instance UID, patient ID or accession number."""
+    """Find the newest studies with this number, study UID, instance UID, patient ID or accession number."""
     query = query.strip()
     ways = [select(Study.id).where(column == query) for column in (Study.uid, Study.patient_id, Study.accession_number)]
     ways += [select(Photograph.study_id).where(column == query) for column in (Photograph.uid, Photograph.study_uid)]
@@ -51,7 +51,7 @@ def stuck_studies(session: Session) -> list[Study]:
 
 
 def service_problems(session: Session, settings: Settings) -> Iterator[str]:
-    """Sentences on what is wrong apart from any one study."""
+    """Yield a sentence for each problem that is not about one study."""
     for name in unserved(session, settings, by_any_role=True):
         yield f"Results are owed to {name}, which no running role sends to. `screening destination` says what to do."
     if settings.archive and settings.look_back_days and (problem := session.scalar(select(LookBack.problem))):
@@ -59,7 +59,7 @@ def service_problems(session: Session, settings: Settings) -> Iterator[str]:
 
 
 def explain_status(session: Session, study: Study, settings: Settings, overview: Overview) -> list[str]:
-    """Sentences on what is done, what is still owed, what holds it up and what to do about it."""
+    """Say what has been done for a study, what is pending, what delays it and what to do about that."""
     sentences = list(_of_photographs(study, overview))
     pending = session.scalars(select(Job).where(Job.study_id == study.id)).all()
     sentences += [

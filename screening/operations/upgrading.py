@@ -50,7 +50,10 @@ def upgrade_files(store: Store, track: Track = iter) -> Upgraded:
 
 
 def _note_details(session: Session, photograph: Photograph, content: bytes) -> list[str]:
-    """That release put two people into one study, if they shared its UID and an ID or had none."""
+    """Store the demographics that a photograph came with, and report them if they are not its study's patient's.
+
+    Release 0.1.0 put two people into one study if they shared its UID, and had the same ID or none.
+    """
     try:
         photograph.sent_as = Details.of(read_header(parse(content)))
     except UnreadableError:

@@ -96,7 +96,7 @@ def _as_shown(follow_up: FollowUp) -> tuple[object, ...]:
 
 
 def _write_studies(loaded: Loaded) -> None:
-    """Copy to each study its place on the worklist, what its signature asks for, and the follow-up for that."""
+    """Copy to each study its place on the worklist, the step that its signature asks for, and that step's follow-up."""
     not_wanted = (Ending.SUPERSEDED, Ending.WITHDRAWN)
     rows = sorted(
         loaded.follow_ups.values(), key=lambda each: (each.ending not in not_wanted, not each.ending, each.id)
@@ -119,7 +119,7 @@ def _drop_second_readings(session: Session, history: History) -> None:
 
 
 def _mark_outdated(loaded: Loaded) -> Iterator[int]:
-    """Have each study graded again whose circumstances are no longer those that it was graded under."""
+    """Mark for grading each study whose circumstances have changed since it was graded, and yield its number."""
     for study_id, known in circumstances_of_each(loaded.history).items():
         study = loaded.studies[study_id]
         if study.grade and not study.due_at and known != study.circumstances:

@@ -10,7 +10,7 @@ from screening.pathway.history import Arrangement, History, Visit
 
 
 def circumstances_of_each(history: History) -> dict[int, Circumstances]:
-    """Give what bears on each visit's grade besides its photographs, by the visit's number."""
+    """Give the facts, besides its photographs, that affect each visit's grade. The keys are the visits' numbers."""
     seen = [(each, history.served_by(each)) for each in history.arrangements if each.seen]
     known: dict[int, Circumstances] = {}
     for place, visit in enumerate(history.visits):
@@ -43,7 +43,7 @@ def last_hospital_finding(arrangements: Iterable[Arrangement]) -> Arrangement | 
 
 
 def is_under_care(finding: Arrangement | None) -> bool:
-    """Return whether the hospital keeps a patient in whom it found this."""
+    """Return whether a referral's outcome leaves the patient under hospital care."""
     return finding is not None and finding.outcome is not None and finding.outcome.keeps_under_care
 
 

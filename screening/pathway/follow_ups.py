@@ -18,9 +18,9 @@ from screening.store.terms import Absence, FollowUpOutcome, FollowUpState, Patie
 
 @dataclass(frozen=True)
 class Progress:
-    """Where a follow-up has got to. It replaces what was recorded before, so recording that again is how to undo.
+    """The progress of a follow-up. It replaces what was recorded before, so recording the earlier values undoes it.
 
-    A `reason` closes a follow-up whose patient was not seen. With no `missed`, each missed appointment is counted.
+    A `reason` closes a follow-up whose patient was not seen. If `missed` is None, each missed appointment is counted.
     """
 
     booked: bool
@@ -38,7 +38,7 @@ class Progress:
 def record_progress(
     session: Session, follow_up_id: int, version: int, progress: Progress, actor: str, *, by_clinician: bool = False
 ) -> FollowUp:
-    """Record progress in place of what `version` said. Saying the same again changes nothing."""
+    """Record the progress of a follow-up, which must still have this `version`. A repeat changes nothing."""
     with changing_study(session, session.get_one(FollowUp, follow_up_id).study_id):
         row = session.get_one(FollowUp, follow_up_id, populate_existing=True)
         before = Progress.of(row)

@@ -12,9 +12,9 @@ from screening.store.terms import Absence, Ending, FollowUpOutcome, ReadingState
 
 @dataclass(frozen=True)
 class Opinion:
-    """A reader's standing signature on a visit. One that was signed before release 0.3.0 has no `urgency`.
+    """The current signature on a visit. One from before release 0.3.0 has no `urgency`.
 
-    `asked_on` is the day on which its step was first asked for, so that an amendment does not put the step off.
+    `asked_on` is the day on which its step was first asked for, so that an amendment does not postpone the step.
     """
 
     grade: Grade
@@ -141,13 +141,13 @@ class Arrangement:
 
     @property
     def booked(self) -> bool:
-        """Whether it has a booking that was neither kept nor missed."""
+        """Whether it is booked and has no outcome yet."""
         return self.booked_as is not None and self.outcome is None
 
 
 @dataclass(frozen=True)
 class Departure:
-    """That the patient has opted out, moved away or died, and when that was recorded."""
+    """A record that the patient has opted out, moved away or died, with the time when it was made."""
 
     absence: Absence
     recorded_at: datetime

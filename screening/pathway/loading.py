@@ -147,7 +147,7 @@ def misfiled_as(session: Session, pictures: Collection[Photograph]) -> Grade | N
 def _signatures(
     session: Session, studies: dict[int, Study], patient: Patient
 ) -> tuple[dict[int, Opinion], dict[int, datetime], OneEye | None]:
-    """Read each study's standing signature and when it was last issued, and the last word on the patient's eyes."""
+    """Read each study's current signature and when it was last issued, and whether the patient has only one eye."""
     rows = session.connection().execute(_SIGNATURES, {"person_id": patient.id}).all()
     opinions: dict[int, Opinion] = {}
     for row in rows:

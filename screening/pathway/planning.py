@@ -238,7 +238,10 @@ def _best(candidates: Sequence[Arrangement]) -> Arrangement | None:
 
 
 def _end(history: History, follow_up: Arrangement, absent: bool, today: date) -> tuple[FollowUpState, Ending]:
-    """Say why a follow-up is not the next step, and whether someone outside the service must be told to stop."""
+    """Give the state and the ending of a follow-up that is not the next step.
+
+    One that is under way must be cancelled.
+    """
     if follow_up.finished or follow_up.outcome is FollowUpOutcome.CANCELLED:
         return FollowUpState.CLOSED, Ending.OUTCOME
     if follow_up.dropped:

@@ -93,9 +93,10 @@ def usual_step(history: History, visit: Visit, grade: Grade, verdict: StudyVerdi
 def default_step(
     history: History, visit: Visit, grade: Grade, verdict: StudyVerdict, signed: Examination
 ) -> Recommendation:
-    """Give the step of a signature that names none. A grade that stands keeps its step, unless more has been found.
+    """Give the step for a signature that names none.
 
-    `signed` is the examination that the visit's standing signature saw.
+    If the grade is unchanged, so is the step, unless the examination has found more. `signed` is the examination that
+    the visit's current signature saw.
     """
     usual = usual_step(history, visit, grade, verdict)
     if visit.opinion is None or visit.opinion.grade is not grade:
@@ -149,7 +150,7 @@ def _is_worse(visit: Visit, grade: Grade, verdict: StudyVerdict, referred: list[
 
 
 def _has_more(examination: Examination, before: Examination) -> bool:
-    """Return whether an examination has a higher tier of pressure than another, or a further ground for referral."""
+    """Return whether an examination has a higher tier of pressure than another, or a further reason to refer."""
     return for_pressure(examination).weight > for_pressure(before).weight or bool(_signs(examination) - _signs(before))
 
 

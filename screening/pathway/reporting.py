@@ -24,7 +24,7 @@ def schedule_report(session: Session, study: Study) -> None:
 
 
 def machine_revision_due(study: Study) -> datetime | None:
-    """Say when to grade the study: never while a photograph has no outcome, or when there is nothing new."""
+    """Return when to grade the study, or None if it has nothing new or a photograph still awaits analysis."""
     if study.due_at is None or any(photograph.state is PhotographState.WAITING for photograph in study.photographs):
         return None
     if study.released_at and _has_every_eye(study):

@@ -43,7 +43,7 @@ WHY_UNGRADABLE = {
 
 @dataclass(frozen=True)
 class Attention:
-    """That a reader must look at a visit. `alert` says what they must know besides its own grade."""
+    """Why a visit is on the worklist. `alert` is what a reader must know besides the visit's own grade."""
 
     grade: Grade
     urgency: Urgency

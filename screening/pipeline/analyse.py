@@ -76,7 +76,7 @@ def analyse(store: Store, claim: Claim, assess: Assess) -> str:
 
 
 def set_aside(store: Store, claim: Claim) -> None:
-    """Give up on a photograph, so that its study is reported without it."""
+    """Stop trying to analyse a photograph, so that its study is reported without it."""
     cause = f"failed with {claim.error}" if claim.error else "crashed or hung its worker"
     _fail(store, claim, f"Set aside after {claim.attempts - 1} tries: its analysis {cause}.")
 
@@ -132,7 +132,7 @@ def _compare_copy(store: Store, claim: Claim, copy: Photograph) -> str:
 
 
 def _record_copy(session: Session, copy: Photograph, first: Photograph) -> None:
-    """Let go of a held copy, unless it corrects its study's details."""
+    """Mark a held copy as a duplicate, unless it corrects its study's demographics."""
     copy.copy_of_id, details = first.id, copy.study.details
     if copy.sent_as and all(contradictions(known, copy.sent_as) for known in (details, first.sent_as or details)):
         copy.reason = correction_of(first.id, details, copy.sent_as)

@@ -1,4 +1,4 @@
-"""Building a revision's objects from the record. A lost file costs them some detail, and never holds them up."""
+"""Building a revision's objects from what is stored. If a file is lost, they are built without what it would add."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
@@ -55,7 +55,7 @@ RunDecoder = Callable[..., bytes]
 
 
 def build_for(store: Store, revision_id: int, routing: Routing) -> dict[str, list[Report]]:
-    """Build what each destination is owed of a revision. Those that get the same object get it under one UID."""
+    """Build a revision's objects for each destination. An object has the same UID at every destination."""
     kinds = frozenset().union(*routing.values())
     with store.read() as session:
         revision = session.get_one(Revision, revision_id)
@@ -71,7 +71,7 @@ def build_for(store: Store, revision_id: int, routing: Routing) -> dict[str, lis
 def build_objects(
     store: Store, revision_id: int, kinds: Collection[ResultKind], run: RunDecoder = call
 ) -> list[Report]:
-    """Build the objects of a revision that is no withdrawal, afresh from what is stored."""
+    """Build a revision's objects again from what is stored. The revision must not be a withdrawal."""
     with store.read() as session:
         result = study_result(store, session.get_one(Revision, revision_id), run)
     return build_reports(result, kinds)
@@ -226,7 +226,10 @@ def _earlier_discs(store: Store, revision: Revision) -> Iterator[EarlierDisc]:
 
 
 def _reported_elsewhere(revision: Revision, photograph: Photograph) -> int:
-    """Count other studies' revisions of an earlier copy, under these very details, whose UIDs it would repeat."""
+    """Count the revisions in other studies that reported an earlier copy of a photograph under the same demographics.
+
+    The count goes into the UID of its SEG, which would otherwise repeat one of theirs.
+    """
     session = object_session(revision)
     assert session
     copy = {"uid": photograph.uid, "id": photograph.id, "study": photograph.study_id}

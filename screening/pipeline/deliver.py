@@ -1,4 +1,4 @@
-"""The fourth step: send a destination the oldest revision of a study that it is owed."""
+"""The fourth step: send a destination the oldest pending revision of a study."""
 
 from datetime import timedelta
 
@@ -23,7 +23,8 @@ from screening.store.peer_tables import RestoreHold
 from screening.store.tables import Delivery, DeliveryItem, Result, Study
 from screening.store.terms import UNDELIVERED, DeliveryState, now
 
-# An object that a destination fails on is tried again by itself, after waits that double. These are counts of tries.
+# An object that a destination fails on is tried again, after waits that double. After the first number of tries it lets
+# a later revision go ahead, and after the second it is shown as refused.
 GIVES_WAY_AFTER = 8  # four minutes
 GIVEN_UP_AFTER = 63  # nine hours
 # A destination that has taken nothing for this long may be failing on everything, so nothing is given up.
@@ -80,7 +81,7 @@ def deliver(store: Store, claim: Claim) -> str:
 
 
 def _next_delivery(session: Session, study: Study, name: str) -> Delivery | None:
-    """The oldest that is waiting, after dropping any unsigned result that has another waiting behind it."""
+    """Return the oldest waiting delivery. An unsigned result is dropped if a later result is waiting too."""
     waiting = _deliveries(study, name, DeliveryState.WAITING)
     newest = next((each for each in reversed(waiting) if not each.revision.is_withdrawal), None)
     for delivery in waiting:
@@ -91,7 +92,7 @@ def _next_delivery(session: Session, study: Study, name: str) -> Delivery | None
 
 
 def _unsent(delivery: Delivery) -> list[DeliveryItem]:
-    """The objects still to send. An unchanged SEG went with an earlier revision, and others before an outage."""
+    """List the objects still to send. Some were sent before: an unchanged SEG, or those before an outage."""
     every = [each for each in delivery.study.deliveries if each.destination == delivery.destination]
     taken = {item.result_id for each in every for item in each.items if item.state is DeliveryState.SENT}
     for item in delivery.items:
@@ -133,7 +134,10 @@ def _note_outcome(item: DeliveryItem, outcome: SendOutcome, in_doubt: bool) -> N
 
 
 def _is_worth_another_try(session: Session, delivery: Delivery, tries: int) -> bool:
-    """Whether to keep trying objects that failed, or to show them as refused and let later revisions go."""
+    """Return whether to try the failed objects again.
+
+    If not, they are shown as refused and later revisions are sent.
+    """
     waiting = _deliveries(delivery.study, delivery.destination, DeliveryState.WAITING)
     if delivery not in waiting:
         return False
@@ -182,7 +186,7 @@ def _conclude(session: Session, delivery: Delivery, outcomes: dict[int, SendOutc
 
 
 def _supersedes(later: Delivery, refused: Delivery) -> bool:
-    """Whether trying the refused one again could only put an older result over a newer one."""
+    """Return whether sending the refused delivery again would only replace a newer result with an older one."""
     if later.revision.is_withdrawal or any(item.result.kind is ResultKind.REJECTION for item in refused.items):
         return False
     return bool(later.revision.review or not refused.revision.review)

@@ -87,7 +87,7 @@ class Arrival:
         }
 
 
-# The sender waits on these, so they are built once and go round the ORM.
+# The sender waits for these statements, so they are built once and bypass the ORM.
 _FIND_BACKFILL = select(Backfill.send_results).where(Backfill.study_uid == bindparam("uid"))
 _ADD_STUDY = insert(Study).returning(Study.id)
 _ADD_PHOTOGRAPH = insert(Photograph).returning(Photograph.id)
@@ -115,7 +115,7 @@ def receive(store: Store, instance: Instance, sender: str, site: str | None = No
 
 
 def release(store: Store, receipts: Iterable[Receipt]) -> None:
-    """Note that the sender has let go, so that a study with both eyes need not wait out its quiet period."""
+    """Note that the sender has finished, so that a study with both eyes need not wait for its quiet period to end."""
     for study_id in {receipt.study_id for receipt in receipts if receipt.study_id}:
         try:
             with store.write() as session:
@@ -128,7 +128,7 @@ def release(store: Store, receipts: Iterable[Receipt]) -> None:
 
 
 def _is_lost_upload(store: Store, header: Header) -> bool:
-    """Whether it is an upload that the PACS got from here and the record lacks, as after a restore."""
+    """Return whether this is an upload that we sent to the PACS and that the database lacks, as after a restore."""
     if header.kind is not Kind.PHOTOGRAPH:
         return False
     uids = possible_originals(header.sop_instance_uid)

@@ -1,4 +1,4 @@
-"""Putting back files that are missing or damaged: a photograph from a resend, and a result by building it again."""
+"""Repairing files that are missing or damaged. A photograph is replaced by a resend, and a result is built again."""
 
 from screening.store import jobs
 from screening.store.database import Store, lock_study
@@ -9,7 +9,7 @@ from screening.store.terms import PhotographState, Step, now
 
 
 def repair_photograph(store: Store, photograph_id: int, fingerprint: str, resent: str) -> bool:
-    """Give a photograph the file of its resent copy, if its own is not sound. Returns whether it did."""
+    """Replace a photograph's file with its resent copy, if its own is missing or damaged. Return whether it was."""
     with store.read() as session:
         known = session.get(Photograph, photograph_id)
     if not (known and known.has_pixels and known.fingerprint == fingerprint) or store.files.is_sound(str(known.file)):

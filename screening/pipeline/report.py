@@ -1,4 +1,4 @@
-"""The third step: grade a study that is due, build its revision's objects and owe them to the destinations."""
+"""The third step: grade a study that is due, build its revision's objects, and queue them for the destinations."""
 
 from sqlalchemy.orm import Session
 
@@ -72,9 +72,9 @@ def _commit(
     pending: dict[str, list[Report]],
     files: dict[str, str],
 ) -> None:
-    """Record what each destination is owed. `files` has the file of each new object, by its UID."""
+    """Record the deliveries for each destination. `files` gives the file of each new object, by its UID."""
     jobs.finish(session, claim)
-    # One that was taken back meanwhile counts as built already.
+    # A revision that was withdrawn while it was being built is already marked as built, so nothing is sent for it.
     if revision and not revision.built:
         revision.built = True
         for destination, reports in pending.items():

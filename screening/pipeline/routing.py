@@ -17,9 +17,9 @@ _KNOWN = select(KnownDestination)
 
 
 def routing_for(revision: Revision, settings: Settings) -> Routing:
-    """Say what each destination is owed of a revision, but for those that have a delivery of it.
+    """Say which objects of a revision go to each destination that has no delivery of it yet.
 
-    A destination counts if these settings have it, or if the record knows it from another role's.
+    The destinations are those in these settings, and those that another process has recorded from its own.
     """
     study, session = revision.study, object_session(revision)
     assert session
@@ -40,7 +40,7 @@ def routing_for(revision: Revision, settings: Settings) -> Routing:
 
 
 def to_take_back(withdrawal: Revision, destination: str) -> tuple[list[Result], list[Result]]:
-    """Of what a withdrawal takes back, list what a destination took, and what it was sent and never answered for."""
+    """Of the objects in a withdrawal, list those that a destination took and those for which it gave no answer."""
     deliveries = [each for each in withdrawal.study.deliveries if each.destination == destination]
     items = [item for each in deliveries for item in each.items if item.result.rejected_by == withdrawal.number]
     taken = dict.fromkeys(item.result for item in items if item.state is DeliveryState.SENT)
@@ -60,7 +60,7 @@ def _kinds_for(revision: Revision, kinds: frozenset[ResultKind], signed_only: bo
 
 
 def _signed_grade_still_told(revision: Revision) -> bool:
-    """Whether nothing since a signature has changed the grade, so that a health record can keep its final result."""
+    """Return whether the grade is still the one that was signed, so that a health record can keep its final result."""
     for earlier in reversed(revision.study.revisions[: revision.number - 1]):
         if earlier.grade is not revision.grade:
             return False

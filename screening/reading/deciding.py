@@ -9,10 +9,11 @@ from screening.pathway.recommending import Recommendation
 
 @dataclass(frozen=True)
 class LastSignature:
-    """The signature that a new one would replace. `offered` is the grade that the measures gave when it was made.
+    """The signature that a new one would replace.
 
-    It `is_own` if the same reader made it. It `is_outdated` if the study was reopened or needs a second look.
-    `disputed_as` is the grade of a second reader who disagrees with it.
+    `offered` is the grade that the measures gave at the time. `is_own` says that the same reader made it. `is_outdated`
+    says that the study was reopened or needs a second look. `disputed_as` is the grade of a second reader who disagrees
+    with it.
     """
 
     reader: str
@@ -64,14 +65,14 @@ class Choices:
         return max(self._needs(grade, step), key=lambda each: each.must_be_new, default=None)
 
     def missing_note(self, grade: Grade, step: Recommendation, note: str) -> NoteNeeded | None:
-        """Give the need that this note leaves unmet, if there is one."""
+        """Say what a note must explain, if this note is missing or only repeats the last one."""
         needed = self.note_needed(grade, step)
         old = self.last.note if self.last and needed and needed.must_be_new else ""
         return needed if note.strip() in ("", old) else None
 
     @property
     def _has_news(self) -> bool:
-        """Whether there is something that the last signature did not see."""
+        """Whether the study has changed, or its measures have become graver, since the last signature."""
         return self.last is not None and (self.last.is_outdated or self.offered.rank < self.last.offered.rank)
 
     def _needs(self, grade: Grade, step: Recommendation) -> Iterator[NoteNeeded]:

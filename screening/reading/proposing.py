@@ -1,4 +1,4 @@
-"""A reader's unsigned changes to a study, and the measures and grade that they come to. Nothing is stored."""
+"""Working out the measures and the grade that a reader's unsigned changes would give. Nothing is stored."""
 
 from dataclasses import dataclass, replace
 from typing import ClassVar, Literal
@@ -55,7 +55,7 @@ class Draft:
 
 @dataclass(frozen=True)
 class Proposal:
-    """What a draft comes to. `assessments` are by photograph id, in the order that the verdict refers to."""
+    """The result of a draft. `assessments` are by photograph id, in the order that the verdict refers to."""
 
     assessments: dict[int, Assessment]
     circumstances: Circumstances
@@ -95,7 +95,7 @@ def _corrected(finding: Finding, correction: Correction, floors: Floors) -> Asse
     machine = [each.assessment for each in photograph.findings if not each.reader][-1]
     if assessment.rejected and correction.rejected is False:
         before = [each.assessment for each in photograph.findings if not each.assessment.rejected][-1]
-        # A rejected photograph keeps its eye but not the doubt about it, so only another eye is the reader's word.
+        # Rejecting a photograph drops the doubt about its eye. So the reader chose the eye only if it has changed.
         is_other_eye = assessment.eye and assessment.eye is not before.eye
         assessment = _with_eye(before, assessment.eye if is_other_eye else None, photograph)
     if correction.machine_outlines and assessment.corrected:

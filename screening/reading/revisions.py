@@ -1,6 +1,6 @@
-"""What a study's new revision says. Each function is called within `pathway.changing`.
+"""Adding revisions to a study. Call each function within `pathway.changing`.
 
-A revision is a row at once, so the worklist shows it. The report step then builds its objects.
+A revision is stored at once, so the worklist shows it. The report step builds its objects afterwards.
 """
 
 from collections.abc import Sequence
@@ -23,7 +23,11 @@ from screening.store.terms import UNDELIVERED, StudyState
 
 
 def add_machine_revision(session: Session, study: Study, floors: Floors) -> None:
-    """Grade the study as it stands, unless that would say nothing new. A signature that holds again is issued again."""
+    """Grade the study, and add a revision if the result is new.
+
+    If its signature is still valid, no unsigned revision is added. The signed result is sent again if a later revision
+    had replaced it, and a graver finding puts the study back on the worklist for a second look.
+    """
     study.due_at = study.released_at = study.second_look = None
     if not (findings := current_findings(study)):
         return
@@ -56,7 +60,7 @@ def current_findings(study: Study) -> list[Finding]:
 
 
 def offered_findings(study: Study) -> list[Finding]:
-    """List the findings that a reader sees and signs: the newest revision's, or those that call for a second look."""
+    """List what a reader sees and signs: the findings of the newest revision or, for a second look, any newer ones."""
     if not study.second_look:
         return study.revisions[-1].findings
     return [each.photograph.finding or each for each in study.revisions[-1].findings]
@@ -93,7 +97,7 @@ def add_revision(
 def take_back(
     session: Session, study: Study, revisions: Sequence[Revision], results: Sequence[Result], cause: WithdrawalCause
 ) -> None:
-    """Stop what is still owed of some revisions, and add a withdrawal of the objects that they have made."""
+    """Drop the pending deliveries of some revisions, and add a withdrawal of these results."""
     withdrawal = _append(session, study, Revision(cause=cause))
     for revision in revisions:
         revision.built = True
@@ -109,7 +113,7 @@ def take_back(
 
 
 def results_resting_on(study: Study, revisions: Sequence[Revision], photograph_ids: set[int]) -> list[Result]:
-    """List these photographs' SEGs, and the other objects of these revisions. The other photographs' SEGs stand."""
+    """List these photographs' SEGs, and the other objects of these revisions. Other photographs' SEGs are left out."""
     return [
         result
         for revision in study.revisions
@@ -124,7 +128,7 @@ def verdict_on(findings: Sequence[Finding], floors: Floors, circumstances: Circu
 
 
 def copy_result(study: Study) -> None:
-    """Copy to a study what lists show of its newest revision and its standing signature."""
+    """Copy to the study's own row what the lists show of its newest revision and its current signature."""
     newest, review = study.revisions[-1], study.signed_revision and study.signed_revision.review
     verdict, findings = newest.verdict, newest.findings
     study.revision, study.brief_reason = newest.number, in_brief(verdict) if verdict else ""
@@ -171,10 +175,10 @@ def _append(session: Session, study: Study, revision: Revision) -> Revision:
 
 
 def _signature_holds(signed: Revision, findings: Sequence[Finding], known: Circumstances, floors: Floors) -> bool:
-    """Return whether a signed result is still true of its study.
+    """Return whether a signature is still valid.
 
-    It is not once the photographs or the examination are others, or something that it rests on was taken back. New
-    weights and news from other visits never undo a signature. They may call for a second look.
+    It is not valid if the photographs or the examination have changed, or if something that it relied on was withdrawn.
+    New weights and news from other visits never make it invalid, though they may call for a second look.
     """
     saw = signed.circumstances
     if _photographs(signed.findings) != _photographs(findings) or saw.examination != known.examination:

@@ -16,7 +16,10 @@ from screening.store.terms import ReadingState, StudyState, now
 
 
 def is_sampled(study_uid: str, grade: Grade, settings: Settings) -> bool:
-    """Whether a study is read again. Chance comes from its UID, so signing it again does not draw again."""
+    """Return whether a study gets a second reading.
+
+    The draw comes from its UID, so signing again does not change it.
+    """
     chance = int.from_bytes(hashlib.sha256(study_uid.encode()).digest()[:4]) / 2**32
     return grade in settings.second_read_grades or (grade is Grade.LOW and chance < settings.second_read_share)
 
@@ -32,7 +35,7 @@ def after_first_reading(session: Session, settings: Settings, study: Study, user
         session.add(SecondReading(study_id=study.id))
     if reading is None or reading.state is not ReadingState.DISPUTED or study.state is not StudyState.SIGNED:
         return
-    # A party settles it only by giving way.
+    # One of the two readers can settle it only by signing the other's grade.
     others_grade = {reading.first_user_id: reading.grade, reading.user_id: reading.first_grade}
     if others_grade.get(user_id, study.grade) is study.grade:
         reading.state = ReadingState.SETTLED
@@ -47,7 +50,7 @@ def awaits(user_id: int) -> ColumnElement[bool]:
 
 
 def left_to_a_third(user_id: int) -> ColumnElement[bool]:
-    """Select the studies that need no reader but to settle a disagreement to which this user is a party."""
+    """Select the studies that are on the worklist only for a disagreement in which this user is one of the readers."""
     party = (SecondReading.user_id == user_id) | (SecondReading.first_user_id == user_id)
     disputed = exists().where(SecondReading.study_id == Study.id, SecondReading.state == ReadingState.DISPUTED, party)
     return (Study.state != StudyState.UNREAD) & Study.second_look.is_(None) & disputed

@@ -44,7 +44,7 @@ class Decision(Draft):
 
 @dataclass(frozen=True)
 class Signer:
-    """A reader: the name that reports print, and the user whose it is."""
+    """A reader who signs: the name to print on reports, and the number of their account."""
 
     name: str
     user_id: int | None = None
@@ -173,7 +173,10 @@ def with_step(history: History, study: Study, proposal: Proposal, decision: Deci
 
 
 def _distrusts_the_figures(proposal: Proposal) -> bool:
-    """Return whether "ungradable" must mean that the photographs mislead, and not that an eye was missed."""
+    """Return whether a reader who signs "ungradable" must mean that the measures are wrong.
+
+    The other possible meaning is that an eye was not seen, and the measures of the other eye are then kept.
+    """
     flagged = any(found.grade in (Grade.HIGH, Grade.SUSPECT) for found in proposal.assessments.values())
     unseen = any(eye.grade is Grade.UNGRADABLE for eye in proposal.verdict.eyes)
     return proposal.verdict.grade.graded and (flagged or not unseen)
@@ -232,7 +235,7 @@ def _check_grade(study: Study, decision: Decision, proposal: Proposal, *, held: 
 def _record_corrections(
     session: Session, study: Study, assessments: Mapping[int, Assessment], reader: str
 ) -> list[Finding]:
-    """Store the assessments that differ from the revision's, and take back figures that a photograph has lost."""
+    """Store the assessments that the reader changed, and withdraw the published figures of any rejected photograph."""
     findings, rejected = [], set()
     for finding in offered_findings(study):
         before, after = finding.assessment, assessments[finding.photograph_id]

@@ -34,10 +34,10 @@ def withdraw(act: Act, photograph_id: int, reason: str = "") -> None:
 
 
 def accept(act: Act, photograph_id: int, keep_both: bool = False) -> None:
-    """Let in a held photograph, with those held beside it for the same cause.
+    """Accept a held photograph, and those that were held with it for the same cause.
 
-    Whatever has their instance UIDs is withdrawn, and so are another patient's copies of them. `keep_both` is for two
-    real patients whose photographs share UIDs: nothing in another study is touched.
+    Any photograph that has one of their instance UIDs is withdrawn. `keep_both` is for two real patients whose
+    photographs share UIDs: nothing in another study is then touched.
     """
     photograph, studies = _lock_around(act.session, photograph_id)
     if photograph.state is not PhotographState.HELD:
@@ -81,12 +81,12 @@ def _corrects(act: Act, study: Study, sent_as: Details) -> bool:
 
 
 def _original(held: Photograph) -> Photograph | None:
-    """Find the standing photograph that a held one is a copy of, under other details."""
+    """Find the photograph that a held one repeats under other demographics, if that is still part of the study."""
     return next((each for each in held.study.photographs if each.id == held.copy_of_id and each.counts), None)
 
 
 def _accepted_with(photograph: Photograph) -> list[Photograph]:
-    """List it, and the held photographs that came with the same details and would replace none in their own study."""
+    """List a photograph, and the other held ones that came with the same demographics and would replace none."""
     study, accepted = photograph.study, {photograph.uid: photograph}
     current = {each.uid for each in study.photographs if each.counts}
     for each in study.photographs:
@@ -140,7 +140,10 @@ def _include_the_copies(act: Act, study: Study, withdrawn: list[Photograph]) -> 
 
 
 def _withdraw_results(act: Act, study: Study, photograph_ids: set[int]) -> bool:
-    """Take back whatever rests on some photographs, if anything does. A signature that never saw them stands."""
+    """Withdraw every result that used these photographs, and return whether there was any.
+
+    A signature that was made without them stays.
+    """
     tainted = [
         revision
         for revision in study.revisions
@@ -161,7 +164,7 @@ def _withdraw_results(act: Act, study: Study, photograph_ids: set[int]) -> bool:
 
 
 def _drop_other_findings(study: Study, withdrawn: list[Photograph]) -> None:
-    """Forget what a reader saw in these photographs' eyes, unless a signature that stands says it."""
+    """Remove a reader's other findings for these photographs' eyes, unless a valid signature has them."""
     stands = study.signed_revision.circumstances.examination if study.signed_revision else Examination()
     without = study.examination.with_findings_of(stands)
     eyes = [eye for eye in Eye for each in withdrawn if each.finding and each.finding.eye in (eye, None)]
@@ -174,7 +177,7 @@ def _recorded(study: Study) -> str:
 
 
 def _settle(act: Act, studies: list[Study]) -> None:
-    """Empty each study that has lost its last photograph, and mark or clear the doubts about its patient."""
+    """Remove the examination from each study that has no photograph left, and update the doubts about its patient."""
     for study in studies:
         # The right patient's photographs may come into the same study, and must not inherit another's pressures.
         if study.state is StudyState.WITHDRAWN and (said := _recorded(study)):

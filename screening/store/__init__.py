@@ -1,1 +1,1 @@
-"""The record of what was received, found and owed: tables, queries and files."""
+"""The database and the stored files: what was received, what was found in it, and what is still to be done."""

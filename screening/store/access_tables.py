@@ -1,4 +1,4 @@
-"""Who may use the worklist, and what they did there. Secrets are stored as hashes only."""
+"""The tables of users, their credentials and the audit log. Secrets are stored only as hashes."""
 
 from datetime import datetime
 from enum import StrEnum
@@ -81,7 +81,7 @@ class AuditEntry(Table):
 
 
 class AuditedStudy(Table):
-    """One of the many studies that a list showed or an export held."""
+    """Links an audit entry to one of the studies that a list showed or an export held."""
 
     __tablename__ = "audited_studies"
 

@@ -46,13 +46,13 @@ def record(
 
 
 def cover(session: Session, entry: AuditEntry, study_ids: Collection[int]) -> None:
-    """Note that a list or an export held these studies, so that each one's own log shows it."""
+    """Link an entry to the studies that its list or export held, so that each study's own log shows it."""
     if study_ids:
         session.execute(insert(AuditedStudy), [{"study_id": each, "entry_id": entry.id} for each in set(study_ids)])
 
 
 def is_repeat(session: Session, actor: Actor, action: str, study_id: int | None = None, detail: str = "") -> bool:
-    """Whether the log has this very entry from a moment ago."""
+    """Return whether the same entry was written a moment ago."""
     if action not in ONE_ENTRY:
         return False
     same = select(AuditEntry.study_id).filter_by(user=actor.name, address=actor.address, action=action, detail=detail)

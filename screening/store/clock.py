@@ -1,4 +1,4 @@
-"""The time that the record goes by: the database's, so that every host agrees on what is due."""
+"""The service's clock. It follows the database's, so that every host agrees on what is due."""
 
 import time
 from collections.abc import Callable

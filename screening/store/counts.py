@@ -1,7 +1,7 @@
-"""Counts by state, kept by the database's own triggers, so that reading them costs the same at any size.
+"""Counts of rows by state. The database's own triggers keep them, so reading them costs the same at any size.
 
-A trigger adds a row of +1 or -1 and never updates one, since a shared row would make every transaction wait for every
-other. `fold` sums those rows now and then.
+A trigger adds a row of +1 or -1 and never updates one, because a shared row would make every transaction wait for every
+other. `fold` replaces those rows by their sums from time to time.
 """
 
 from collections.abc import Iterator
@@ -48,7 +48,7 @@ def _key(table: str, row: str) -> str:
 
 
 def _events(table: str) -> Iterator[tuple[str, str, str]]:
-    """Each event on the table, the condition for counting it, and the statement that does."""
+    """Yield each event on the table, with the condition for counting it and the statement that counts it."""
     old, new = _key(table, "OLD"), _key(table, "NEW")
     yield "INSERT", "true", f"{_INTO} VALUES ({new}, 1)"
     yield "DELETE", "true", f"{_INTO} VALUES ({old}, -1)"

@@ -36,9 +36,10 @@ _LOCK_PATIENT_OF = select(Patient.id).where(Patient.id == _person_of_study).with
 
 
 class Store:
-    """One for each process, shared by its threads. Opening it brings the schema up to date.
+    """The database and the files. Each process has one, which its threads share.
 
-    That cannot be undone, so without `upgrades` an earlier release's database is refused instead.
+    Opening it migrates the database. That cannot be undone, so if `upgrades` is false an earlier release's database is
+    refused instead.
     """
 
     def __init__(self, settings: Settings, *, upgrades: bool = True) -> None:
@@ -67,14 +68,14 @@ class Store:
 
     @contextmanager
     def read(self) -> Iterator[Session]:
-        """A session for queries, outside any transaction. What it loaded stays readable afterwards."""
+        """Open a session for queries, outside any transaction. The rows that it loaded stay readable afterwards."""
         with _as_outage(), Session(self._reader, autoflush=False) as session:
             self._follow_its_clock(session)
             yield session
 
     @contextmanager
     def write(self) -> Iterator[Session]:
-        """A transaction, committed unless the block raises. Keep it short, and do not nest it."""
+        """Open a transaction, which is committed unless the block raises. Keep it short, and do not nest it."""
         with _as_outage(), self._writer, Session(self.engine, expire_on_commit=False) as session, session.begin():
             if self.is_sqlite:
                 # A transaction that starts by reading fails at once when it comes to write after another writer.
@@ -86,7 +87,10 @@ class Store:
             self.on_queued(lane, due_at)
 
     def disk_problem(self) -> str | None:
-        """Why nothing more can be received, if so. Receiving stops early, to leave room for what was acknowledged."""
+        """Say why nothing more can be received, or return None.
+
+        Receiving stops before the disk is full, to leave room for the results of what was already acknowledged.
+        """
         try:
             free = self.files.free_megabytes()
         except UnavailableError as error:
@@ -146,8 +150,9 @@ def open_files(settings: Settings, installation: str) -> Files:
 class Locks:
     """What a transaction has locked.
 
-    Only the one transaction that holds the register may lock more than one patient, and it takes the register first.
-    Every other waits for one patient at most, while it holds nothing. So no two can wait for each other.
+    The register is one lock that stands for the whole list of patients. Only the transaction that holds it may lock
+    more than one patient, and it must lock the register first. Every other transaction waits for at most one patient,
+    and holds no lock while it waits. So there can be no deadlock.
     """
 
     register: bool = False
@@ -172,7 +177,7 @@ def settings_of(session: Session) -> Settings:
 
 
 def lock_register(session: Session) -> None:
-    """Become the only transaction that may decide who is who, or change several patients."""
+    """Take the lock that allows a transaction to add or match patients, or to change more than one."""
     locks = locks_of(session)
     if locks.patients and not locks.register:
         raise RuntimeError("A transaction must lock the register before it locks a patient.")
@@ -190,7 +195,7 @@ def lock_study(session: Session, study_id: int) -> Study:
 
 
 def lock_deliveries(session: Session, study_id: int) -> Study:
-    """Lock one of many studies, to change only what is sent of it. Its patient is not planned again."""
+    """Lock a study in order to change only its deliveries. Its patient is not planned again."""
     lock_register(session)
     return _locked_study(session, study_id)
 
@@ -198,7 +203,8 @@ def lock_deliveries(session: Session, study_id: int) -> Study:
 def _locked_study(session: Session, study_id: int) -> Study:
     connection, locks = session.connection(), locks_of(session)
     waits = connection.dialect.name == "postgresql" and study_id not in locks.studies
-    # A merge may move the study while this waits for its patient. The wrong patient must then be let go.
+    # A merge may give the study to another patient during the wait. The savepoint then releases the wrong patient's
+    # lock.
     may_move = waits and not locks.register and not locks.patients
     if may_move:
         session.flush()
@@ -226,14 +232,14 @@ def lock_patients(session: Session, *person_ids: int) -> list[Patient]:
 
 
 def lock_names(session: Session, *names: str) -> None:
-    """Lock things that may have no row yet. On SQLite a writer is alone already."""
+    """Take advisory locks, for things that may have no row yet. SQLite needs none, as it has only one writer."""
     if session.get_bind().dialect.name == "postgresql":
         keys = sorted(zlib.crc32(name.encode()) for name in names)
         session.connection().execute(select(*(func.pg_advisory_xact_lock(key) for key in keys)))
 
 
 def upsert(session: Session, table: type[Table]) -> postgresql.Insert | sqlite.Insert:
-    """An INSERT that takes ON CONFLICT."""
+    """Start an INSERT in the database's own dialect, so that it can take ON CONFLICT."""
     return postgresql.insert(table) if session.get_bind().dialect.name == "postgresql" else sqlite.insert(table)
 
 

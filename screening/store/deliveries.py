@@ -1,4 +1,4 @@
-"""Changes to what a destination is owed."""
+"""Dropping a pending delivery, and queueing one again."""
 
 from sqlalchemy.orm import Session
 
@@ -19,7 +19,7 @@ def drop(session: Session, delivery: Delivery, reason: str) -> None:
 
 
 def send_again_by_fhir(session: Session, study: Study, settings: Settings) -> None:
-    """Owe each FHIR server the last bundle that it took, which moves that result to the study's present patient."""
+    """Queue again the last bundle that each FHIR server took, so that it moves to the study's present patient."""
     for destination in settings.all_destinations:
         own = [each for each in study.deliveries if each.destination == destination.name]
         sent = [each for each in own if each.state is DeliveryState.SENT]

@@ -65,15 +65,15 @@ class Files(ABC):
 
     @abstractmethod
     def exists(self) -> bool:
-        """Whether the place that `create` made is there."""
+        """Return whether the folder or bucket that `create` made can be found."""
 
     @abstractmethod
     def create(self) -> None:
-        """Make the place for a new installation's files."""
+        """Make the folder for a new installation's files."""
 
     @abstractmethod
     def put(self, name: str, content: bytes) -> None:
-        """Store a file under a name that it has elsewhere, replacing any damaged copy."""
+        """Store a file under a given name, as a backup or a restore does. Any damaged copy is replaced."""
 
     @abstractmethod
     def remove(self, names: Iterable[str | None]) -> None:
@@ -81,11 +81,11 @@ class Files(ABC):
 
     @abstractmethod
     def days(self) -> list[str]:
-        """The days that have files, oldest first."""
+        """List the days that have files, oldest first."""
 
     @abstractmethod
     def written_on(self, day: str) -> Iterator[tuple[str, datetime]]:
-        """The name of each file of that day, and when it was stored here."""
+        """Yield the name of each file of that day, with the time when it was stored here."""
 
     @abstractmethod
     def free_megabytes(self) -> float: ...
@@ -172,7 +172,7 @@ class Folder(Files):
 
 
 def checksum_in(name: str) -> str:
-    """The XXH3 digest that ends a file's name. Release 0.1 wrote names without one."""
+    """Return the XXH3 digest that ends a file's name. The names from release 0.1 have none."""
     return name.partition(".")[2]
 
 

@@ -1,6 +1,7 @@
-"""The queue of owed steps. A job is claimed with a lease and a token, and only that token can finish it.
+"""The job queue. A worker claims a job for a short lease and gets a token, and only that token can finish the job.
 
-A lane is the jobs that wait on the same thing: analysis, reporting, or one destination.
+Jobs wait in separate queues, which are called lanes: one for analysis, one for reporting and one for each destination.
+An outage pauses only its own lane.
 """
 
 import logging
@@ -20,7 +21,7 @@ from screening.store.terms import Step, now
 from screening.store.work_tables import Heartbeat, Job, Outage
 
 FIRST_RETRY_SECONDS = 0.5
-# More than hosts' clocks differ by once they follow the database's, and than a transaction lasts.
+# This is longer than a transaction lasts, and than hosts' clocks differ once they follow the database's.
 CLOCK_SLACK = timedelta(minutes=1)
 
 log = logging.getLogger(__name__)
@@ -32,7 +33,10 @@ class LostClaimError(Exception):
 
 @dataclass(frozen=True)
 class Claim:
-    """`attempts` includes this one. `error` is what ended the one before, if it lived to say."""
+    """A job that a worker has claimed.
+
+    `attempts` includes this attempt. `error` is what ended the one before, and is empty if that worker crashed.
+    """
 
     job_id: int
     lane: str
@@ -91,7 +95,7 @@ _QUEUE = text("""
 def queue(
     session: Session, lane: str, subject_id: int, study: Study, due_at: datetime | None = None, background: bool = False
 ) -> None:
-    """Owe a step, or change when it is due. A job in a worker's hands is left to that worker."""
+    """Queue a job, or change when it is due. A job that a worker has claimed is left unchanged."""
     moment = now()
     job = {"lane": lane, "subject_id": subject_id, "study_id": study.id, "background": background or study.backfill}
     session.connection().execute(_QUEUE, job | {"moment": moment, "due_at": due_at or moment})
@@ -99,19 +103,19 @@ def queue(
 
 
 def cancel(session: Session, lane: str, subject_id: int) -> None:
-    """Stop owing a step, unless it is in a worker's hands."""
+    """Remove a job, unless a worker has claimed it."""
     session.connection().execute(_CANCEL, {"in_lane": lane, "subject": subject_id})
 
 
 def peek(store: Store, lane: str) -> int | None:
-    """How many attempts the lane's next job has had, or None if no job is due. It takes no lock."""
+    """Return how many attempts the lane's next job has had, or None if no job is due. This takes no lock."""
     with store.read() as session:
         attempts: int | None = session.connection().scalar(_PEEK, {"in_lane": lane, "moment": now()})
     return attempts
 
 
 def claim(store: Store, lane: str) -> Claim | None:
-    """The lane's oldest due job, live work before background work. The attempt counts from here."""
+    """Claim the lane's oldest due job, taking live work before background work. This counts as an attempt."""
     with store.write() as session:
         lease = {"token": secrets.token_hex(8), "due_at": _lease_end(store)}
         row = session.connection().execute(_CLAIM, {"in_lane": lane, "moment": now()} | lease).first()
@@ -125,7 +129,7 @@ def renew(store: Store, claims: Collection[Claim]) -> None:
 
 
 def check_lease(session: Session, claim: Claim) -> None:
-    """Keep the claim from passing to another worker until this transaction ends."""
+    """Raise LostClaimError if the lease was lost. Otherwise keep the job locked until this transaction ends."""
     if session.connection().scalar(_CHECK_LEASE, _key(claim)) is None:
         raise LostClaimError
 
@@ -142,21 +146,21 @@ def end_outage(store: Store, lane: str) -> None:
 
 
 def reschedule(session: Session, claim: Claim, due_at: datetime | None, error: str) -> None:
-    """Let go of a job that failed. With no `due_at` it is set aside until someone queues it again."""
+    """Release a job that failed. With no `due_at`, it is set aside until someone queues it again."""
     session.connection().execute(
         update(_jobs).where(_is_claimed).values(token=None, due_at=due_at, error=error), _key(claim)
     )
 
 
 def requeue_uncounted(session: Session, claim: Claim) -> None:
-    """Let go of a job that was not at fault. The attempt is returned even if the lease has passed to another."""
+    """Release a job that an outage stopped. The attempt is not counted, even if another worker now has the job."""
     returned = update(_jobs).where(_jobs.c.id == claim.job_id, _jobs.c.attempts > 0)
     session.connection().execute(returned.values(attempts=_jobs.c.attempts - 1))
     reschedule(session, claim, now(), claim.error)
 
 
 def pause_lane(session: Session, lane: str, reason: str, longest_seconds: float, at_least: float = 0) -> None:
-    """Rest a lane for half as long as its outage has lasted. A rest that was asked for earlier is not cut short."""
+    """Pause a lane for half as long as its outage has lasted. A longer pause that is already set is kept."""
     moment = now()
     since, until = session.execute(select(Outage.since, Outage.retry_at).filter_by(lane=lane)).first() or (
         moment,
@@ -169,7 +173,7 @@ def pause_lane(session: Session, lane: str, reason: str, longest_seconds: float,
 
 
 def undo_fast_clock(store: Store) -> None:
-    """Bring forward what a clock that has since been set back queued, or put off for longer than any wait."""
+    """Make due now the jobs that were queued or postponed while the clock was wrongly ahead."""
     settings, moment = store.settings, now()
     longest = max(
         LONGEST_WAIT_SECONDS, settings.study_quiet_seconds, settings.lease_seconds, settings.max_retry_seconds

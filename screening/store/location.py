@@ -16,7 +16,7 @@ POSTGRESQL_OPTIONS: dict[str, Any] = {
 
 
 def sqlite_path(settings: Settings) -> Path | None:
-    """None if the database is PostgreSQL."""
+    """Return the path of the SQLite file, or None if the database is PostgreSQL."""
     if settings.database_url is None:
         return settings.data_dir / "screening.db"
     scheme, _, rest = settings.database_url.partition("://")

@@ -44,7 +44,7 @@ class NoDatabaseError(ScreeningError):
 
 @dataclass(frozen=True)
 class Lane:
-    """One lane's jobs. `waiting` includes what is in hand, and `oldest` is when the oldest of it was queued."""
+    """The jobs of one lane. `waiting` includes those being worked on, and `oldest` is when the first was queued."""
 
     name: str
     waiting: int = 0
@@ -92,7 +92,7 @@ class Overview:
 
     @property
     def stuck(self) -> int:
-        """How many things are held, failed, refused or set aside, and so wait for an administrator."""
+        """The number of photographs, deliveries and jobs that wait for an administrator."""
         photographs = self.photographs.get("held", 0) + self.photographs.get("failed", 0)
         refused = sum(counts.get("refused", 0) for counts in self.deliveries.values())
         return photographs + refused + sum(lane.set_aside for lane in self.lanes)
@@ -137,7 +137,7 @@ def read_processes(settings: Settings) -> list[Process]:
 
 
 def sign_of_life(settings: Settings, heartbeat_id: str) -> Path:
-    """The empty file whose time stands in for a heartbeat's expiry while the database cannot be written."""
+    """Return the path of an empty file whose time replaces a heartbeat while the database cannot be written."""
     return settings.data_dir / f"alive-{heartbeat_id}"
 
 

@@ -30,7 +30,9 @@ class Camera(Table):
     id: Mapped[Key]
     site: Mapped[str] = mapped_column(ForeignKey("sites.name"))
     name: Mapped[str]
-    device: Mapped[Words] = mapped_column(server_default="")  # what tells it from others whose files give that name
+    device: Mapped[Words] = mapped_column(
+        server_default=""
+    )  # tells it apart from other cameras whose files give that name
     # Its own threshold for suspect, which holds only for the weights whose risks it was chosen on.
     suspect_probability: Mapped[float | None]
     model_version: Mapped[str | None]
@@ -39,7 +41,10 @@ class Camera(Table):
 
 
 class Patient(Table):
-    """One person: an ID within an issuer, and who that is. Whoever changes anything of theirs locks this row first."""
+    """One person, with their ID, its issuer and their demographics.
+
+    A transaction locks this row before it changes anything of theirs.
+    """
 
     __tablename__ = "patients"
     __table_args__ = (NUMBERS_NOT_REUSED,)
@@ -64,7 +69,7 @@ class Patient(Table):
 
     # Written by the pathway alone. A record from before release 0.3.0 has no status until it has been planned.
     status: Mapped[PatientStatus | None] = mapped_column(default=PatientStatus.NOT_SCREENED, index=True)
-    only_eye_review_id: Mapped[int | None]  # the standing signature that says the patient has one eye
+    only_eye_review_id: Mapped[int | None]  # the signature that says the patient has only one eye
 
     merged_into: Mapped["Patient | None"] = relationship(remote_side="Patient.id", back_populates="merged")
     merged: Mapped[list["Patient"]] = relationship(back_populates="merged_into", order_by="Patient.id")

@@ -1,4 +1,4 @@
-"""What the record knows of other systems: its destinations, and what it has seen in the archive."""
+"""The tables about other systems: the destinations of results, and what was seen in the archive."""
 
 import hashlib
 from collections.abc import Iterable
@@ -14,7 +14,7 @@ from screening.store.search import folded_id
 
 
 class KnownDestination(Table):
-    """A destination that some role was started with. It is owed results, whoever reports them, until it is retired."""
+    """A destination that was in the settings of any process. Every result is queued for it until it is retired."""
 
     __tablename__ = "destinations"
 
@@ -35,18 +35,21 @@ class RestoreHold(Table):
 
 
 class LookBack(Table):
-    """How far the search of the archive for studies that never came has got. It has one row, once it has begun."""
+    """The progress of the search of the archive for studies that never arrived. It has at most one row."""
 
     __tablename__ = "look_back"
 
     first_day: Mapped[date] = mapped_column(primary_key=True)
-    complete_on: Mapped[date]  # the day of the last search that left nothing behind
-    after_restore: Mapped[Flag]  # until the next such search, what it finds may have been reported before
-    problem: Mapped[Words]  # why the last search left something behind
+    complete_on: Mapped[date]  # the day of the last search that fetched everything
+    after_restore: Mapped[Flag]  # set until the next complete search, whose studies may have been reported
+    problem: Mapped[Words]  # why the last search did not fetch everything
 
 
 class SeenInArchive(Table):
-    """A study that the search need not fetch, by its UID's digest, which an erasure can leave."""
+    """A study that the search of the archive need not fetch.
+
+    Only its UID's digest is kept, so it can outlast erasure.
+    """
 
     __tablename__ = "seen_in_archive"
 

@@ -1,4 +1,4 @@
-"""What readers have in hand: the study that each has open, and what they have chosen but not yet signed."""
+"""The tables of readers' work in progress: the study that each has open, and their unsigned drafts."""
 
 from sqlalchemy import ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column

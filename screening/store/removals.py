@@ -1,6 +1,7 @@
-"""Removing files once no row names them, even if the process is stopped between the commit and the removal.
+"""Removing files that the database no longer refers to, even if the process stops just after the commit.
 
-The transaction that drops the rows also lists their files in `pending_removals`. Whoever comes next finishes the list.
+The transaction that drops the rows also lists their files in `pending_removals`. The next caller of `remove_files`
+removes whatever is still listed.
 """
 
 from collections.abc import Iterable

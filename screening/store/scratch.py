@@ -1,4 +1,4 @@
-"""A working copy of the database that has no name on disk, so that it is gone however the process ends."""
+"""A temporary copy of the database. It has no name on disk, so nothing is left behind however the process ends."""
 
 import shutil
 import sqlite3
@@ -43,7 +43,10 @@ def remove_old_copies(folder: Path) -> None:
 
 @contextmanager
 def _temporary_files_in(database: sqlite3.Connection, folder: Path) -> Iterator[None]:
-    """Keep the copy off the system's temporary disk, which may be small or unencrypted. This holds for the process."""
+    """Keep SQLite's temporary files in `folder`, since the system's own may be small or unencrypted.
+
+    The setting applies to the whole process.
+    """
     quoted = str(folder).replace("'", "''")
     try:
         database.execute(f"PRAGMA temp_store_directory = '{quoted}'")

@@ -73,11 +73,11 @@ class Study(Table):
     examination: Mapped[Examination] = mapped_column(Json(Examination), default=Examination(), server_default="{}")
 
     state: Mapped[StudyState] = mapped_column(default=StudyState.PENDING)
-    # When the next machine revision is due; none if the newest revision covers every photograph.
+    # When the study is next to be graded. It is null if the newest revision covers every photograph.
     due_at: Mapped[datetime | None]
-    released_at: Mapped[datetime | None]  # when the sender let go, if nothing has come since
+    released_at: Mapped[datetime | None]  # when the sender ended its association, if nothing has come since
 
-    # What it was last graded under. The newest revision keeps those that it was made with.
+    # The circumstances under which it was last graded. Each revision also keeps its own.
     circumstances: Mapped[Circumstances] = mapped_column(
         Json(Circumstances), default=Circumstances(), server_default="{}"
     )
@@ -142,7 +142,7 @@ class Study(Table):
 
     @property
     def signed_revision(self) -> "Revision | None":
-        """The newest revision whose signature stands. It is not the newest of all while the study is reopened."""
+        """The newest signed revision that was not withdrawn. A reopened study has a newer, unsigned one."""
         return next((each for each in reversed(self.revisions) if each.review_id and not each.withdrawn), None)
 
     @property
@@ -167,7 +167,7 @@ class StudyTerm(Table):
 
 
 class Photograph(Table):
-    """One instance as received. In a study, several rows share a UID only if all but one are left out."""
+    """One DICOM instance as it was received. Of a study's photographs with one UID, at most one counts."""
 
     __tablename__ = "photographs"
     __table_args__ = (NUMBERS_NOT_REUSED,)
@@ -177,9 +177,9 @@ class Photograph(Table):
     uid: Mapped[str] = mapped_column(index=True)
     study_uid: Mapped[str | None] = mapped_column(index=True)  # only of a retake that came as a study of its own
     fingerprint: Mapped[Words] = mapped_column(index=True)
-    uploaded: Mapped[Flag] = mapped_column(server_default=false())  # so the PACS has it only if it is sent from here
+    uploaded: Mapped[Flag] = mapped_column(server_default=false())  # if so, the PACS gets it only from here
     sent_as: Mapped[Details | None] = mapped_column(Json(Details))  # none from release 0.1.0: its study's
-    copy_of_id: Mapped[int | None]  # the photograph that this is again, in another encoding or under other details
+    copy_of_id: Mapped[int | None]  # the photograph that this repeats, in another encoding or with other demographics
     sender: Mapped[Words]
     camera: Mapped[Words]
     eye: Mapped[Eye | None]  # as the file names it, unless the photographer has swapped it
@@ -200,12 +200,12 @@ class Photograph(Table):
 
     @property
     def counts(self) -> bool:
-        """Whether it is part of its study."""
+        """Whether it is part of its study, and not held, withdrawn or a duplicate."""
         return self.state not in LEFT_OUT
 
     @property
     def finding(self) -> "Finding | None":
-        """The newest that a reader made or, failing that, the newest."""
+        """The newest finding that a reader made or, if there is none, the machine's newest."""
         current = [finding for finding in self.findings if finding.reader] or self.findings
         return current[-1] if current else None
 
@@ -261,7 +261,7 @@ revision_findings = LinkTable(
 
 
 class Revision(Table):
-    """A study's result at one time: the machine's, a reader's if it has a review, or a withdrawal."""
+    """A study's result at one time. It is the machine's, or a reader's if it has a review, or else a withdrawal."""
 
     __tablename__ = "revisions"
     __table_args__ = (UniqueConstraint("study_id", "number"),)
@@ -347,7 +347,7 @@ class FollowUp(Table):
     alert: Mapped[Words] = mapped_column(server_default="")  # what the front desk must know
     issued_at: Mapped[datetime | None]  # letters that were printed before this are out of date
 
-    # What the front desk recorded. `version` counts its changes, so that two people never act on the same sight of it.
+    # What the front desk recorded. `version` counts the changes, so that a form which is out of date is refused.
     version: Mapped[int] = mapped_column(default=0)
     booked_at: Mapped[datetime | None]
     booked_as: Mapped[Urgency | None]
@@ -400,7 +400,7 @@ class Result(Table):
 
 
 class Delivery(Table):
-    """What one destination is owed of one revision."""
+    """The sending of one revision to one destination."""
 
     __tablename__ = "deliveries"
     __table_args__ = (Index(None, "state", "destination"),)
@@ -427,9 +427,9 @@ class DeliveryItem(Table):
     delivery_id: Mapped[int] = mapped_column(ForeignKey("deliveries.id"), primary_key=True)
     result_id: Mapped[int] = mapped_column(ForeignKey("results.id"), primary_key=True, index=True)
     state: Mapped[DeliveryState] = mapped_column(default=DeliveryState.WAITING)
-    unanswered: Mapped[Flag]  # it went out and no verdict came back, so the destination may have it
+    unanswered: Mapped[Flag]  # it was sent and no answer came, so the destination may have it
     optional: Mapped[Flag]  # a rejection note for such an object, which the destination is free to refuse
-    removed_at: Mapped[datetime | None]  # it was taken back, and someone said that the destination has it no more
+    removed_at: Mapped[datetime | None]  # when someone confirmed that the withdrawn object was removed there
 
     delivery: Mapped[Delivery] = relationship(back_populates="items")
     result: Mapped[Result] = relationship(lazy="joined", innerjoin=True)
@@ -448,7 +448,7 @@ class Event(Table):
 
 
 class Backfill(Table):
-    """A study asked of the archive. When it arrives it waits behind live work."""
+    """A study that was requested from the archive. When it arrives, it waits behind live work."""
 
     __tablename__ = "backfills"
 

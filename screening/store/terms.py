@@ -21,7 +21,7 @@ class StudyState(StrEnum):
     SIGNED = "signed"
     CLOSED = "closed"  # low, and the site lets those close unread
     DECLINED = "declined"
-    HELD = "held"  # all it has is held photographs
+    HELD = "held"  # every one of its photographs is held
     WITHDRAWN = "withdrawn"
 
 
@@ -70,7 +70,7 @@ class Ending(StrEnum):
 
 
 class FollowUpOutcome(StrEnum):
-    """What came of a follow-up. Only a finding of the hospital's closes it without a reason being given."""
+    """What came of a follow-up. A hospital's finding closes it, and any other outcome does so only with a reason."""
 
     GLAUCOMA = "glaucoma"
     SUSPECT = "suspect"

@@ -41,9 +41,9 @@ def limit_to(session: Session, sites: frozenset[str] | None) -> None:
 
 @lru_cache(64)
 def visible_rows(sites: frozenset[str]) -> tuple[LoaderCriteriaOption, ...]:
-    """The rule for each table: a row is seen with its site or its study.
+    """Return each table's filter. A row is visible if its site, or its study's site, is one of these.
 
-    A patient is also seen wherever they have a study or an order.
+    A patient is also visible at each site where they have a study or an order.
     """
     names, studies = sorted(sites), Study.__table__.alias()
 

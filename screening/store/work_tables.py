@@ -1,4 +1,4 @@
-"""What is owed, and how the service is faring."""
+"""The tables of the job queue, and of the service's health and metrics."""
 
 from datetime import datetime
 
@@ -9,7 +9,7 @@ from screening.store.columns import Counter, Flag, Key, Stamp, Table, Words
 
 
 class Job(Table):
-    """One step that is owed for one photograph (to analyse) or study. The row goes when the step commits."""
+    """A pending step for one photograph or one study. The row is deleted when the step commits."""
 
     __tablename__ = "jobs"
     __table_args__ = (
@@ -43,7 +43,7 @@ class PendingRemoval(Table):
 
 
 class Outage(Table):
-    """A lane that rests until `retry_at`, because what it needs is away."""
+    """A lane that is paused until `retry_at`, because a system that it needs is unavailable."""
 
     __tablename__ = "outages"
 
@@ -60,14 +60,14 @@ class Heartbeat(Table):
 
     id: Mapped[str] = mapped_column(primary_key=True)
     role: Mapped[str]  # "listen", "web" or a step
-    lanes: Mapped[Words]  # that it works, with spaces between
+    lanes: Mapped[Words]  # the lanes that it works on, separated by spaces
     host: Mapped[str]
     pid: Mapped[int]
     expires_at: Mapped[datetime]
 
 
 class StepTiming(Table):
-    """How often a step has ended one way within `bound` seconds, over all processes and restarts."""
+    """One bucket of a histogram: how often a step ended with an outcome within `bound` seconds, in any process."""
 
     __tablename__ = "tallies"
 
@@ -91,7 +91,7 @@ class Count(Table):
 
 
 class Installation(Table):
-    """The one row names this database's folder of files, so that another database never sweeps it."""
+    """This table's one row names the database's folder of files, so that no other database removes files from it."""
 
     __tablename__ = "installation"
 

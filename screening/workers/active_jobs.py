@@ -8,10 +8,10 @@ from screening.store.jobs import Claim
 
 
 class ActiveJobs:
-    """Claims, each with when its time limit started. With no limit, nothing is timed.
+    """The claimed jobs, each with the time when its limit began. Nothing is timed if there is no limit.
 
-    Steps that share a process share one of these, since a process has only one timer, and a crash takes them all.
-    Hold `turn` to add or remove a claim.
+    Steps that share a process share one of these, because a process has only one timer and a crash ends them all.
+    Acquire `turn` before you add or remove a claim.
     """
 
     def __init__(self, limit_seconds: float | None = None) -> None:

@@ -1,8 +1,8 @@
-"""The distributed runner's Celery app: the tasks `analyse`, `report` and `deliver`, each on a queue of its own.
+"""The distributed runner's Celery app. It has the tasks `analyse`, `report` and `deliver`, each on its own queue.
 
-One task is sent for each job, after the commit that owes it. The task claims its step's most urgent job from the
-database, which stays the record of what is owed. So live work overtakes a backfill, a message holds nothing about a
-patient, one that is lost is made up for by the sweep, and one that comes twice costs a query.
+One task is sent for each job, after the commit that queues the job. The task does not name the job: it claims its
+step's most urgent job from the database. So live work overtakes a backfill, and no message holds anything about a
+patient. If a message is lost, the periodic sweep finds its job. If it comes twice, it costs one query.
 """
 
 import os
@@ -23,12 +23,15 @@ from screening.workers.worker import Worker
 
 
 def name_of(step: Step) -> str:
-    """The name of a step's task, and of its queue."""
+    """Return the name of a step's task, which is also the name of its queue."""
     return f"screening.{step}"
 
 
 def make_app(read_settings: Callable[[], Settings], workers: Mapping[Step, Worker]) -> Celery:
-    """Build the app. It reads the settings at first use. A step not yet in `workers` catches up when it starts."""
+    """Build the app, which reads the settings when it is first used.
+
+    A task does nothing until its step is in `workers`. The step then finds the waiting jobs by its sweep.
+    """
     app = Celery("screening", set_as_current=False, fixups=[])
     app.add_defaults(lambda: _configuration(read_settings()))
 
@@ -41,7 +44,7 @@ def make_app(read_settings: Callable[[], Settings], workers: Mapping[Step, Worke
         return Step.REPORT in workers and workers[Step.REPORT].run_next(Step.REPORT)
 
     def deliver(destination: str) -> int:
-        """Send a destination what it is owed. It never waits for a thread, so one that hangs holds up no other."""
+        """Send a destination its pending results. This never waits for a thread, so one that hangs delays no other."""
         worker, lane = workers.get(Step.DELIVER), delivery_lane(destination)
         return worker.drain(lane) if worker and lane in worker.handler.lanes else 0
 
@@ -51,7 +54,7 @@ def make_app(read_settings: Callable[[], Settings], workers: Mapping[Step, Worke
 
 
 def pool_size(settings: Settings, *steps: Step) -> int:
-    """Threads enough for these steps, and one for the deliveries that find their destination busy."""
+    """Return how many threads these steps need, with a spare one for a task that finds its destination busy."""
     lanes = {Step.DELIVER: len(settings.all_destinations)}
     return sum(threads_of(step, settings) * lanes.get(step, 1) + (step is Step.DELIVER) for step in steps)
 

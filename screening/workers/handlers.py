@@ -18,7 +18,7 @@ Assessor = Callable[[Settings], "Assess"]
 
 # Past this, threads mostly wait for the interpreter's lock. More cores are for more workers.
 MOST_ANALYSIS_THREADS = 8
-# These threads mostly wait for Triton, and what they ask meanwhile makes its next batches.
+# These threads mostly wait for Triton. The requests that they make meanwhile form its next batches.
 IN_FLIGHT_TO_TRITON = 48
 THREADS_FOR_EACH_DESTINATION = 2
 # Building reports holds the interpreter's lock, so it takes processes. It is about half of a photograph's work.
@@ -26,7 +26,7 @@ CORES_FOR_EACH_REPORTER, MOST_REPORTERS = 2, 4
 
 
 def threads_of(step: Step, settings: Settings) -> int:
-    """How many jobs of each of the step's lanes one process has in hand at once."""
+    """Return how many jobs one process runs at once, in each of the step's lanes."""
     if step is Step.ANALYSE:
         usual = IN_FLIGHT_TO_TRITON if settings.triton_url else min(usable_cores(), MOST_ANALYSIS_THREADS)
         return settings.workers or usual
@@ -34,7 +34,7 @@ def threads_of(step: Step, settings: Settings) -> int:
 
 
 def processes_of(step: Step, settings: Settings) -> int:
-    """How many child processes `serve` and `worker` start for the step."""
+    """Return how many child processes `serve` and `worker` start for the step."""
     if step is Step.REPORT:
         return settings.report_workers or min(ceil(usable_cores() / CORES_FOR_EACH_REPORTER), MOST_REPORTERS)
     return 0 if step is Step.DELIVER and not settings.all_destinations else 1

@@ -1,4 +1,4 @@
-"""A process's sign of life, by which `screening status` knows what is running."""
+"""Each process's heartbeat, by which `screening status` knows what is running."""
 
 import os
 import secrets
@@ -22,7 +22,10 @@ MISSED_BEATS = 4
 
 
 class HeartbeatThread(Repeating):
-    """Marks a role as running while it is entered. Each beat also saves this process's timings and folds the counts."""
+    """Marks a role as running for the length of a `with` block.
+
+    Each beat also saves this process's timings, and sums up the table of counts.
+    """
 
     def __init__(self, store: Store, role: str, lanes: tuple[str, ...] = ()) -> None:
         super().__init__(self._beat, SECONDS)
@@ -46,7 +49,7 @@ class HeartbeatThread(Repeating):
                 session.merge(work_tables.Heartbeat(**self._row, expires_at=now() + timedelta(seconds=seconds)))
                 counts.fold(session.connection())
         except UnavailableError:
-            # A full disk still takes an empty file and its time.
+            # Even on a full disk, an empty file can be made and its time set.
             with suppress(OSError):
                 self._stand_in.touch(0o600)
                 os.utime(self._stand_in, (time.time(), time.time() + seconds))

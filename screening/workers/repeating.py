@@ -1,4 +1,4 @@
-"""A thread that does one thing at intervals, whatever went wrong the time before."""
+"""A thread that repeats an action at intervals, even after the action has failed."""
 
 import logging
 import threading

@@ -1,4 +1,4 @@
-"""What the long-running commands are made of: the store, the listener, and stopping when asked."""
+"""The parts of the long-running commands: opening the store, running the listeners, and stopping on a signal."""
 
 import gc
 import logging
@@ -33,15 +33,16 @@ def stop_on_signals() -> threading.Event:
 
 
 def run_until(stopping: threading.Event) -> None:
-    """Leave the work to the other threads. What has been loaded stays, so the collector need not look at it again."""
+    """Wait until told to stop. What is loaded by now is never freed, so the garbage collector is told to skip it."""
     gc.freeze()
     stopping.wait()
 
 
 def open_store(settings: Settings, stopping: threading.Event | None = None, *, upgrades: bool = True) -> Store:
-    """Open a store whose commits send Celery its tasks.
+    """Open a store that, if there is a broker, sends a Celery task for each job that it commits.
 
-    A role gives `stopping`. It then waits for a database that is away, and makes its destinations known to the record.
+    A long-running command passes `stopping`. This then waits for a database that is unavailable, and records the
+    destinations in the settings.
     """
     while True:
         try:
@@ -63,9 +64,9 @@ def open_store(settings: Settings, stopping: threading.Event | None = None, *, u
 
 @contextmanager
 def listening(store: Store) -> Iterator["Listener[Receipt]"]:
-    """Take in photographs, those left in the archive too, and HL7 messages, and answer worklist queries.
+    """Receive photographs and HL7 messages, answer worklist queries, and search the archive for missed studies.
 
-    Leaving finishes what is in hand.
+    Leaving the block waits for the requests in progress.
     """
     from screening.network.dimse.storage_scp import Listener
     from screening.operations.integrity import safe_among

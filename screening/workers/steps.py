@@ -1,4 +1,4 @@
-"""Keeping steps at work in this process: loading what each needs, its heartbeat, its sweep and the housekeeping."""
+"""Running steps in this process, with the heartbeat and the sweep of each, and the housekeeping."""
 
 import logging
 import os
@@ -36,7 +36,10 @@ class Steps:
 
     @contextmanager
     def at_work(self, step: Step, housekeeping: bool = True) -> Iterator[None]:
-        """Run a step. Entering waits until it can start or is told to stop, and leaving finishes what is in hand."""
+        """Run a step.
+
+        Entering the block waits until the step can start, and leaving it waits for the jobs in progress.
+        """
         with ExitStack() as stack:
             if handler := self._await_handler(step):
                 worker = self._workers[step] = Worker(self._store, handler, self._timed if handler.set_aside else None)
@@ -57,7 +60,7 @@ class Steps:
         return settings.sweep_seconds or (BROKERED_SWEEP_SECONDS if settings.broker_url else EMBEDDED_SWEEP_SECONDS)
 
     def _await_handler(self, step: Step) -> StepHandler | None:
-        """Load the step. Networks that cannot be had, as from a Triton that is away, are an outage of the step."""
+        """Load the step, trying again until told to stop. A failure to load the networks is recorded as an outage."""
         store = self._store
         while not self._stopping.is_set():
             try:
@@ -69,7 +72,7 @@ class Steps:
             except ScreeningError as error:
                 log.warning("%s", error, extra={"step": step})
                 with store.write() as session:
-                    # Other workers may be doing well, so the reason is shown without resting the lane.
+                    # Other workers may be running, so the reason is recorded but the lane is not paused.
                     jobs.pause_lane(session, step, str(error), longest_seconds=0)
                 self._stopping.wait(min(3, store.settings.max_retry_seconds))
             else:

@@ -1,7 +1,7 @@
-"""The workers of `serve` and `worker`: child processes for each step, started again whenever they die.
+"""The workers of `serve` and `worker`: child processes for each step, which are started again if they die.
 
-A photograph that crashes a decoder or a network thus costs a restart of one child, and never the listener. With a
-broker, each child is a Celery worker. Without, which is the embedded runner, they sweep the database more often.
+A photograph that crashes a decoder or a network therefore ends one child, and never the listener. With a broker, each
+child is a Celery worker. Without one, the children look for jobs in the database more often.
 """
 
 import logging
@@ -31,11 +31,12 @@ log = logging.getLogger(__name__)
 
 
 class Workers:
-    """Starts, replaces and stops the children. `assessor` stands in for the networks, and must be importable."""
+    """Starts, replaces and stops the children. An `assessor` replaces the networks, and must be importable."""
 
     def __init__(self, settings: Settings, assessor: Assessor | None = None, steps: Iterable[Step] = Step) -> None:
         if settings.triton_url:
-            # A missing extra should stop the command with advice, and not a child again and again.
+            # If the client is not installed, stop the command here with advice. Otherwise each child would fail in
+            # turn.
             import tritonclient  # noqa: F401
         self._arguments = (settings, assessor or load_networks)
         self._places = [(step, number) for step in steps for number in range(processes_of(step, settings))]
@@ -47,7 +48,7 @@ class Workers:
         return self
 
     def stop(self) -> None:
-        """Stop the children, once they have finished what they have in hand."""
+        """Stop the children, once they have finished their jobs in progress."""
         self._supervisor.__exit__()
         for child in self._children.values():
             child.terminate()
@@ -91,7 +92,7 @@ def _child(step: Step, number: int, settings: Settings, assessor: Assessor) -> N
         log.exception("A worker failed", extra={"step": step})
         status = 1
     if status:
-        # What stopped this start will most likely stop the next.
+        # The next start will probably fail in the same way, so it is delayed.
         stopping.wait(settings.max_retry_seconds / 2)
     sys.stderr.flush()
     # Celery's and the networks' threads are idle by now, and would only delay or upset the interpreter's shutdown.

@@ -23,7 +23,7 @@ from screening.store.terms import Step, now
 from screening.workers.active_jobs import ActiveJobs
 from screening.workers.repeating import Repeating
 
-# A sweep starts at most this many more threads than are at work, since each costs a query if it finds nothing.
+# A sweep starts at most this many more threads than are busy, because each thread that finds no job costs a query.
 SWEEP_GROWTH = 4
 
 log = logging.getLogger(__name__)
@@ -31,10 +31,10 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class StepHandler:
-    """One step, and how many of its jobs may be in hand at once in each lane.
+    """One step, and how many of its jobs may run at once in each lane.
 
-    A step with `set_aside` works on what a sender supplied, which may crash or hang it, so its attempts and its time
-    are limited. A step without is tried for ever.
+    A step that has `set_aside` works on what a sender supplied, which may crash or hang it. Its attempts and its time
+    are therefore limited. Any other step is tried until it succeeds.
     """
 
     lanes: tuple[str, ...]
@@ -57,7 +57,7 @@ class Worker:
 
     @contextmanager
     def running(self, sweep_seconds: float) -> Iterator[None]:
-        """Sweep now and at intervals, and keep leases. Leaving finishes what is in hand."""
+        """Look for due jobs at intervals, and renew leases. Leaving the block waits for the jobs in progress."""
         with Repeating(self._renew, self.settings.lease_seconds / 4):
             try:
                 with Repeating(self._sweep, sweep_seconds):
@@ -68,16 +68,16 @@ class Worker:
                     self._active_jobs.turn.wait_for(lambda: not self._claims())
 
     def run_next(self, lane: str) -> bool:
-        """Run the lane's most urgent job, as soon as fewer than its threads are at work. Returns whether it had one."""
+        """Wait for a free thread, and run the lane's most urgent job. Return whether there was one."""
         self._waiting_for_a_slot.add(threading.get_ident())
         with self._slots[lane]:
             self._waiting_for_a_slot.remove(threading.get_ident())
             return self._run_one(lane)
 
     def drain(self, lane: str) -> int:
-        """Run the lane's due jobs until none is left, or `run_next` wants the thread. Returns how many it ran.
+        """Run the lane's due jobs until none is left or `run_next` needs the thread. Return how many were run.
 
-        If enough threads are at it, this returns at once, and one of them looks again before it ends.
+        If every thread is busy, this returns at once, and one of those threads looks for jobs again before it ends.
         """
         count = 0
         self._to_drain.add(lane)
@@ -104,7 +104,7 @@ class Worker:
             log.exception("A lane could not be worked", extra={"lane": lane})
 
     def _claims(self) -> dict[Claim, float]:
-        """This step's claims, and when each was made."""
+        """Return this step's claims, with the time when each was made."""
         return {claim: since for claim, since in self._active_jobs.since.copy().items() if claim.lane in self._slots}
 
     def _run_one(self, lane: str) -> bool:
@@ -121,7 +121,10 @@ class Worker:
         return claim is not None
 
     def _take(self, lane: str) -> Claim | None:
-        """Claim the next job. One that failed before runs alone, so that if it crashes no other shares the blame."""
+        """Claim the next job.
+
+        A job that has failed before runs alone, so that its crash is not counted against others.
+        """
         active_jobs = self._active_jobs
         with active_jobs.turn:
             while not self._stopping.is_set() and (attempts := jobs.peek(self.store, lane)) is not None:
@@ -167,12 +170,15 @@ class Worker:
             return "lost claim"
 
     def _pause(self, session: Session, claim: Claim, reason: str) -> None:
-        # The job goes to the back of its lane, in case it is what upsets the other system.
+        # The job goes to the back of its lane, in case this job is what makes the other system fail.
         jobs.requeue_uncounted(session, claim)
         jobs.pause_lane(session, claim.lane, reason, self.settings.max_retry_seconds)
 
     def _insist(self, change: Callable[[Session], None]) -> None:
-        """Make a change, waiting for the database if need be: only this process knows that the job was not at fault."""
+        """Make a change, and wait for the database if it is unavailable.
+
+        Giving up would count an attempt against the job, since no other process knows that it was not at fault.
+        """
         while True:
             with suppress(UnavailableError):
                 with self.store.write() as session:

@@ -34,7 +34,7 @@ MOST_REPORTS = 3
 
 @dataclass(frozen=True)
 class Choice:
-    """Which of a follow-up's letters to print: those for one recipient or for both, and perhaps only those owed."""
+    """Which of a follow-up's letters to print: one recipient's or everyone's, and perhaps only pending ones."""
 
     recipient: Recipient | None = None
     only_pending: bool = False
@@ -52,7 +52,10 @@ class Posting:
 
     @property
     def basis(self) -> tuple[object, ...]:
-        """What its letters rest on, and when it last had any, since two people may print one list at once."""
+        """Everything that its letters depend on. If this changes during printing, the printing is refused.
+
+        It includes when they were last printed, because two people may print one list at the same time.
+        """
         row = self.follow_up
         return row.id, row.version, row.issued_at, self.letters, *(_printed_at(row, each) for each in Letter)
 
@@ -101,7 +104,10 @@ class Printing:
             yield done
 
     def finish(self, name: str, actor: Actor) -> bytes:
-        """Record that the letters were printed, and give the PDF, unless one of them has ceased to hold."""
+        """Record that the letters were printed, and give the PDF.
+
+        Raises StaleError if any has changed since it was drawn.
+        """
         content = bytes(self._document.output())
         with self.store.write() as session:
             lock_register(session)

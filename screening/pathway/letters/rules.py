@@ -102,7 +102,7 @@ def unresolved(history: History, subject: Visit) -> Iterator[str]:
 
 
 def _unsettled(visit: Visit) -> Iterator[str]:
-    """List why a visit's result may not be the last word on it."""
+    """List the reasons why a visit's result may still change."""
     if visit.held:
         yield _may_be_anothers(visit)
     if visit.disputed:
