@@ -89,6 +89,8 @@ def calibrate(cases: list[Case], prevalence: float, floors: Floors, target: Targ
     patients = _patients(diagnosed, risks, floors)
     suspect, on_suspect = _suspect_probability(patients, target, _at_prevalence(shipped, prevalence))
     high, on_high = _high_probability(diagnosed, risks, shipped)
+    if target.counts_glaucoma:  # A lower threshold keeps the sensitivity too, so `high` need not be raised to meet it.
+        suspect = min(suspect, high)
     calibration = replace(calibration, thresholds=Thresholds(suspect, max(high, suspect), limit))
     notes += [on_suspect, on_high, *_outcome(patients, suspect, target), *_by_set(diagnosed, risks, patients, suspect)]
     return calibration, notes
@@ -165,6 +167,11 @@ def _suspect_probability(patients: list[WorseEye], target: Target, unfitted: flo
         fitted = _quantile(patients, risks, True, 1 - target.share)
     else:
         fitted = min(round(_quantile(patients, risks, False, target.share) + STEP, 5), 1)
+    if fitted >= 1:
+        return unfitted, (
+            f"suspect_probability: not fitted. The measures alone refer so many patients {whom} glaucoma that a "
+            f"{goal} would switch the risk off. It is the shipped value, adjusted for the prevalence."
+        )
     return fitted, f"suspect_probability: fitted for a {goal}, on {count} patients {whom} glaucoma."
 
 

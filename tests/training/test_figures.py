@@ -1,4 +1,4 @@
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
@@ -133,6 +133,13 @@ def test_a_target_is_met_for_patients_and_not_for_eyes(target):
 def test_a_specificity_that_the_floors_forbid_is_said_to_be_out_of_reach():
     _, notes = calibrate(list(two_eyed(60, 0)), 0.1, Floors(suspect_cdr=0.3), Target("specificity", 0.9))
     assert any("out of reach" in note for note in notes)
+
+
+@pytest.mark.parametrize("target", [Target(), Target("specificity", 0.9)])
+def test_the_risk_is_not_switched_off_where_the_measures_alone_refer_everyone(target):
+    thresholds = calibrate(list(two_eyed(100, 0)), 0.1, Floors(suspect_cdr=0.3), target)[0].thresholds
+    shipped = read_calibration(None).thresholds
+    assert asdict(thresholds) == pytest.approx(asdict(shipped))
 
 
 def scored(patient, glaucoma, eye, grade, probability=None, cdr=None):
