@@ -23,7 +23,16 @@ from screening.photographs import read_photograph
 from screening.settings import Settings
 from tests.support.dicom import as_jpeg, encode, photograph, sample_pixels, two_eyes
 from tests.support.encodings import ENCODINGS, in_encoding
-from tests.support.listening import RELEASE, conversation, data_pdu, listening, proposal, statuses, store_command
+from tests.support.listening import (
+    RELEASE,
+    conversation,
+    data_pdu,
+    listening,
+    proposal,
+    split_pdus,
+    statuses,
+    store_command,
+)
 from tests.support.programs import is_listening, require_program, wait_until
 
 PIXELS = sample_pixels(96)
@@ -126,7 +135,7 @@ def test_an_instance_broken_off_is_neither_stored_nor_released(inbox):
 
 def test_an_instance_cut_short_by_a_release_is_neither_stored_nor_acknowledged(inbox):
     heard = inbox.talk(proposal() + data_pdu((3, store_command()), (0, DATA_SET[:-2000])) + RELEASE)
-    assert statuses(heard) == inbox.instances == []
+    assert statuses(heard) == inbox.instances == inbox.releases == []
 
 
 def test_a_photograph_past_the_limit_is_refused_and_never_held_whole(inbox, monkeypatch):
@@ -187,24 +196,30 @@ def test_a_worklist_query_gets_the_handlers_answers_and_then_its_status(fault, s
         proposal() + struct.pack(">BxL", 4, 2**31),
         proposal() + data_pdu((2, b"data first")),
         proposal() + data_pdu((1, bytes(5000))),
-        proposal(*FIND) + data_pdu((3, store_command()), (2, DATA_SET)),
+        proposal() + data_pdu((3, store_command())) + RELEASE,
+        proposal(*FIND) + data_pdu((3, store_command())),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_breach_of_the_protocol_ends_only_that_association(inbox, said):
     assert inbox.talk(said)[-1][0] == ABORTED
     assert inbox.send(FILE)[0].state is State.TAKEN
 
 
-@pytest.mark.parametrize("length", [0, 20, len(proposal()), -2000], ids=["silent", "slow", "idle", "stalled"])
-def test_an_idle_sender_is_dropped(length):
+@pytest.mark.parametrize(
+    ("length", "answers"),
+    [(0, []), (20, [ABORTED]), (len(proposal()), [ACCEPTED, ABORTED]), (-2000, [ACCEPTED, ABORTED])],
+    ids=["silent", "slow", "idle", "stalled"],
+)
+def test_an_idle_sender_is_dropped(length, answers):
     said = conversation(FILE)[:length]
     with listening(idle_seconds=0.5) as inbox, inbox.connect() as connection:
         connection.sendall(said[: len(proposal())])
-        if connection.recv(4096):
-            connection.sendall(said[len(proposal()) :])
-        while connection.recv(4096):
-            pass
+        heard = connection.recv(4096)
+        if rest := said[len(proposal()) :]:
+            connection.sendall(rest)
+        heard += b"".join(iter(lambda: connection.recv(4096), b""))
+    assert [kind for kind, _ in split_pdus(heard)] == answers
     assert inbox.instances == []
 
 

@@ -64,11 +64,14 @@ def test_the_sender_takes_them(title, version):
     [
         (struct.pack(">BxL", 1, 20) + bytes(20), "type 1 is malformed"),
         (pdu(1, TITLES[0], b"V", proposed(syntax="")), "context 1 has no transfer syntax"),
+        (pdu(1, TITLES[0], b"V", proposed(sop_class="1" * 65)), "context 1 has a UID of over 64"),
+        (pdu(1, TITLES[0], b"V", proposed(syntax="1" * 65)), "type 1 is malformed"),
+        (pdu(1, TITLES[0], b"V", proposed().replace(b"\1\0\xff", b"\2\0\xff")), "type 1 is malformed"),
         (proposal().replace(b"\x52\0\0\5", b"\x52\0\0\6"), "type 1 is malformed"),
     ],
-    ids=range(3),
+    ids=range(6),
 )
-def test_a_malformed_request_is_dropped_and_logged(said, field, caplog):
+def test_a_malformed_request_is_aborted_and_logged(said, field, caplog):
     with listening() as inbox:
-        assert [kind for kind, _ in inbox.talk(said)] in ([7], [])
+        assert [kind for kind, _ in inbox.talk(said)] == [7]
     assert field in caplog.text

@@ -10,6 +10,7 @@ from pydicom.uid import UID
 from pynetdicom import build_context, evt
 from pynetdicom.dimse_messages import C_STORE_RQ
 from pynetdicom.dimse_primitives import C_STORE, N_ACTION, DimseServiceType
+from pynetdicom.pdu import A_RELEASE_RQ, P_DATA_TF
 from pynetdicom.pdu_primitives import SOPClassCommonExtendedNegotiation
 from pynetdicom.service_class import StorageServiceClass
 
@@ -25,6 +26,9 @@ LARGE_AT_ONCE = 4
 # Of another modality only the header is kept, so it may be far larger than a photograph.
 HEADER_BYTES = 4 * MEBIBYTE
 MAX_DISCARDED_BYTES = 4096 * MEBIBYTE
+MAX_UID_LENGTH = 64
+# A state of the state machine (PS3.8 9.2). What a sender says during it is read afterwards.
+ANSWERING_THE_REQUEST = "Sta3"
 
 
 class Acceptor(GuardedAssociation):
@@ -39,6 +43,7 @@ class Acceptor(GuardedAssociation):
         self._large, self._has_turn = large, False
         self._received_bytes = 0
         self._storing = False
+        self.bind(evt.EVT_PDU_RECV, self._on_pdu)
         self.bind(evt.EVT_DIMSE_RECV, self._on_message)
         self.bind(evt.EVT_SOP_COMMON, self._storage_classes)
 
@@ -56,10 +61,9 @@ class Acceptor(GuardedAssociation):
         """
         supported: dict[str, list[str]] = {}
         for context in self.requestor.requested_contexts:
-            sop_class, offered = context.abstract_syntax, context.transfer_syntax
-            if not sop_class or not offered:
-                missing = "transfer" if sop_class else "abstract"
-                self.fault = f"presentation context {context.context_id} has no {missing} syntax"
+            sop_class, offered = context.abstract_syntax or UID(""), context.transfer_syntax
+            if fault := _fault_in_context(sop_class, offered):
+                self.fault = f"presentation context {context.context_id} has {fault}"
                 self.abort()
                 self.kill()
                 return
@@ -76,7 +80,8 @@ class Acceptor(GuardedAssociation):
         self.kill()
 
     def may_read(self) -> bool:
-        return self.dimse.msg_queue.empty() and not self._storing and super().may_read()
+        answering = self._storing or self.dul.state_machine.current_state == ANSWERING_THE_REQUEST
+        return not answering and self.dimse.msg_queue.empty() and super().may_read()
 
     def take_fragments(self, size: int) -> None:
         """Drop what is past an instance's limit, so that its sender still gets a status."""
@@ -116,6 +121,14 @@ class Acceptor(GuardedAssociation):
             self._has_turn = False
             self._large.release()
 
+    def _on_pdu(self, event: evt.Event) -> None:
+        if isinstance(event.pdu, A_RELEASE_RQ) and self.dimse.message:
+            self.refuse("it let go in the middle of a message")
+        elif isinstance(event.pdu, P_DATA_TF):
+            used = {each.context_id for each in event.pdu.presentation_data_value_items}
+            if not used <= {each.context_id for each in self.accepted_contexts}:
+                self.refuse("it used a presentation context that was not accepted")
+
     def _on_message(self, event: evt.Event) -> None:
         if isinstance(event.message, C_STORE_RQ):
             self._trim(event.message)
@@ -138,6 +151,12 @@ class Acceptor(GuardedAssociation):
                 item = items[context.abstract_syntax] = SOPClassCommonExtendedNegotiation()
                 item.sop_class_uid, item.service_class_uid = context.abstract_syntax, UID(StorageServiceClass.uid)
         return items
+
+
+def _fault_in_context(sop_class: UID, syntaxes: list[UID]) -> str:
+    if not sop_class or not syntaxes:
+        return f"no {'transfer' if sop_class else 'abstract'} syntax"
+    return f"a UID of over {MAX_UID_LENGTH} characters" if len(sop_class) > MAX_UID_LENGTH else ""
 
 
 def _is_storage(sop_class: UID) -> bool:

@@ -12,11 +12,11 @@ from multiprocessing.connection import wait
 from typing import Any, Literal, cast
 
 from pydicom.uid import UID
-from pynetdicom import AE, _config, pdu_items
+from pynetdicom import AE, _config, evt, pdu_items
 from pynetdicom.association import Association
-from pynetdicom.dimse import DIMSEServiceProvider
 from pynetdicom.dul import DULServiceProvider
-from pynetdicom.pdu_primitives import P_DATA
+from pynetdicom.pdu import A_ASSOCIATE_AC, A_ASSOCIATE_RQ, P_DATA_TF
+from pynetdicom.pdu_primitives import A_ASSOCIATE
 from pynetdicom.transport import T_CONNECT, AddressInformation, AssociationSocket
 
 from screening.dicom.identity import IMPLEMENTATION_UID, IMPLEMENTATION_VERSION
@@ -57,16 +57,13 @@ class GuardedAssociation(Association):
     `fault` says how the peer broke the protocol or a limit, without quoting it. `error` is what the socket raised.
     """
 
-    dul: "_StateMachine"
-    dimse: "_Messages"
-
     def __init__(self, mode: Literal["acceptor", "requestor"], connection: socket.socket, ae_title: str) -> None:
         super().__init__(AE(ae_title), mode)
         self.connection = connection
         self.message_ids = cycle(range(1, 2**16))
         self.fault = ""
         self.error: OSError | None = None
-        self.dul, self.dimse = _StateMachine(self), _Messages(self)
+        self.dul = _StateMachine(self)
         self.dul.daemon = True
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
         ours, theirs = (self.acceptor, self.requestor) if self.is_acceptor else (self.requestor, self.acceptor)
@@ -78,6 +75,8 @@ class GuardedAssociation(Association):
         self.set_socket(_Socket(self, connection) if self.is_acceptor else _Socket(self, address=ours.address_info))
         # A requestor's reactor is never started, since under load it can take a response that its caller waits for.
         self._is_paused = self.is_requestor
+        self.bind(evt.EVT_PDU_RECV, self._bound_message)
+        self.bind(evt.EVT_ACSE_RECV, _make_limit_usable)
 
     def wait_at_most(self, seconds: float) -> None:
         self.connection.settimeout(seconds)
@@ -107,6 +106,23 @@ class GuardedAssociation(Association):
             self.dul.join()
         self.dimse.message = None
 
+    def _bound_message(self, event: evt.Event) -> None:
+        if isinstance(event.pdu, P_DATA_TF):
+            # The first byte of a fragment says whether it belongs to the command or to the data set (PS3.8 E.2).
+            fragments = [each.data for each in event.pdu.presentation_data_value_items if each.data]
+            held = self.dimse.message.encoded_command_set.tell() if self.dimse.message else 0
+            if held + sum(len(each) for each in fragments if each[0] & 1) > MAX_COMMAND_BYTES:
+                self.refuse("a command is far too long")
+            else:
+                self.take_fragments(sum(len(each) - 1 for each in fragments if not each[0] & 1))
+
+
+def _make_limit_usable(event: evt.Event) -> None:
+    """Make the peer's limit on a PDU even, and neither tiny nor huge. It may have given none."""
+    if isinstance(theirs := event.primitive, A_ASSOCIATE):  # type: ignore[attr-defined]
+        limit = min(theirs.maximum_length_received or MAX_PDU_BYTES, MAX_PDU_BYTES)
+        theirs.maximum_length_received = max(limit // 2 * 2, 8)
+
 
 def has_input(connection: socket.socket, seconds: float = 0) -> bool:
     """Return whether there is something to read. pynetdicom's `select` fails in a process with over 1,024 files."""
@@ -127,8 +143,9 @@ class _Socket(AssociationSocket):
 
     @property
     def ready(self) -> bool:
+        """Whether to read a PDU. The last must have been acted on, so that the limits see all that is held."""
         may_read = self._is_connected and self._assoc.may_read() and self.provider_queue.empty()
-        return may_read and has_input(self._assoc.connection)
+        return may_read and self.event_queue.empty() and has_input(self._assoc.connection)
 
     def send(self, bytestream: bytes) -> None:
         super().send(bytestream)
@@ -155,6 +172,8 @@ class _Socket(AssociationSocket):
                 self._assoc.dul._idle_timer.restart()
         except OSError as error:
             self._assoc.error = error.with_traceback(None)
+            if isinstance(error, TimeoutError):
+                self.event_queue.put(INVALID_PDU)
         return data
 
 
@@ -185,27 +204,11 @@ class _StateMachine(DULServiceProvider):
                 if not re.search(b"[!-~]", title := bytestream[field]):
                     bytestream[field] = bytes(len(title))
         try:
-            return super()._decode_pdu(bytestream)
+            pdu, event = super()._decode_pdu(bytestream)
+            if isinstance(pdu, A_ASSOCIATE_RQ | A_ASSOCIATE_AC):
+                # What fails here is answered with an A-ABORT. If it failed later, the connection would only close.
+                pdu.to_primitive()
+            return pdu, event
         except Exception:
             self._assoc.fault = f"a PDU of type {bytestream[0]} is malformed"
             raise
-
-
-class _Messages(DIMSEServiceProvider):
-    _assoc: GuardedAssociation
-
-    @property
-    def maximum_pdu_size(self) -> int:
-        """The peer's limit, made even and usable. It may have given none."""
-        return max(min(super().maximum_pdu_size or MAX_PDU_BYTES, MAX_PDU_BYTES) // 2 * 2, 8)
-
-    def receive_primitive(self, primitive: P_DATA) -> None:
-        fragments = primitive.presentation_data_value_list
-        fragments[:] = [(context, data) for context, data in fragments if data]
-        command = sum(len(data) for _, data in fragments if data[0] & 1)
-        if command + (self.message.encoded_command_set.tell() if self.message else 0) > MAX_COMMAND_BYTES:
-            self._assoc.refuse("a command is far too long")
-        else:
-            self._assoc.take_fragments(sum(len(data) - 1 for _, data in fragments if not data[0] & 1))
-        if not self._assoc.fault:
-            super().receive_primitive(primitive)
