@@ -73,10 +73,7 @@ def _write_rows(sheet: Worksheet, rows: Iterable[Sequence[Cell]], formats: Mappi
         if number > MOST_ROWS:
             raise ScreeningError(f"A spreadsheet holds only {MOST_ROWS:,} rows. Narrow the filters.")
         for index, cell in enumerate(map(_as_excel_holds_it, row)):
-            if isinstance(cell, str) and cell.startswith("<r>"):
-                # XlsxWriter would take this for its own markup, unless it is given in pieces.
-                sheet.write_rich_string(number, index, "<", "r", cell[2:], formats[str])
-            elif isinstance(cell, str):
+            if isinstance(cell, str):
                 sheet.write_string(number, index, cell, formats[str])
             elif cell is not None:
                 sheet.write(number, index, cell, formats.get(type(cell)))

@@ -4,6 +4,7 @@ from io import BytesIO
 
 import openpyxl
 import pytest
+from openpyxl.utils.escape import unescape
 
 from screening.errors import ScreeningError
 from screening.web import workbook as module
@@ -11,7 +12,7 @@ from screening.web.workbook import ROWS_MEASURED, workbook
 from tests.support.programs import wait_until
 from tests.support.web import serving
 
-TEXTS = ["0012", "=1+1", "{=1}", " padded ", "a\nb\tc", "<t>&amp;\"'", "<r><t>&</r>", "見本", "https://a.example"]
+TEXTS = ["0012", "=1+1", "{=1}", "", " padded ", "a\nb\tc", "<t>&amp;\"'", "<r><t>&</r>", "見本", "https://a.example"]
 OTHERS = [None, 7, 2**40, 0.825, 1e-7, True, False, date(1958, 4, 17), date(1900, 3, 1)]
 MOMENT = datetime(2026, 3, 10, 9, 30, 15)  # noqa: DTZ001
 
@@ -26,6 +27,19 @@ def cells_of(content):
 
 def test_text_stays_text_whatever_it_looks_like():
     assert cells_of(workbook("studies", TEXTS, [TEXTS]).body) == [(text, "s", "@") for text in TEXTS]
+
+
+def test_control_characters_and_what_looks_like_their_escapes_read_back():
+    texts = ["a\rb", "\x00\x1b", "_x0041_", "<r>\x00_x0041_</r>"]
+    cells = cells_of(workbook("studies", [""] * len(texts), [texts]).body)
+    # Excel undoes these escapes as it reads. openpyxl leaves that to its caller.
+    assert [(unescape(value), *rest) for value, *rest in cells] == [(text, "s", "@") for text in texts]
+
+
+@pytest.mark.parametrize("text", ["x" * 40_000, f"<r>{'x' * 40_000}</r>"], ids=["plain", "like markup"])
+def test_text_too_long_for_a_cell_keeps_as_much_as_excel_holds(text):
+    cells = cells_of(workbook("studies", ["note", "id"], [[text, "1"]]).body)
+    assert cells == [(text[:32_767], "s", "@"), ("1", "s", "@")]
 
 
 def test_numbers_days_and_times_keep_their_types():
