@@ -88,6 +88,11 @@ def test_a_doubled_upload_is_one_photograph(either_clinic, either_site):
     assert len(either_clinic.study(1).photographs) == 1
 
 
+def test_the_audit_log_names_the_photographs_of_an_upload(site, camera):
+    upload(camera, right=jpeg("R"), left=jpeg()).raise_for_status()
+    assert "Photograph 1, Photograph 2" in signed_in(site, "boss", "administrator").get("/api/audit?study=1").text
+
+
 def test_a_wrong_upload_gets_its_cause_and_the_good_picture_beside_it_is_kept(clinic, camera):
     right, left = upload(camera, right=jpeg("R")[:900], left=jpeg()).json()
     assert (right["outcome"], "cut short" in right["detail"], left["outcome"]) == ("refused", True, "stored")

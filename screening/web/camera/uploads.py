@@ -112,9 +112,8 @@ def _take_all(current_user: CurrentUser, typed: UploadDetails, pictures: list[tu
     if not receipts:
         raise HTTPException(422, " ".join(f"{each.eye.label.capitalize()} eye: {each.detail}" for each in answers))
     release(current_user.store, receipts)
-    current_user.audit(
-        "uploaded photographs", receipts[0].study_id, ", ".join(str(each.photograph_id) for each in receipts)
-    )
+    named = ", ".join(f"Photograph {each.photograph_id}" for each in receipts)
+    current_user.audit("uploaded photographs", receipts[0].study_id, named)
     return answers
 
 
