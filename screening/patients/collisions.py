@@ -22,7 +22,7 @@ _filed = select(
     *(Photograph.sent_as, Photograph.file, Photograph.copy_of_id, _study_uid.label("study_uid"), Study.site),
     *(Study.patient_id, Study.issuer, Study.patient_name, Study.birth_date, Study.sex, Study.accession_number),
 ).join(Study)
-_NEIGHBOURS = union(
+_UID_COLLISIONS = union(
     _filed.where(Photograph.uid == bindparam("uid")),
     _filed.where(Study.uid == bindparam("study_uid")),
     _filed.where(Photograph.study_uid == bindparam("study_uid")),
@@ -36,9 +36,9 @@ _COPIES = (
 )
 
 
-def neighbours_of(session: Session, settings: Settings, uid: str, study_uid: str) -> list[Filed]:
+def uid_collisions(session: Session, settings: Settings, uid: str, study_uid: str) -> list[Filed]:
     """List everything received under this instance UID or this study UID, oldest first."""
-    rows = session.connection().execute(_NEIGHBOURS, {"uid": uid, "study_uid": study_uid})
+    rows = session.connection().execute(_UID_COLLISIONS, {"uid": uid, "study_uid": study_uid})
     return [_as_filed(settings, row) for row in sorted(rows, key=lambda row: row.id)]
 
 

@@ -65,10 +65,10 @@ class Placing:
     copies: bool = False
 
 
-def place(new: Filed, neighbours: Sequence[Filed], same_pixels: Sequence[Filed] = ()) -> Placing:
+def place(new: Filed, collisions: Sequence[Filed], same_pixels: Sequence[Filed] = ()) -> Placing:
     """Decide on an instance, given what was received under its instance UID or its study UID, or with its pixels."""
-    by_id = {each.id: each for each in neighbours}
-    copies = [each for each in neighbours if each.is_labelled_as(new) and each.fingerprint == new.fingerprint]
+    by_id = {each.id: each for each in collisions}
+    copies = [each for each in collisions if each.is_labelled_as(new) and each.fingerprint == new.fingerprint]
     originals = [by_id[each.copy_of or each.id] if each.state is PhotographState.DUPLICATE else each for each in copies]
     for known in originals:
         if (known.counts or known.state is PhotographState.HELD) and known.agrees_with(new.sent_as):
@@ -77,18 +77,18 @@ def place(new: Filed, neighbours: Sequence[Filed], same_pixels: Sequence[Filed] 
         if known.counts and is_correction(known.filed_as, new.sent_as):
             return Placing(known.study_id, None if known.stands else known, known, corrects=True)
 
-    study_id = _own_study(new, neighbours)
-    withdrawn = [each for each in neighbours if each.state is PhotographState.WITHDRAWN and each.uid == new.uid]
-    against = conflicts_of(new, study_id, neighbours) + [each for each in withdrawn if each.study_id == study_id]
+    study_id = _own_study(new, collisions)
+    withdrawn = [each for each in collisions if each.state is PhotographState.WITHDRAWN and each.uid == new.uid]
+    against = conflicts_of(new, study_id, collisions) + [each for each in withdrawn if each.study_id == study_id]
     if against and new.is_photograph:
         return Placing(study_id, contradicts=against[0])
     anothers = next((each for each in same_pixels if each.study_id != study_id and _is_anothers(each, new)), None)
     return Placing(study_id, contradicts=anothers, copies=anothers is not None)
 
 
-def conflicts_of(new: Filed, study_id: int | None, neighbours: Sequence[Filed]) -> list[Filed]:
+def conflicts_of(new: Filed, study_id: int | None, collisions: Sequence[Filed]) -> list[Filed]:
     """List what stands against it: its own UID first and then, unless its study is let in already, its study's."""
-    current = [other for other in neighbours if other.stands]
+    current = [other for other in collisions if other.stands]
     conflicts = [other for other in current if other.uid == new.uid]
     if not any(other.study_id == study_id for other in current):
         conflicts += [other for other in current if other.study_uid == new.study_uid and other.uid != new.uid]
@@ -129,14 +129,14 @@ def _is_anothers(copy: Filed, new: Filed) -> bool:
     return not one_sitting(copy.filed_as, replace(new.sent_as, issuer=copy.filed_as.issuer))
 
 
-def _own_study(new: Filed, neighbours: Sequence[Filed]) -> int | None:
+def _own_study(new: Filed, collisions: Sequence[Filed]) -> int | None:
     """Find its patient's study under its study UID. Details that fit two people fit neither.
 
     Details that were corrected still find the study, unless they were someone else's: that person may come next.
     """
     fitting = [
         each
-        for each in neighbours
+        for each in collisions
         if each.study_uid == new.study_uid
         and (
             one_sitting(each.filed_as, new.sent_as)

@@ -20,7 +20,7 @@ from screening.pathway.changing import changing_study, plan_those_locked
 from screening.pathway.reporting import schedule_report
 from screening.patients import matching
 from screening.patients.acts import Act
-from screening.patients.collisions import copies_of, neighbours_of, studies_sharing
+from screening.patients.collisions import copies_of, studies_sharing, uid_collisions
 from screening.patients.conflicts import Filed, Placing, place, why_held
 from screening.patients.correcting import correct_study
 from screening.patients.identity import filled_in, surnames_differ, with_issuer
@@ -161,16 +161,16 @@ def _keep(store: Store, instance: Instance, sender: str, site: str, uploaded: bo
 
 def _file(session: Session, settings: Settings, arrival: Arrival) -> Receipt:
     header = arrival.header
-    neighbours = neighbours_of(session, settings, header.sop_instance_uid, header.study_uid)
+    collisions = uid_collisions(session, settings, header.sop_instance_uid, header.study_uid)
     # A PACS may forward any site's study, so a study that is known keeps its site's issuer.
-    site = next((each.site for each in neighbours if each.study_uid == header.study_uid), arrival.site)
+    site = next((each.site for each in collisions if each.study_uid == header.study_uid), arrival.site)
     sent_as = with_issuer(arrival.details, settings.site(site).issuer)
     new = Filed(
         header.sop_instance_uid, header.study_uid, arrival.fingerprint, header.eye, sent_as, sent_as, bool(arrival.file)
     )
-    placing = place(new, neighbours, copies_of(session, settings, arrival.fingerprint) if arrival.file else ())
+    placing = place(new, collisions, copies_of(session, settings, arrival.fingerprint) if arrival.file else ())
 
-    own = [each for each in neighbours if each.study_id == placing.study_id and each.counts]
+    own = [each for each in collisions if each.study_id == placing.study_id and each.counts]
     if own and not placing.contradicts and _fills_a_blank(own, sent_as):
         with changing_study(session, own[0].study_id) as study:
             complete = replace(filled_in(study.details, arrival.details), issuer=study.issuer)
@@ -178,7 +178,7 @@ def _file(session: Session, settings: Settings, arrival: Arrival) -> Receipt:
     if placing.repeats:
         return Receipt(Outcome.DUPLICATE, placing.repeats.study_id, placing.repeats.id)
 
-    filed_at = next((each.site for each in neighbours if each.study_id == placing.study_id), arrival.site)
+    filed_at = next((each.site for each in collisions if each.study_id == placing.study_id), arrival.site)
     camera = enrol_camera(session, filed_at, header.camera, device_of(header, arrival.sender, arrival.uploaded))
     arrival = replace(arrival, header=replace(header, camera=camera))
     # A study that has photographs already was checked against its order with the first of them.
