@@ -1,6 +1,6 @@
 import click
 
-from screening.cli._acts import asks_first, perform
+from screening.cli._confirming import asks_first, perform
 from screening.cli._service import ROW_NUMBER, existing_store
 from screening.cli.withdraw import list_removals
 
@@ -24,5 +24,7 @@ def accept(photograph: int, keep_both: bool, yes: bool, dry_run: bool) -> None:
     from screening.reading import withdrawal
 
     with existing_store() as store:
-        act = perform(store, lambda act: withdrawal.accept(act, photograph, keep_both), yes=yes, dry_run=dry_run)
-        list_removals(store, act.study_ids)
+        change = perform(
+            store, lambda change: withdrawal.accept(change, photograph, keep_both), yes=yes, dry_run=dry_run
+        )
+        list_removals(store, change.study_ids)

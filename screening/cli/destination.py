@@ -1,6 +1,6 @@
 import click
 
-from screening.cli._acts import asks_first, perform
+from screening.cli._confirming import asks_first, perform
 from screening.cli._service import existing_store
 
 EXAMPLES = """\b
@@ -40,7 +40,7 @@ def rename(old: str, new: str, yes: bool, dry_run: bool) -> None:
     from screening.operations import destinations
 
     with existing_store() as store:
-        perform(store, lambda act: destinations.rename(act, old, new), yes=yes, dry_run=dry_run)
+        perform(store, lambda change: destinations.rename(change, old, new), yes=yes, dry_run=dry_run)
 
 
 @destination.command()
@@ -51,4 +51,4 @@ def retire(name: str, yes: bool, dry_run: bool) -> None:
     from screening.operations import destinations
 
     with existing_store() as store:
-        perform(store, lambda act: destinations.retire(act, name), yes=yes, dry_run=dry_run)
+        perform(store, lambda change: destinations.retire(change, name), yes=yes, dry_run=dry_run)

@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from screening.cli._acts import asks_first, perform
+from screening.cli._confirming import asks_first, perform
 from screening.cli._service import ROW_NUMBER, actor, existing_store
 
 EXAMPLES = """\b
@@ -27,7 +27,7 @@ def find(patient_id: str | None) -> None:
     from sqlalchemy import select
 
     from screening.pathway.loading import visits_of
-    from screening.patients.acts import name
+    from screening.patients.administration import name
     from screening.patients.matching import has_id
     from screening.reports.wording import printable
     from screening.store import audit
@@ -63,17 +63,17 @@ def correct(record: int, birth_date: datetime | None, yes: bool, dry_run: bool, 
     from dataclasses import replace
 
     from screening.patients import correcting
-    from screening.patients.acts import Act
+    from screening.patients.administration import AdministrativeChange
     from screening.store.database import lock_patients
 
     given: dict[str, Any] = texts | {"birth_date": birth_date and birth_date.date()}
 
-    def change(act: Act) -> None:
-        (known,) = lock_patients(act.session, record)
-        correcting.correct(act, record, replace(known.details, **{k: v for k, v in given.items() if v is not None}))
+    def operation(change: AdministrativeChange) -> None:
+        (known,) = lock_patients(change.session, record)
+        correcting.correct(change, record, replace(known.details, **{k: v for k, v in given.items() if v is not None}))
 
     with existing_store() as store:
-        perform(store, change, yes=yes, dry_run=dry_run)
+        perform(store, operation, yes=yes, dry_run=dry_run)
 
 
 @patient.command()
@@ -85,7 +85,7 @@ def merge(record: int, into: int, yes: bool, dry_run: bool) -> None:
     from screening.patients import correcting
 
     with existing_store() as store:
-        perform(store, lambda act: correcting.merge(act, record, into), yes=yes, dry_run=dry_run)
+        perform(store, lambda change: correcting.merge(change, record, into), yes=yes, dry_run=dry_run)
 
 
 @patient.command()
@@ -96,7 +96,7 @@ def unmerge(record: int, yes: bool, dry_run: bool) -> None:
     from screening.patients import correcting
 
     with existing_store() as store:
-        perform(store, lambda act: correcting.unmerge(act, record), yes=yes, dry_run=dry_run)
+        perform(store, lambda change: correcting.unmerge(change, record), yes=yes, dry_run=dry_run)
 
 
 @patient.command("keep-apart")
@@ -108,7 +108,7 @@ def keep_apart(record: int, other: int, yes: bool, dry_run: bool) -> None:
     from screening.patients import correcting
 
     with existing_store() as store:
-        perform(store, lambda act: correcting.keep_apart(act, record, other), yes=yes, dry_run=dry_run)
+        perform(store, lambda change: correcting.keep_apart(change, record, other), yes=yes, dry_run=dry_run)
 
 
 @patient.command()
@@ -119,4 +119,4 @@ def erase(record: int, yes: bool, dry_run: bool) -> None:
     from screening.patients import erasure
 
     with existing_store() as store:
-        perform(store, lambda act: erasure.erase(act, record), yes=yes, dry_run=dry_run, must_ask=True)
+        perform(store, lambda change: erasure.erase(change, record), yes=yes, dry_run=dry_run, must_ask=True)

@@ -1,6 +1,6 @@
 import click
 
-from screening.cli._acts import asks_first, perform
+from screening.cli._confirming import asks_first, perform
 from screening.cli._service import ROW_NUMBER, existing_store
 
 EXAMPLES = """\b
@@ -31,7 +31,7 @@ def resume(studies: tuple[int, ...], everything: bool, drop: bool, yes: bool, dr
 
     with existing_store() as store:
         if studies or everything:
-            perform(store, lambda act: resuming.resume(act, studies, send=not drop), yes=yes, dry_run=dry_run)
+            perform(store, lambda change: resuming.resume(change, studies, send=not drop), yes=yes, dry_run=dry_run)
             return
         with store.read() as session:
             click.echo("\n".join(map(printable, resuming.describe_held(session))) or "Nothing is held after a restore.")

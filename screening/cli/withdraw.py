@@ -2,7 +2,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from screening.cli._acts import asks_first, perform
+from screening.cli._confirming import asks_first, perform
 from screening.cli._service import ROW_NUMBER, existing_store
 
 if TYPE_CHECKING:
@@ -29,15 +29,15 @@ def withdraw(photographs: tuple[int, ...], reason: str, only_list: bool, yes: bo
     if bool(photographs) == only_list:
         raise click.UsageError("Name some photographs, or give --list.")
 
-    from screening.patients.acts import Act
+    from screening.patients.administration import AdministrativeChange
     from screening.reading import withdrawal
 
-    def change(act: Act) -> None:
+    def operation(change: AdministrativeChange) -> None:
         for photograph in dict.fromkeys(photographs):
-            withdrawal.withdraw(act, photograph, reason)
+            withdrawal.withdraw(change, photograph, reason)
 
     with existing_store() as store:
-        list_removals(store, None if only_list else perform(store, change, yes=yes, dry_run=dry_run).study_ids)
+        list_removals(store, None if only_list else perform(store, operation, yes=yes, dry_run=dry_run).study_ids)
 
 
 def list_removals(store: "Store", studies: set[int] | None) -> None:

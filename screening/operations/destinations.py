@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 
 from screening.errors import ScreeningError
 from screening.network.peer import Peer
-from screening.patients.acts import Act, name_study
+from screening.patients.administration import AdministrativeChange, name_study
 from screening.settings import Destination, Settings
 from screening.store import jobs
 from screening.store.database import Store, lock_deliveries, lock_names
@@ -49,34 +49,36 @@ def unserved(session: Session, settings: Settings, by_any_role: bool = False) ->
     return sorted(name for name in names if not _is_set(settings, name) and name not in served)
 
 
-def rename(act: Act, old: str, new: str) -> None:
+def rename(change: AdministrativeChange, old: str, new: str) -> None:
     """Move the sent and pending deliveries of an earlier name to a destination in the settings."""
-    _require_unserved(act, old)
-    if not _is_set(act.settings, new):
+    _require_unserved(change, old)
+    if not _is_set(change.settings, new):
         raise ScreeningError(f"No destination is called {new} in these settings. Set it first.")
-    destination = next(each for each in act.settings.all_destinations if each.name == new)
-    sample = act.session.scalar(select(Delivery).filter_by(destination=old).limit(1))
+    destination = next(each for each in change.settings.all_destinations if each.name == new)
+    sample = change.session.scalar(select(Delivery).filter_by(destination=old).limit(1))
     if sample and not destination.takes(sample.items[0].result.kind):
         raise ScreeningError(f"{new} does not speak the protocol that {old} did.")
-    pending = _rename(act.session, old, new)
-    act.effects.append(f"Renamed: {old} to {new}, with what it is owed of {pending:,} studies.")
-    act.audit("renamed a destination", None, f"{old} to {new}")
+    pending = _rename(change.session, old, new)
+    change.effects.append(f"Renamed: {old} to {new}, with what it is owed of {pending:,} studies.")
+    change.audit("renamed a destination", None, f"{old} to {new}")
 
 
-def retire(act: Act, name: str) -> None:
+def retire(change: AdministrativeChange, name: str) -> None:
     """Drop a destination's pending deliveries, including rejection notes, and queue no more for it."""
-    _require_unserved(act, name)
-    for study_id in _studies_pending(act.session, name):
-        study = lock_deliveries(act.session, study_id)
-        for delivery in act.session.scalars(
+    _require_unserved(change, name)
+    for study_id in _studies_pending(change.session, name):
+        study = lock_deliveries(change.session, study_id)
+        for delivery in change.session.scalars(
             select(Delivery).filter_by(study_id=study_id, destination=name).where(IS_PENDING)
         ):
-            drop(act.session, delivery, "The destination was retired.")
-            act.effects.append(f"Never to be sent to {name}: {delivery.revision.title.lower()} of {name_study(study)}.")
-    _close_lane(act.session, name)
-    act.session.merge(KnownDestination(name=name, retired=True))
-    act.effects.append(f"Retired: {name}. It gets no more results or withdrawals.")
-    act.audit("retired a destination", None, name)
+            drop(change.session, delivery, "The destination was retired.")
+            change.effects.append(
+                f"Never to be sent to {name}: {delivery.revision.title.lower()} of {name_study(study)}."
+            )
+    _close_lane(change.session, name)
+    change.session.merge(KnownDestination(name=name, retired=True))
+    change.effects.append(f"Retired: {name}. It gets no more results or withdrawals.")
+    change.audit("retired a destination", None, name)
 
 
 def _rename(session: Session, old: str, new: str) -> int:
@@ -98,12 +100,12 @@ def _studies_pending(session: Session, name: str) -> list[int]:
     return sorted(set(session.scalars(select(Delivery.study_id).filter_by(destination=name).where(IS_PENDING))))
 
 
-def _require_unserved(act: Act, name: str) -> None:
-    lock_names(act.session, "destinations")
-    if _is_set(act.settings, name):
+def _require_unserved(change: AdministrativeChange, name: str) -> None:
+    lock_names(change.session, "destinations")
+    if _is_set(change.settings, name):
         raise ScreeningError(f"{name} is in these settings. Take it out of every role's, and restart them, first.")
-    known = act.session.get(KnownDestination, name)
-    if not (known or act.session.scalar(select(Delivery.id).filter_by(destination=name).limit(1))):
+    known = change.session.get(KnownDestination, name)
+    if not (known or change.session.scalar(select(Delivery.id).filter_by(destination=name).limit(1))):
         raise ScreeningError(f"The record knows no destination {name}. `screening destination` lists them.")
 
 

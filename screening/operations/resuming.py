@@ -9,7 +9,7 @@ from sqlalchemy import delete, func, insert, select, update
 from sqlalchemy.orm import Session
 
 from screening.errors import ScreeningError
-from screening.patients.acts import Act, name_study
+from screening.patients.administration import AdministrativeChange, name_study
 from screening.store import jobs
 from screening.store.database import lock_deliveries
 from screening.store.deliveries import IS_PENDING, drop
@@ -49,27 +49,27 @@ def describe_held(session: Session) -> Iterator[str]:
         yield f"Held: {_describe(study)}."
 
 
-def resume(act: Act, study_ids: Collection[int], send: bool = True) -> None:
+def resume(change: AdministrativeChange, study_ids: Collection[int], send: bool = True) -> None:
     """Release these held studies, or all if none is named.
 
     Their pending results are sent if `send`, and else dropped.
     """
-    held = act.session.scalars(select(Study.id).where(HELD).order_by(Study.id)).all()
+    held = change.session.scalars(select(Study.id).where(HELD).order_by(Study.id)).all()
     if strangers := set(study_ids) - set(held):
         raise ScreeningError(f"Study {min(strangers)} is not held. `screening resume` lists those that are.")
     uids = select(Study.uid).where(Study.id.in_(study_ids or held))
     # Two patients' studies may share a UID, and so a hold.
-    for study_id in act.session.scalars(select(Study.id).where(Study.uid.in_(uids)).order_by(Study.id)).all():
-        study = lock_deliveries(act.session, study_id)
-        act.effects.append(f"{'Sent' if send else 'Not sent'}: {_describe(study)}.")
+    for study_id in change.session.scalars(select(Study.id).where(Study.uid.in_(uids)).order_by(Study.id)).all():
+        study = lock_deliveries(change.session, study_id)
+        change.effects.append(f"{'Sent' if send else 'Not sent'}: {_describe(study)}.")
         if not send:
-            _drop_pending(act.session, study)
+            _drop_pending(change.session, study)
         for delivery in (each for each in study.deliveries if each.state is DeliveryState.WAITING):
             delivery.reason = ""
-            jobs.queue(act.session, jobs.delivery_lane(delivery.destination), study.id, study)
-        act.note(study, "Resumed after a restore.")
-        act.audit("resumed after a restore", study.id, "" if send else "What was owed was dropped")
-    act.session.execute(delete(RestoreHold).where(RestoreHold.study_uid.in_(uids)))
+            jobs.queue(change.session, jobs.delivery_lane(delivery.destination), study.id, study)
+        change.note(study, "Resumed after a restore.")
+        change.audit("resumed after a restore", study.id, "" if send else "What was owed was dropped")
+    change.session.execute(delete(RestoreHold).where(RestoreHold.study_uid.in_(uids)))
 
 
 def _drop_pending(session: Session, study: Study) -> None:

@@ -10,7 +10,7 @@ from screening.network.hl7.message import Message
 from screening.network.hl7.person import Identifier, Person
 from screening.pathway.loading import visits_of
 from screening.patients import correcting, matching
-from screening.patients.acts import Act, acting
+from screening.patients.administration import AdministrativeChange, administrative_change
 from screening.patients.contacts import update_contact
 from screening.patients.hospital_ids import may_be, records_named
 from screening.patients.identity import doubts, filled_in
@@ -36,32 +36,32 @@ def apply(store: Store, message: Message, address: str) -> None:
     if not (changes := changes_in(message)):
         return
     try:
-        with acting(store, actor) as act:
-            for change in changes:
-                for retired in change.retired:
-                    _merge(act, site, retired, change.person)
-                if not change.retired:
-                    _update(act, site, change.person, change.contact)
+        with administrative_change(store, actor) as change:
+            for event in changes:
+                for retired in event.retired:
+                    _merge(change, site, retired, event.person)
+                if not event.retired:
+                    _update(change, site, event.person, event.contact)
     except _UnclearError as error:
-        with acting(store, actor) as act:
-            for study in (study for each in error.person_ids for study in visits_of(act.session, each)):
-                act.note(study, f"A message about this patient was not applied. {error}")
+        with administrative_change(store, actor) as change:
+            for study in (study for each in error.person_ids for study in visits_of(change.session, each)):
+                change.note(study, f"A message about this patient was not applied. {error}")
         raise
 
 
-def _update(act: Act, site: str, person: Person, contact: Contact) -> None:
+def _update(change: AdministrativeChange, site: str, person: Person, contact: Contact) -> None:
     told = person.demographics
     for identifier in person.identifiers:
-        records = records_named(act.session, act.settings, site, identifier, told)
+        records = records_named(change.session, change.settings, site, identifier, told)
         # A record that was merged into another ID's no longer speaks for its patient.
         in_use = folded_id(identifier.patient_id)
         if records := [each.survivor for each in records if folded_id(each.survivor.patient_id) == in_use]:
-            patient = _the_patient(act, records, told)
-            correcting.correct(act, patient.id, _corrected(patient.details, told))
-            update_contact(act.session, patient, contact)
+            patient = _the_patient(change, records, told)
+            correcting.correct(change, patient.id, _corrected(patient.details, told))
+            update_contact(change.session, patient, contact)
 
 
-def _merge(act: Act, site: str, retired: Identifier, person: Person) -> None:
+def _merge(change: AdministrativeChange, site: str, retired: Identifier, person: Person) -> None:
     """Make the patient under a retired ID go by the person's ID from the same authority, or else by their first."""
     told = person.demographics
     current = next((each for each in person.identifiers if each.shares_authority_with(retired)), None)
@@ -70,32 +70,34 @@ def _merge(act: Act, site: str, retired: Identifier, person: Person) -> None:
         current, retired = person.identifiers[0], replace(retired, local=False)
     elif current.patient_id == retired.patient_id:
         return
-    if not (old_records := records_named(act.session, act.settings, site, retired, told)):
+    if not (old_records := records_named(change.session, change.settings, site, retired, told)):
         return
-    new_records = records_named(act.session, act.settings, site, current, told)
-    merged = _the_patient(act, old_records, told)
+    new_records = records_named(change.session, change.settings, site, current, told)
+    merged = _the_patient(change, old_records, told)
     if earlier := next((each for each in new_records if each.survivor is merged), None):
         if merged not in old_records or merged in new_records:
             return
         # The hospital once merged these two the other way round.
-        correcting.unmerge(act, earlier.id)
+        correcting.unmerge(change, earlier.id)
         survivor = earlier
     elif new_records:
-        survivor = _the_patient(act, new_records, told, merged)
+        survivor = _the_patient(change, new_records, told, merged)
     else:
         # The new record must be the one that the same camera's next study finds.
         first = old_records[0]
         issuer = current.issuer if first.issuer and not current.shares_authority_with(retired) else first.issuer
         details = replace(filled_in(person.known_as(current), first.details), issuer=issuer)
-        survivor = matching.add_patient(act.session, first.site, details)
-    correcting.merge(act, merged.id, survivor.id)
+        survivor = matching.add_patient(change.session, first.site, details)
+    correcting.merge(change, merged.id, survivor.id)
 
 
-def _the_patient(act: Act, records: list[Patient], told: Details, *also_concerned: Patient) -> Patient:
+def _the_patient(
+    change: AdministrativeChange, records: list[Patient], told: Details, *also_concerned: Patient
+) -> Patient:
     """Choose the patient whom a message means, among the records under one ID. Raises if that is not certain."""
     alike = [each for each in records if not doubts(each.details, told)] or records
     # A mistyped order can leave a second record, which has no study.
-    alike = [each for each in alike if matching.has_studies(act.session, each.survivor)] or alike[-1:]
+    alike = [each for each in alike if matching.has_studies(change.session, each.survivor)] or alike[-1:]
     patients = {each.survivor for each in alike}
     if len(patients) > 1:
         raise _UnclearError("Several records have that ID.", patients.union(also_concerned))

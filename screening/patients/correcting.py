@@ -14,7 +14,7 @@ from screening.eye.terms import WithdrawalCause
 from screening.orders.placing import orders_of
 from screening.pathway.loading import visits_of
 from screening.patients import matching
-from screening.patients.acts import Act, name, name_study
+from screening.patients.administration import AdministrativeChange, name, name_study
 from screening.patients.contacts import contact_of, update_contact
 from screening.patients.identity import DETAIL_NAMES, doubtful_fields, doubts, one_sitting
 from screening.patients.indexing import index_again
@@ -29,28 +29,28 @@ from screening.store.tables import Study
 from screening.store.terms import StudyState, today
 
 
-def correct(act: Act, person_id: int, details: Details) -> None:
+def correct(change: AdministrativeChange, person_id: int, details: Details) -> None:
     """Correct a patient's details, in their record and their studies, and so at every destination."""
-    (patient,) = _lock_survivors(act, person_id)
+    (patient,) = _lock_survivors(change, person_id)
     typed: dict[str, Any] = {field: text.strip() for field, text in asdict(details).items() if isinstance(text, str)}
     before, details = patient.details, replace(replace(details, **typed), accession_number="")
     changes = {field: value for field, value in asdict(details).items() if value != getattr(before, field)}
     _check(changes)
     if changes:
         matching.set_details(patient, details)
-        act.effects.append(f"Corrected: the record of {name(before)}, to {name(details)}.")
-    for study in visits_of(act.session, patient.id):
+        change.effects.append(f"Corrected: the record of {name(before)}, to {name(details)}.")
+    for study in visits_of(change.session, patient.id):
         # A merge leaves studies under the other record's name, birth date or sex.
         wanted = changes | {field: getattr(details, field) for field in doubtful_fields(study.details, details)}
         stands = study.state is not StudyState.WITHDRAWN
         if wanted and stands:
-            refile(act, lock_study(act.session, study.id), replace(study.details, **wanted))
+            refile(change, lock_study(change.session, study.id), replace(study.details, **wanted))
         if fields := wanted if stands else changes:
-            act.audit("corrected a patient's details", study.id, ", ".join(DETAIL_NAMES[field] for field in fields))
-    _settle(act, patient, before)
-    if changes and (others := matching.doubted_with(act.session, act.settings, patient)):
+            change.audit("corrected a patient's details", study.id, ", ".join(DETAIL_NAMES[field] for field in fields))
+    _settle(change, patient, before)
+    if changes and (others := matching.doubted_with(change.session, change.settings, patient)):
         who = f"record {others[0].id} has" if len(others) == 1 else f"{len(others)} other records have"
-        act.effects.append(f"In doubt, until you merge them or keep them apart: {who} that ID too.")
+        change.effects.append(f"In doubt, until you merge them or keep them apart: {who} that ID too.")
 
 
 def _check(changes: dict[str, Any]) -> None:
@@ -64,44 +64,44 @@ def _check(changes: dict[str, Any]) -> None:
         raise ScreeningError("The birth date is in the future.")
 
 
-def correct_study(act: Act, study: Study, details: Details) -> None:
+def correct_study(change: AdministrativeChange, study: Study, details: Details) -> None:
     """Correct one locked study, and with it either its patient's record or whose study it is."""
-    session, before, own = act.session, study.patient, study.filed_under
+    session, before, own = change.session, study.patient, study.filed_under
     if details == study.details:
         return
     was, sent_before = own.details, study.details
-    refile(act, study, details)
+    refile(change, study, details)
     alone = len(visits_of(session, before.id)) == 1 and len(before.records) == 1 and not orders_of(session, before)
     doubtful = doubtful_fields(was, details)
     still_fits = one_sitting(was, replace(details, issuer=was.issuer))
-    found = None if still_fits else matching.find_patient(session, act.settings, study.site, details)
+    found = None if still_fits else matching.find_patient(session, change.settings, study.site, details)
     # The record had the very birth date or sex that is corrected. Another name may mean another person.
     shared = "patient_name" not in doubtful and all(
         getattr(sent_before, each) == getattr(was, each) for each in doubtful
     )
     if found is None and (alone or still_fits or (doubtful and shared)):
         matching.update_details(own, details)
-        _correct_other_visits(act, own, {field: getattr(details, field) for field in doubtful})
+        _correct_other_visits(change, own, {field: getattr(details, field) for field in doubtful})
     else:
         study.filed_under = found or matching.add_patient(session, study.site, details)
         (study.patient,) = lock_patients(session, study.filed_under.survivor.id)
-    _settle(act, before, was)
+    _settle(change, before, was)
     if study.patient is not before:
-        _settle(act, study.patient)
+        _settle(change, study.patient)
         where = f"record {study.patient.id}" if found else "a new record, which shares no history with that one"
-        act.effects.append(f"Moved from record {before.id} to {where}: {name_study(study)}.")
+        change.effects.append(f"Moved from record {before.id} to {where}: {name_study(study)}.")
         if alone:
             _remove_empty_record(session, own, study.patient)
 
 
-def _correct_other_visits(act: Act, record: Patient, changes: dict[str, Any]) -> None:
+def _correct_other_visits(change: AdministrativeChange, record: Patient, changes: dict[str, Any]) -> None:
     """Carry a correction of a record's name, birth date or sex to each study that is filed under it."""
     if not changes:
         return
-    act.effects.append(f"Corrected: record {record.id}, to {name(record.details)}.")
-    for study in visits_of(act.session, record.survivor.id):
+    change.effects.append(f"Corrected: record {record.id}, to {name(record.details)}.")
+    for study in visits_of(change.session, record.survivor.id):
         if study.filed_under is record and study.state is not StudyState.WITHDRAWN:
-            refile(act, lock_study(act.session, study.id), replace(study.details, **changes))
+            refile(change, lock_study(change.session, study.id), replace(study.details, **changes))
 
 
 def _remove_empty_record(session: Session, record: Patient, successor: Patient) -> None:
@@ -112,16 +112,16 @@ def _remove_empty_record(session: Session, record: Patient, successor: Patient) 
     session.delete(record)
 
 
-def refile(act: Act, study: Study, details: Details) -> None:
+def refile(change: AdministrativeChange, study: Study, details: Details) -> None:
     """Change the details that a locked study's results go out under: take them back, and issue them again."""
-    session, before = act.session, study.details
+    session, before = change.session, study.details
     if details == before:
         return
     changed = [field for field, value in asdict(details).items() if value != getattr(before, field)]
     for field in changed:
         was, becomes = (getattr(each, field) or "nothing" for each in (before, details))
-        act.effects.append(f"Corrected: the {DETAIL_NAMES[field]} in {name_study(study)}, from {was} to {becomes}.")
-    act.note(study, f"Corrected: the {' and the '.join(DETAIL_NAMES[field] for field in changed)}.")
+        change.effects.append(f"Corrected: the {DETAIL_NAMES[field]} in {name_study(study)}, from {was} to {becomes}.")
+    change.note(study, f"Corrected: the {' and the '.join(DETAIL_NAMES[field] for field in changed)}.")
 
     newest, signed = study.revisions[-1] if study.grade else None, study.signed_revision
     as_it_stood = study.state, study.machine_grade
@@ -143,60 +143,60 @@ def refile(act: Act, study: Study, details: Details) -> None:
         for earlier in dict.fromkeys(filter(None, (signed, newest))):
             issue_again(session, study, earlier, because(Code.DETAILS_CORRECTED))
         study.state, study.machine_grade = as_it_stood
-        act.effects.append(f"Taken back and sent again, with any signature: the results of {name_study(study)}.")
+        change.effects.append(f"Taken back and sent again, with any signature: the results of {name_study(study)}.")
     if by_hand := wrong_at_source(study):
-        act.effects.append(f"For you to do, for study {study.id}: {by_hand}")
+        change.effects.append(f"For you to do, for study {study.id}: {by_hand}")
 
 
-def merge(act: Act, person_id: int, into_id: int) -> None:
+def merge(change: AdministrativeChange, person_id: int, into_id: int) -> None:
     """Make two records one patient's. Their studies keep the details that the PACS has them under."""
-    merged, survivor = lock_patients(act.session, person_id, into_id)
+    merged, survivor = lock_patients(change.session, person_id, into_id)
     if merged.survivor is survivor.survivor:
         raise StaleError("The two records are one patient's already.")
     _require_survivors(merged, survivor)
     merged.merged_into = survivor
-    act.effects.append(f"Merged: the record of {name(merged.details)}, into that of {name(survivor.details)}.")
-    for study in visits_of(act.session, merged.id):
-        _move(act, study, survivor, f"Its patient's record {merged.id} was merged into record {survivor.id}.")
-        act.audit("merged two patients", study.id, f"Record {merged.id} into {survivor.id}")
+    change.effects.append(f"Merged: the record of {name(merged.details)}, into that of {name(survivor.details)}.")
+    for study in visits_of(change.session, merged.id):
+        _move(change, study, survivor, f"Its patient's record {merged.id} was merged into record {survivor.id}.")
+        change.audit("merged two patients", study.id, f"Record {merged.id} into {survivor.id}")
         if differing := doubts(study.details, survivor.details):
-            act.effects.append(
+            change.effects.append(
                 f"Pages and letters follow record {survivor.id}, but the results of study {study.id} went out under "
                 f"another {' and '.join(differing)}. Correct the record, even unchanged, to send them again."
             )
-    _settle(act, survivor)
+    _settle(change, survivor)
 
 
-def unmerge(act: Act, person_id: int) -> None:
+def unmerge(change: AdministrativeChange, person_id: int) -> None:
     """Undo a merge. Each study goes back to the record whose details it came with, and to those details."""
-    record = act.session.get(Patient, person_id)
-    record, survivor = lock_patients(act.session, person_id, record.survivor.id if record else person_id)
+    record = change.session.get(Patient, person_id)
+    record, survivor = lock_patients(change.session, person_id, record.survivor.id if record else person_id)
     if record.merged_into is None or record.survivor is not survivor:
         raise StaleError(f"Record {person_id} is not merged into another.")
     record.merged_into = None
-    act.effects.append(f"Separated: the record of {name(record.details)}, from that of {name(survivor.details)}.")
-    for study in visits_of(act.session, survivor.id):
+    change.effects.append(f"Separated: the record of {name(record.details)}, from that of {name(survivor.details)}.")
+    for study in visits_of(change.session, survivor.id):
         if study.filed_under.survivor is record:
-            _move(act, study, record, f"Its patient's record {record.id} was separated from record {survivor.id}.")
-            send_again_by_fhir(act.session, study, act.settings)
-            refile(act, study, _without_borrowed(study))
-            act.audit("undid a merge", study.id, f"Record {record.id} from {survivor.id}")
-    _settle(act, survivor)
-    _settle(act, record)
+            _move(change, study, record, f"Its patient's record {record.id} was separated from record {survivor.id}.")
+            send_again_by_fhir(change.session, study, change.settings)
+            refile(change, study, _without_borrowed(study))
+            change.audit("undid a merge", study.id, f"Record {record.id} from {survivor.id}")
+    _settle(change, survivor)
+    _settle(change, record)
 
 
-def keep_apart(act: Act, person_id: int, other_id: int) -> None:
+def keep_apart(change: AdministrativeChange, person_id: int, other_id: int) -> None:
     """Record that two records under one ID are two people. Merging them overrules it."""
     if person_id == other_id:
         raise ScreeningError("Name two different records.")
-    first, second = _lock_survivors(act, *sorted((person_id, other_id)))
-    act.session.merge(KeptApart(first_id=first.id, second_id=second.id))
-    act.effects.append(f"Kept apart as two people: {name(first.details)} and {name(second.details)}.")
+    first, second = _lock_survivors(change, *sorted((person_id, other_id)))
+    change.session.merge(KeptApart(first_id=first.id, second_id=second.id))
+    change.effects.append(f"Kept apart as two people: {name(first.details)} and {name(second.details)}.")
     for patient in (first, second):
-        for study in visits_of(act.session, patient.id):
-            act.note(study, f"Records {first.id} and {second.id} were kept apart as two people.")
-            act.audit("kept two patients apart", study.id, f"Records {first.id} and {second.id}")
-        _settle(act, patient)
+        for study in visits_of(change.session, patient.id):
+            change.note(study, f"Records {first.id} and {second.id} were kept apart as two people.")
+            change.audit("kept two patients apart", study.id, f"Records {first.id} and {second.id}")
+        _settle(change, patient)
 
 
 def _without_borrowed(study: Study) -> Details:
@@ -207,26 +207,26 @@ def _without_borrowed(study: Study) -> Details:
     return replace(study.details, **{field: getattr(own, field) for field in borrowed})
 
 
-def _move(act: Act, study: Study, patient: Patient, why: str) -> None:
-    study = lock_study(act.session, study.id)
+def _move(change: AdministrativeChange, study: Study, patient: Patient, why: str) -> None:
+    study = lock_study(change.session, study.id)
     study.patient = patient
-    act.note(study, why)
-    act.effects.append(f"Now in record {patient.id}: {name_study(study)}, taken on {study.taken_at.date()}.")
+    change.note(study, why)
+    change.effects.append(f"Now in record {patient.id}: {name_study(study)}, taken on {study.taken_at.date()}.")
 
 
-def _settle(act: Act, patient: Patient, *earlier: Details) -> None:
+def _settle(change: AdministrativeChange, patient: Patient, *earlier: Details) -> None:
     """Index a patient's studies afresh, and mark or clear the doubts under each ID that they have or had."""
-    index_again(act.session, patient)
+    index_again(change.session, patient)
     patient.in_doubt = False
     for site, details in (
         *((each.site, each.details) for each in patient.records),
         *((patient.site, e) for e in earlier),
     ):
-        matching.mark_doubts(act.session, act.settings, site, details)
+        matching.mark_doubts(change.session, change.settings, site, details)
 
 
-def _lock_survivors(act: Act, *person_ids: int) -> list[Patient]:
-    patients = lock_patients(act.session, *person_ids)
+def _lock_survivors(change: AdministrativeChange, *person_ids: int) -> list[Patient]:
+    patients = lock_patients(change.session, *person_ids)
     _require_survivors(*patients)
     return patients
 

@@ -13,7 +13,7 @@ from screening.orders.placing import orders_of
 from screening.pathway.describing import describe
 from screening.pathway.loading import misfiled_as, visits_of
 from screening.patients import matching, traces
-from screening.patients.acts import Act, name, name_study
+from screening.patients.administration import AdministrativeChange, name, name_study
 from screening.patients.collisions import studies_sharing
 from screening.patients.contacts import contact_of
 from screening.patients.identity import doubts
@@ -27,44 +27,44 @@ from screening.store.tables import Backfill, FlaggedPicture, Study
 from screening.store.terms import DeliveryState, FollowUpState, PhotographState, today
 
 
-def erase(act: Act, person_id: int) -> None:
+def erase(change: AdministrativeChange, person_id: int) -> None:
     """Remove everything of a patient's from this service. The effects list what other systems still hold."""
-    act.erases = True
-    if not act.session.get(Patient, person_id) and audit.erasure_of(act.session, person_id):
-        act.effects.append(f"Record {person_id} was erased before. If that was stopped part way, this finishes it.")
+    change.erases = True
+    if not change.session.get(Patient, person_id) and audit.erasure_of(change.session, person_id):
+        change.effects.append(f"Record {person_id} was erased before. If that was stopped part way, this finishes it.")
         return
     still_held: list[str] = []
-    for misfiled in _erase_record(act, person_id, still_held):
-        _erase_record(act, misfiled, still_held)
-    act.effects += [*still_held, "Still held elsewhere: backups, exports and letters that were made before now."]
+    for misfiled in _erase_record(change, person_id, still_held):
+        _erase_record(change, misfiled, still_held)
+    change.effects += [*still_held, "Still held elsewhere: backups, exports and letters that were made before now."]
 
 
-def _erase_record(act: Act, person_id: int, still_held: list[str]) -> list[int]:
+def _erase_record(change: AdministrativeChange, person_id: int, still_held: list[str]) -> list[int]:
     """Erase a record and those merged into it. Returns the records that were only ever this patient, misfiled."""
-    session = act.session
+    session = change.session
     (patient,) = lock_patients(session, person_id)
     if patient.merged_into:
         raise StaleError(f"Record {patient.id} was merged into record {patient.survivor.id}. Erase that one.")
     studies = [lock_study(session, study.id) for study in visits_of(session, patient.id)]
     records = [(record.id, record.site, record.details) for record in patient.records]
-    act.effects += [f"Erased: the record of {name(details)}." for _, _, details in records]
+    change.effects += [f"Erased: the record of {name(details)}." for _, _, details in records]
     if orders := orders_of(session, patient):
-        act.effects.append(f"Erased: the patient's orders ({len(orders)}).")
+        change.effects.append(f"Erased: the patient's orders ({len(orders)}).")
     if contact_of(session, patient) != Contact():
-        act.effects.append("Erased: the patient's address and their doctor's.")
+        change.effects.append("Erased: the patient's address and their doctor's.")
     sharing: set[int] = set()
     for study in studies:
         traces.require_withdrawals_sent(session, study)
-        _account_for(act, study)
+        _account_for(change, study)
         still_held += _still_held(study)
-        _keep_grave_grades(act, study)
+        _keep_grave_grades(change, study)
         sharing.update(studies_sharing(session, study))
     for each in studies or (None,):
-        act.audit(audit.ERASED, each.id if each else None, audit.name_records(*(number for number, _, _ in records)))
+        change.audit(audit.ERASED, each.id if each else None, audit.name_records(*(number for number, _, _ in records)))
     known_as = {details for _, _, details in records} | {study.details for study in studies}
-    strays = traces.erase_pictures(act, patient.id, studies)
-    traces.erase_details(act, patient.id, known_as)
-    traces.erase_mentions(act, patient.id, known_as)
+    strays = traces.erase_pictures(change, patient.id, studies)
+    traces.erase_details(change, patient.id, known_as)
+    traces.erase_mentions(change, patient.id, known_as)
     others = {each.study.patient for each in strays if not doubts(each.study.patient.details, patient.details)}
     misfiled = sorted(each.id for each in others if not matching.has_studies(session, each))
 
@@ -82,22 +82,22 @@ def _erase_record(act: Act, person_id: int, still_held: list[str]) -> list[int]:
     for other in sorted(sharing - ids):
         lock_study(session, other)  # It may have been waiting on a held photograph of this patient's.
     for _, site, details in records:
-        matching.mark_doubts(session, act.settings, site, details)
+        matching.mark_doubts(session, change.settings, site, details)
     return misfiled
 
 
-def _account_for(act: Act, study: Study) -> None:
-    act.study_ids.add(study.id)
+def _account_for(change: AdministrativeChange, study: Study) -> None:
+    change.study_ids.add(study.id)
     signatures = len({revision.review_id for revision in study.revisions} - {None})
     counts = f"photographs: {len(study.photographs)}; signatures: {signatures}"
-    act.effects.append(f"Erased: {name_study(study)}, taken on {study.taken_at.date()} ({counts}).")
-    act.effects += [
+    change.effects.append(f"Erased: {name_study(study)}, taken on {study.taken_at.date()} ({counts}).")
+    change.effects += [
         f"Erased while unfinished, from study {study.id}. {describe(each)}."
         for each in study.follow_ups
         if each.state is not FollowUpState.CLOSED
     ]
-    act.unwanted_files += [file for each in study.photographs for file in (each.file, each.close_up_file)]
-    act.unwanted_files += [result.file for revision in study.revisions for result in revision.results]
+    change.unwanted_files += [file for each in study.photographs for file in (each.file, each.close_up_file)]
+    change.unwanted_files += [result.file for revision in study.revisions for result in revision.results]
 
 
 def _still_held(study: Study) -> Iterator[str]:
@@ -113,18 +113,18 @@ def _still_held(study: Study) -> Iterator[str]:
     yield f"Still held by whatever sent them ({senders}): the photographs of study {' and '.join(study.study_uids)}."
 
 
-def _keep_grave_grades(act: Act, study: Study) -> None:
+def _keep_grave_grades(change: AdministrativeChange, study: Study) -> None:
     """Keep a reader's high or suspect by each picture's digest, so that a misfiled one cannot come back as low."""
     signed = study.signed_revision
     flagged = signed.findings if signed and signed.grade in (Grade.HIGH, Grade.SUSPECT) else []
     grades = {each.photograph.fingerprint: study.signed_grade for each in flagged if each.photograph.file}
     for each in study.photographs:
-        if each.state is PhotographState.WITHDRAWN and each.file and (grade := misfiled_as(act.session, [each])):
+        if each.state is PhotographState.WITHDRAWN and each.file and (grade := misfiled_as(change.session, [each])):
             grades.setdefault(each.fingerprint, grade)
     for fingerprint, kept in grades.items():
-        act.session.merge(FlaggedPicture(fingerprint=fingerprint, grade=kept))
+        change.session.merge(FlaggedPicture(fingerprint=fingerprint, grade=kept))
     if grades:
-        act.effects.append(
+        change.effects.append(
             f"Kept: a digest of each picture of study {study.id} that a reader flagged, with the grade and nothing "
             "else. If the picture is someone else's, the grade will reach them with it."
         )

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 from screening.dicom.header import Details
 from screening.dicom.stripping import without_patient
 from screening.errors import StaleError
-from screening.patients.acts import Act, name_photograph, name_study
+from screening.patients.administration import AdministrativeChange, name_photograph, name_study
 from screening.patients.identity import contradictions, one_sitting, same_id
 from screening.reading.removals import objects_to_remove
 from screening.store.database import lock_study
@@ -50,28 +50,28 @@ def require_withdrawals_sent(session: Session, study: Study) -> None:
         raise StaleError(why)
 
 
-def erase_pictures(act: Act, person_id: int, studies: Sequence[Study]) -> list[Photograph]:
+def erase_pictures(change: AdministrativeChange, person_id: int, studies: Sequence[Study]) -> list[Photograph]:
     """Remove the patient's pictures from the other patients' studies that they were withdrawn from."""
     own = {each.fingerprint for study in studies for each in study.photographs if each.counts and each.file}
     copies = select(Photograph).join(Study).where(Photograph.fingerprint.in_(own), Study.person_id != person_id)
     copies = copies.order_by(Photograph.id)
     # One that is held may be the right copy, and the only one that its patient has.
-    act.effects += [
+    change.effects += [
         f"Kept, as it is held: photograph {each.id} in study {each.study_id}, which is also one of this patient's "
         "pictures. If it is theirs, withdraw it before erasing."
-        for each in act.session.scalars(copies.where(Photograph.state == PhotographState.HELD))
+        for each in change.session.scalars(copies.where(Photograph.state == PhotographState.HELD))
     ]
-    strays = list(act.session.scalars(copies.where(Photograph.state == PhotographState.WITHDRAWN)))
+    strays = list(change.session.scalars(copies.where(Photograph.state == PhotographState.WITHDRAWN)))
     for stray in strays:
-        study = lock_study(act.session, stray.study_id)
-        act.effects.append(f"Erased: this patient's picture, which was withdrawn as {name_photograph(stray)}.")
-        act.unwanted_files += [stray.file, stray.close_up_file]
+        study = lock_study(change.session, stray.study_id)
+        change.effects.append(f"Erased: this patient's picture, which was withdrawn as {name_photograph(stray)}.")
+        change.unwanted_files += [stray.file, stray.close_up_file]
         stray.file, stray.close_up_file, stray.has_pixels = None, None, False
-        _erase_results(act, [each for each in study.revisions if stray in (f.photograph for f in each.findings)])
+        _erase_results(change, [each for each in study.revisions if stray in (f.photograph for f in each.findings)])
     return strays
 
 
-def erase_details(act: Act, person_id: int, known_as: Collection[Details]) -> None:
+def erase_details(change: AdministrativeChange, person_id: int, known_as: Collection[Details]) -> None:
     """Remove the patient's details from the studies that came, or were once reported, under them."""
     ways = [select(Study.id).where(Study.patient_id.in_({each.patient_id for each in known_as} - {""}))]
     for text in {text for each in known_as for text in (each.patient_id, each.patient_name)} - {""}:
@@ -79,19 +79,19 @@ def erase_details(act: Act, person_id: int, known_as: Collection[Details]) -> No
         for table, column in ((Photograph, Photograph.sent_as), (Revision, Revision.filed_as)):
             ways += [select(table.study_id).where(type_coerce(column, Text).contains(stored, autoescape=True))]
     others = select(Study.id).where(Study.id.in_(union(*ways)), Study.person_id != person_id).order_by(Study.id)
-    for study_id in act.session.scalars(others).all():
-        if _was_filed_as(act, study_id, known_as):
-            _erase_details_in(act, lock_study(act.session, study_id), known_as)
+    for study_id in change.session.scalars(others).all():
+        if _was_filed_as(change, study_id, known_as):
+            _erase_details_in(change, lock_study(change.session, study_id), known_as)
 
 
-def erase_mentions(act: Act, person_id: int, known_as: Collection[Details]) -> None:
+def erase_mentions(change: AdministrativeChange, person_id: int, known_as: Collection[Details]) -> None:
     """Remove the patient's name and ID from the reasons for withdrawals, and from notes that were withdrawn."""
     mentions, others = _Mentions(known_as), Study.person_id != person_id
     withdrawn = select(Photograph.study_id, Photograph.reason).filter_by(state=PhotographState.WITHDRAWN)
     noted = select(Review.study_id, Review.note).where(Review.note != "")
-    texts = act.session.execute(union(*(each.join(Study).where(others) for each in (withdrawn, noted))))
+    texts = change.session.execute(union(*(each.join(Study).where(others) for each in (withdrawn, noted))))
     for study_id in sorted({study_id for study_id, text in texts if mentions.are_in(text)}):
-        _erase_mentions_in(act, lock_study(act.session, study_id), mentions)
+        _erase_mentions_in(change, lock_study(change.session, study_id), mentions)
 
 
 class _Mentions:
@@ -134,9 +134,9 @@ def _is_theirs(details: Details | None, now: Details, known_as: Collection[Detai
     )
 
 
-def _was_filed_as(act: Act, study_id: int, known_as: Collection[Details]) -> bool:
+def _was_filed_as(change: AdministrativeChange, study_id: int, known_as: Collection[Details]) -> bool:
     """Read columns alone, since an administrator of one site may not load another's study."""
-    session, fields = act.session, (getattr(Study, name) for name in Details.__dataclass_fields__)
+    session, fields = change.session, (getattr(Study, name) for name in Details.__dataclass_fields__)
     now = Details.of(session.execute(select(*fields).where(Study.id == study_id)).one())
     sent = session.execute(select(Photograph.sent_as, Photograph.copy_of_id).filter_by(study_id=study_id)).all()
     filed = session.scalars(select(Revision.filed_as).filter_by(study_id=study_id)).all()
@@ -145,25 +145,25 @@ def _was_filed_as(act: Act, study_id: int, known_as: Collection[Details]) -> boo
     return resent or any(_is_theirs(each, now, known_as) for each in (*(row.sent_as for row in sent), *filed))
 
 
-def _erase_details_in(act: Act, study: Study, known_as: Collection[Details]) -> None:
-    require_withdrawals_sent(act.session, study)
-    act.effects.append(f"Erased: any details of this patient's that {name_study(study)} had before a correction.")
-    act.note(study, "The details that it came with were erased from its files, as a patient whom they may name was.")
+def _erase_details_in(change: AdministrativeChange, study: Study, known_as: Collection[Details]) -> None:
+    require_withdrawals_sent(change.session, study)
+    change.effects.append(f"Erased: any details of this patient's that {name_study(study)} had before a correction.")
+    change.note(study, "The details that it came with were erased from its files, as a patient whom they may name was.")
     misfiled = [each for each in study.revisions if _is_theirs(each.filed_as, study.details, known_as)]
-    _erase_results(act, misfiled, current_too=True)
+    _erase_results(change, misfiled, current_too=True)
     for revision in misfiled:
         revision.filed_as = study.details
     for photograph in study.photographs:
         if _is_theirs(photograph.sent_as, study.details, known_as):
             photograph.sent_as = study.details
         if photograph.file:
-            photograph.file = act.rewrite(photograph.file, without_patient)
+            photograph.file = change.rewrite(photograph.file, without_patient)
 
 
-def _erase_mentions_in(act: Act, study: Study, mentions: _Mentions) -> None:
+def _erase_mentions_in(change: AdministrativeChange, study: Study, mentions: _Mentions) -> None:
     for photograph in (each for each in study.photographs if each.state is PhotographState.WITHDRAWN):
         if (reason := mentions.removed_from(photograph.reason, study)) != photograph.reason:
-            act.effects.append(
+            change.effects.append(
                 f"Erased: this patient's name or ID, in why {name_photograph(photograph)} was withdrawn."
             )
             for event in study.events:
@@ -174,19 +174,19 @@ def _erase_mentions_in(act: Act, study: Study, mentions: _Mentions) -> None:
             continue
         signed = [each for each in study.revisions if each.review is review]
         if all(each.withdrawn for each in signed):
-            act.effects.append(f"Erased: this patient's name or ID, in a withdrawn note on {name_study(study)}.")
+            change.effects.append(f"Erased: this patient's name or ID, in a withdrawn note on {name_study(study)}.")
             review.note = note
-            _erase_results(act, signed)
+            _erase_results(change, signed)
         else:
-            act.effects.append(f"Kept, as it is signed: a note on {name_study(study)}, which may name this patient.")
+            change.effects.append(f"Kept, as it is signed: a note on {name_study(study)}, which may name this patient.")
 
 
-def _erase_results(act: Act, revisions: Sequence[Revision], current_too: bool = False) -> None:
+def _erase_results(change: AdministrativeChange, revisions: Sequence[Revision], current_too: bool = False) -> None:
     """Remove the files of these revisions' objects that were taken back, or of all, and stop owing them."""
     for revision in revisions:
         for result in (each for each in revision.results if each.rejected_by or current_too):
-            act.unwanted_files.append(result.file)
+            change.unwanted_files.append(result.file)
             result.file = None
         for delivery in revision.study.deliveries:
             if delivery.revision is revision and delivery.state is DeliveryState.REFUSED:
-                drop(act.session, delivery, "It named a patient who was erased.")
+                drop(change.session, delivery, "It named a patient who was erased.")

@@ -19,7 +19,7 @@ from screening.orders.linking import OrderCheck, ordered_for
 from screening.pathway.changing import changing_study, plan_those_locked
 from screening.pathway.reporting import schedule_report
 from screening.patients import matching
-from screening.patients.acts import Act
+from screening.patients.administration import AdministrativeChange
 from screening.patients.collisions import copies_of, studies_sharing, uid_collisions
 from screening.patients.conflicts import Filed, Placing, place, why_held
 from screening.patients.correcting import correct_study
@@ -174,7 +174,7 @@ def _file(session: Session, settings: Settings, arrival: Arrival) -> Receipt:
     if own and not placing.contradicts and _fills_a_blank(own, sent_as):
         with changing_study(session, own[0].study_id) as study:
             complete = replace(filled_in(study.details, arrival.details), issuer=study.issuer)
-            correct_study(Act(session, settings, Actor(arrival.sender)), study, complete)
+            correct_study(AdministrativeChange(session, settings, Actor(arrival.sender)), study, complete)
     if placing.repeats:
         return Receipt(Outcome.DUPLICATE, placing.repeats.study_id, placing.repeats.id)
 

@@ -17,7 +17,7 @@ from screening.errors import ScreeningError, StaleError
 from screening.eye.terms import Eye
 from screening.orders.placing import orders_of
 from screening.patients import matching
-from screening.patients.acts import name
+from screening.patients.administration import name
 from screening.patients.identity import contradictions, filled_in, one_sitting, overridden
 from screening.pipeline.receive import Receipt, receive
 from screening.settings import Settings

@@ -10,7 +10,7 @@ from screening.errors import ScreeningError, StaleError
 from screening.eye.clinical import Examination
 from screening.eye.terms import Eye, WithdrawalCause
 from screening.patients import matching
-from screening.patients.acts import Act, name_photograph, name_study
+from screening.patients.administration import AdministrativeChange, name_photograph, name_study
 from screening.patients.collisions import studies_sharing
 from screening.patients.correcting import correct_study
 from screening.patients.identity import contradictions, filled_in, is_correction, with_issuer
@@ -21,25 +21,25 @@ from screening.store.tables import Photograph, Study
 from screening.store.terms import LEFT_OUT, PhotographState, Step, StudyState, now
 
 
-def withdraw(act: Act, photograph_id: int, reason: str = "") -> None:
+def withdraw(change: AdministrativeChange, photograph_id: int, reason: str = "") -> None:
     """Take a photograph out of its study, and take back every result that rests on it."""
-    photograph, studies = _lock_around(act.session, photograph_id)
+    photograph, studies = _lock_around(change.session, photograph_id)
     if not photograph.counts and photograph.state is not PhotographState.HELD:
         raise StaleError(f"Photograph {photograph_id} is {photograph.state}, so is no part of its study.")
     study, counted = photograph.study, photograph.counts
-    _withdraw(act, study, [photograph], reason)
-    _settle(act, studies)
+    _withdraw(change, study, [photograph], reason)
+    _settle(change, studies)
     if counted and (said := _recorded(study)):
-        act.effects.append(f"Kept in study {study.id}, so check that it is this patient's: {said}")
+        change.effects.append(f"Kept in study {study.id}, so check that it is this patient's: {said}")
 
 
-def accept(act: Act, photograph_id: int, keep_both: bool = False) -> None:
+def accept(change: AdministrativeChange, photograph_id: int, keep_both: bool = False) -> None:
     """Accept a held photograph, and those that were held with it for the same cause.
 
     Any photograph that has one of their instance UIDs is withdrawn. `keep_both` is for two real patients whose
     photographs share UIDs: nothing in another study is then touched.
     """
-    photograph, studies = _lock_around(act.session, photograph_id)
+    photograph, studies = _lock_around(change.session, photograph_id)
     if photograph.state is not PhotographState.HELD:
         raise StaleError(f"Photograph {photograph_id} is not held: it is {photograph.state}.")
     study, accepted = photograph.study, _accepted_with(photograph)
@@ -52,17 +52,17 @@ def accept(act: Act, photograph_id: int, keep_both: bool = False) -> None:
         if keep_both and other is not study:
             replaced = []
         if replaced:
-            _withdraw(act, other, replaced, f"Photograph {photograph_id} was accepted instead.")
+            _withdraw(change, other, replaced, f"Photograph {photograph_id} was accepted instead.")
         if other is not study:
-            act.effects += [f"Kept as it is: {name_photograph(each)}." for each in current if each not in replaced]
+            change.effects += [f"Kept as it is: {name_photograph(each)}." for each in current if each not in replaced]
     for each in accepted:
-        _admit(act, each)
-    if (sent_as := photograph.sent_as) and _corrects(act, study, sent_as):
+        _admit(change, each)
+    if (sent_as := photograph.sent_as) and _corrects(change, study, sent_as):
         corrected = filled_in(sent_as, study.details)
         for each in study.photographs:
             each.sent_as = corrected if each.counts else each.sent_as
-        correct_study(act, study, corrected)
-    _settle(act, studies)
+        correct_study(change, study, corrected)
+    _settle(change, studies)
 
 
 def _lock_around(session: Session, photograph_id: int) -> tuple[Photograph, list[Study]]:
@@ -74,9 +74,9 @@ def _lock_around(session: Session, photograph_id: int) -> tuple[Photograph, list
     return session.get_one(Photograph, photograph_id), studies
 
 
-def _corrects(act: Act, study: Study, sent_as: Details) -> bool:
+def _corrects(change: AdministrativeChange, study: Study, sent_as: Details) -> bool:
     """Whether these details put the study's right. Not so if an administrator has since made it another patient's."""
-    known, sent = (with_issuer(each, act.settings.site(study.site).issuer) for each in (study.details, sent_as))
+    known, sent = (with_issuer(each, change.settings.site(study.site).issuer) for each in (study.details, sent_as))
     return bool(contradictions(known, sent)) and is_correction(known, sent)
 
 
@@ -96,33 +96,33 @@ def _accepted_with(photograph: Photograph) -> list[Photograph]:
     return sorted(accepted.values(), key=lambda each: each.id)
 
 
-def _admit(act: Act, photograph: Photograph) -> None:
+def _admit(change: AdministrativeChange, photograph: Photograph) -> None:
     study = photograph.study
-    act.audit("accepted a held photograph", study.id, f"Photograph {photograph.id}")
+    change.audit("accepted a held photograph", study.id, f"Photograph {photograph.id}")
     if original := _original(photograph):
-        act.effects.append(f"Accepted as a correction of photograph {original.id}: {name_photograph(photograph)}.")
-        act.unwanted_files.append(photograph.file)
+        change.effects.append(f"Accepted as a correction of photograph {original.id}: {name_photograph(photograph)}.")
+        change.unwanted_files.append(photograph.file)
         photograph.state, photograph.file, photograph.has_pixels = PhotographState.DUPLICATE, None, False
         photograph.reason = f"It corrected the details of photograph {original.id}."
     else:
-        act.effects.append(f"Accepted, to be screened: {name_photograph(photograph)}.")
+        change.effects.append(f"Accepted, to be screened: {name_photograph(photograph)}.")
         photograph.state, photograph.reason, photograph.copy_of_id = PhotographState.WAITING, "", None
         study.due_at = now()
         if study.state in (StudyState.HELD, StudyState.WITHDRAWN):
             study.state = StudyState.PENDING
-        jobs.queue(act.session, Step.ANALYSE, photograph.id, study)
-    act.note(study, f"Photograph {photograph.id} accepted.")
+        jobs.queue(change.session, Step.ANALYSE, photograph.id, study)
+    change.note(study, f"Photograph {photograph.id} accepted.")
 
 
-def _withdraw(act: Act, study: Study, photographs: list[Photograph], reason: str) -> None:
+def _withdraw(change: AdministrativeChange, study: Study, photographs: list[Photograph], reason: str) -> None:
     for photograph in photographs:
         photograph.state, photograph.reason = PhotographState.WITHDRAWN, reason
-        jobs.cancel(act.session, Step.ANALYSE, photograph.id)
-        act.note(study, f"Photograph {photograph.id} withdrawn. {reason}".strip())
-        act.audit("withdrew a photograph", study.id, f"Photograph {photograph.id}")
-        act.effects.append(f"Withdrawn: {name_photograph(photograph)}.")
-    tainted = _withdraw_results(act, study, {photograph.id for photograph in photographs})
-    _include_the_copies(act, study, photographs)
+        jobs.cancel(change.session, Step.ANALYSE, photograph.id)
+        change.note(study, f"Photograph {photograph.id} withdrawn. {reason}".strip())
+        change.audit("withdrew a photograph", study.id, f"Photograph {photograph.id}")
+        change.effects.append(f"Withdrawn: {name_photograph(photograph)}.")
+    tainted = _withdraw_results(change, study, {photograph.id for photograph in photographs})
+    _include_the_copies(change, study, photographs)
     if tainted:
         _drop_other_findings(study, photographs)
     still_held = any(photograph.state is PhotographState.HELD for photograph in study.photographs)
@@ -132,14 +132,14 @@ def _withdraw(act: Act, study: Study, photographs: list[Photograph], reason: str
         study.state, study.due_at = StudyState.PENDING, now()
 
 
-def _include_the_copies(act: Act, study: Study, withdrawn: list[Photograph]) -> None:
+def _include_the_copies(change: AdministrativeChange, study: Study, withdrawn: list[Photograph]) -> None:
     """Lock the other studies that have these pictures, so that what the reader saw reaches the right patient."""
     same = Photograph.fingerprint.in_([each.fingerprint for each in withdrawn]) & Photograph.state.not_in(LEFT_OUT)
-    for other in sorted(set(act.session.scalars(select(Photograph.study_id).where(same))) - {study.id}):
-        lock_study(act.session, other)
+    for other in sorted(set(change.session.scalars(select(Photograph.study_id).where(same))) - {study.id}):
+        lock_study(change.session, other)
 
 
-def _withdraw_results(act: Act, study: Study, photograph_ids: set[int]) -> bool:
+def _withdraw_results(change: AdministrativeChange, study: Study, photograph_ids: set[int]) -> bool:
     """Withdraw every result that used these photographs, and return whether there was any.
 
     A signature that was made without them stays.
@@ -152,12 +152,14 @@ def _withdraw_results(act: Act, study: Study, photograph_ids: set[int]) -> bool:
     results = results_resting_on(study, tainted, photograph_ids)
     if not tainted and not results:
         return False
-    take_back(act.session, study, tainted, results, WithdrawalCause.WRONG_PATIENT)
-    act.effects.append(f"Taken back from every destination: what rests on that in {name_study(study)}.")
+    take_back(change.session, study, tainted, results, WithdrawalCause.WRONG_PATIENT)
+    change.effects.append(f"Taken back from every destination: what rests on that in {name_study(study)}.")
     for revision in tainted:
         revision.withdrawn = True
     for review in dict.fromkeys(revision.review for revision in tainted if revision.review):
-        act.effects.append(f"Withdrawn for good: {review.reader}'s signature on study {study.id}, as {review.grade}.")
+        change.effects.append(
+            f"Withdrawn for good: {review.reader}'s signature on study {study.id}, as {review.grade}."
+        )
     copy_result(study)
     study.machine_grade = study.second_look = None
     return True
@@ -176,12 +178,12 @@ def _recorded(study: Study) -> str:
     return " ".join(str(reason) for _, reason in study.examination.criteria())
 
 
-def _settle(act: Act, studies: list[Study]) -> None:
+def _settle(change: AdministrativeChange, studies: list[Study]) -> None:
     """Remove the examination from each study that has no photograph left, and update the doubts about its patient."""
     for study in studies:
         # The right patient's photographs may come into the same study, and must not inherit another's pressures.
         if study.state is StudyState.WITHDRAWN and (said := _recorded(study)):
-            act.effects.append(f"Removed from study {study.id}, so record it again for the right patient: {said}")
-            act.note(study, "The examination was removed with the last photograph.")
+            change.effects.append(f"Removed from study {study.id}, so record it again for the right patient: {said}")
+            change.note(study, "The examination was removed with the last photograph.")
             study.examination = Examination()
-        matching.mark_doubts(act.session, act.settings, study.site, study.filed_under.details)
+        matching.mark_doubts(change.session, change.settings, study.site, study.filed_under.details)

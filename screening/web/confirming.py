@@ -1,4 +1,4 @@
-"""Asking before an administrator's act: the page names all that it will touch, and afterwards says what it did."""
+"""Asking before an administrative change: the page names all that it will touch, and afterwards says what it did."""
 
 from collections.abc import Callable, Mapping
 from typing import Annotated
@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from sqlalchemy import event
 from sqlalchemy.orm import Session
 
-from screening.patients.acts import Act, acting
+from screening.patients.administration import AdministrativeChange, administrative_change
 from screening.store.tables import Study
 from screening.web.auth.current_user import CurrentUser
 from screening.web.rendering import render
@@ -23,19 +23,23 @@ class Effects(BaseModel):
 
 
 def _perform(
-    current_user: CurrentUser, change: Callable[[Act], None], *, rehearse: bool, expected: str | None = None
-) -> Act:
+    current_user: CurrentUser,
+    operation: Callable[[AdministrativeChange], None],
+    *,
+    dry_run: bool,
+    expected: str | None = None,
+) -> AdministrativeChange:
     actor = current_user.actor._replace(full_name=current_user.user.full_name)
-    with acting(current_user.store, actor, rehearse=rehearse, expected=expected) as act:
-        _keep_to_own_sites(current_user, act.session)
-        change(act)
-    if rehearse:
-        current_user.audit_list(act.study_ids)
-    return act
+    with administrative_change(current_user.store, actor, dry_run=dry_run, expected=expected) as change:
+        _keep_to_own_sites(current_user, change.session)
+        operation(change)
+    if dry_run:
+        current_user.audit_list(change.study_ids)
+    return change
 
 
 def _keep_to_own_sites(current_user: CurrentUser, session: Session) -> None:
-    """Refuse, and so roll back, an act as soon as it reads another site's study: it might change or name it."""
+    """Refuse, and so roll back, a change as soon as it reads another site's study: it might change or name it."""
 
     @event.listens_for(session, "loaded_as_persistent")
     def check(_: Session, row: object) -> None:
@@ -45,19 +49,19 @@ def _keep_to_own_sites(current_user: CurrentUser, session: Session) -> None:
 
 def confirm_then(
     current_user: CurrentUser,
-    change: Callable[[Act], None],
+    operation: Callable[[AdministrativeChange], None],
     shown: str | None,
     verb: str,
     fields: Mapping[str, object],
     back: str,
 ) -> Response:
-    """Rehearse a change and ask, or make it if the form brings back the digest of what was `shown`."""
-    act = _perform(current_user, change, rehearse=shown is None, expected=shown)
+    """Try a change as a dry run and ask, or make it if the form brings back the digest of what was `shown`."""
+    change = _perform(current_user, operation, dry_run=shown is None, expected=shown)
     return render(
-        current_user.request, "confirm.html", act=act, done=shown is not None, verb=verb, fields=fields, back=back
+        current_user.request, "confirm.html", change=change, done=shown is not None, verb=verb, fields=fields, back=back
     )
 
 
-def effects_of(current_user: CurrentUser, change: Callable[[Act], None], dry_run: bool) -> Effects:
-    """Make a change for a program, or only rehearse it."""
-    return Effects(done=not dry_run, effects=_perform(current_user, change, rehearse=dry_run).effects)
+def effects_of(current_user: CurrentUser, operation: Callable[[AdministrativeChange], None], dry_run: bool) -> Effects:
+    """Make a change for a program, or only list its effects."""
+    return Effects(done=not dry_run, effects=_perform(current_user, operation, dry_run=dry_run).effects)

@@ -96,7 +96,7 @@ def test_erasing_reaches_a_study_that_was_corrected_away_from_the_patient(either
         clinic.act(unmerge, 1)
         clinic.drain()
     files = set(clinic.store.files.folder.rglob("*"))
-    shown = clinic.act(erase, erased.person_id, rehearse=True)
+    shown = clinic.act(erase, erased.person_id, dry_run=True)
     assert set(clinic.store.files.folder.rglob("*")) == files
 
     assert clinic.act(erase, erased.person_id) == shown

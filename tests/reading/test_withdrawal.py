@@ -195,12 +195,12 @@ def test_both_patients_are_kept_where_a_camera_reused_instance_uids(either_clini
 
 
 @pytest.mark.usefixtures("pacs")
-def test_a_rehearsal_names_the_patient_the_photograph_and_the_signature_and_changes_nothing(either_clinic):
+def test_a_dry_run_names_the_patient_the_photograph_and_the_signature_and_changes_nothing(either_clinic):
     clinic = either_clinic
     study_id = clinic.screen(*two_eyes(SIDE, **ANN))
     decide(clinic, study_id, grade=Grade.HIGH, note="Seen at the slit lamp.")
     history = clinic.history(study_id)
-    effects = clinic.act(withdraw, 1, rehearse=True)
+    effects = clinic.act(withdraw, 1, dry_run=True)
     assert all(words in effects for words in ("Abara, Ann", "photograph 1", "Sample Reader's signature", "referral"))
     assert (clinic.history(study_id), clinic.study(study_id).state) == (history, "signed")
     assert clinic.act(withdraw, 1) == effects

@@ -114,12 +114,12 @@ class Clinic:
     def history(self, study_id):
         return "\n".join(event.text for event in self.study(study_id).events)
 
-    def act(self, change, *arguments, rehearse=False, **options):
+    def act(self, change, *arguments, dry_run=False, **options):
         """Make an administrator's change, such as `withdrawal.withdraw`. Returns its effects as text."""
-        from screening.patients.acts import acting
+        from screening.patients.administration import administrative_change
         from screening.store.audit import Actor
 
-        with acting(self.store, Actor("administrator"), rehearse=rehearse) as act:
+        with administrative_change(self.store, Actor("administrator"), dry_run=dry_run) as act:
             change(act, *arguments, **options)
         return "\n".join(act.effects)
 

@@ -8,7 +8,7 @@ from fastapi.responses import RedirectResponse
 
 from screening.pathway.loading import follow_ups_of, visits_of
 from screening.patients import correcting, erasure, matching
-from screening.patients.acts import Act
+from screening.patients.administration import AdministrativeChange
 from screening.patients.contacts import contact_of
 from screening.patients.identity import doubts
 from screening.patients.traces import unfinished_withdrawal
@@ -75,35 +75,35 @@ def patient_page(current_user: FrontDesk, person_id: Id, handled: Id | None = No
 def correct_from_the_page(current_user: Administrator, person_id: Id, form: Annotated[DetailsForm, Form()]) -> Response:
     correct = _on(current_user, correcting.correct, person_id, details=form.details)
 
-    def change(act: Act) -> None:
-        (patient,) = lock_patients(act.session, person_id)
+    def operation(change: AdministrativeChange) -> None:
+        (patient,) = lock_patients(change.session, person_id)
         require_version(form.version, version_of(patient.details), "The patient's details")
-        correct(act)
+        correct(change)
 
     fields = form.model_dump(exclude={"csrf", "shown"})
-    return confirm_then(current_user, change, form.shown, "Correct the details", fields, f"/patients/{person_id}")
+    return confirm_then(current_user, operation, form.shown, "Correct the details", fields, f"/patients/{person_id}")
 
 
 @router.post("/{person_id}/merge")
 def merge_from_the_page(
     current_user: Administrator, person_id: Id, other: Annotated[Id, Form()], shown: Shown = None
 ) -> Response:
-    change = _on(current_user, correcting.merge, other, person_id)
-    return confirm_then(current_user, change, shown, "Merge the records", {"other": other}, f"/patients/{person_id}")
+    operation = _on(current_user, correcting.merge, other, person_id)
+    return confirm_then(current_user, operation, shown, "Merge the records", {"other": other}, f"/patients/{person_id}")
 
 
 @router.post("/{person_id}/keep-apart")
 def part_from_the_page(
     current_user: Administrator, person_id: Id, other: Annotated[Id, Form()], shown: Shown = None
 ) -> Response:
-    change = _on(current_user, correcting.keep_apart, person_id, other)
-    return confirm_then(current_user, change, shown, "Keep them apart", {"other": other}, f"/patients/{person_id}")
+    operation = _on(current_user, correcting.keep_apart, person_id, other)
+    return confirm_then(current_user, operation, shown, "Keep them apart", {"other": other}, f"/patients/{person_id}")
 
 
 @router.post("/{person_id}/unmerge")
 def unmerge_from_the_page(current_user: Administrator, person_id: Id, shown: Shown = None) -> Response:
-    change = _on(current_user, correcting.unmerge, person_id)
-    return confirm_then(current_user, change, shown, "Undo the merge", {}, f"/patients/{person_id}")
+    operation = _on(current_user, correcting.unmerge, person_id)
+    return confirm_then(current_user, operation, shown, "Undo the merge", {}, f"/patients/{person_id}")
 
 
 @router.post("/{person_id}/erase")
@@ -159,10 +159,10 @@ def erase_a_patient(current_user: Administrator, person_id: Id, dry_run: bool = 
 
 
 def _on(
-    current_user: CurrentUser, change: Callable[..., None], *person_ids: int, **more: object
-) -> Callable[[Act], None]:
+    current_user: CurrentUser, operation: Callable[..., None], *person_ids: int, **more: object
+) -> Callable[[AdministrativeChange], None]:
     """Bind a change to patients, once they are known to be there."""
     with current_user.read() as session:
         for person_id in person_ids:
             find(session, Patient, person_id)
-    return lambda act: change(act, *person_ids, **more)
+    return lambda change: operation(change, *person_ids, **more)

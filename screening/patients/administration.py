@@ -1,4 +1,4 @@
-"""An administrator's change to the record: one transaction that says what it touches, and can be rehearsed first."""
+"""An administrator's change to the record: one transaction that says what it touches, and can be a dry run."""
 
 import hashlib
 from collections.abc import Callable, Iterator
@@ -23,8 +23,8 @@ from screening.store.terms import Ending
 
 
 @dataclass
-class Act:
-    """One change in the making. Without `files`, as in a rehearsal, it writes none.
+class AdministrativeChange:
+    """One change in the making. Without `files`, as in a dry run, it writes none.
 
     `effects` name patients, so they are shown to whoever acts and are never stored or logged.
     """
@@ -51,11 +51,11 @@ class Act:
     def audit(self, action: str, study_id: int | None, detail: str = "") -> None:
         self.actor.did(self.session, action, study_id, detail)
 
-    def rewrite(self, name: str, change: Callable[[bytes], bytes]) -> str:
-        """Store a changed copy of a file, and give its name. The old one goes once the act is done, even if damaged."""
+    def rewrite(self, name: str, operation: Callable[[bytes], bytes]) -> str:
+        """Store a changed copy of a file, and give its name. The old one goes once the change is made, even if damaged."""
         self.unwanted_files.append(name)
         with suppress(DamagedFileError):
-            return self.files.write(change(self.files.read(name))) if self.files else name
+            return self.files.write(operation(self.files.read(name))) if self.files else name
         return name
 
     def add_consequences(self, changes: Changes) -> None:
@@ -71,30 +71,32 @@ class Act:
         ]
 
 
-class _RehearsedError(Exception):
-    """Rolls a rehearsal back."""
+class _DryRunError(Exception):
+    """Rolls a dry run back."""
 
 
 @contextmanager
-def acting(store: Store, actor: Actor, *, rehearse: bool = False, expected: str | None = None) -> Iterator[Act]:
-    """Open an act. A rehearsal is rolled back, and so is an act whose digest is not the `expected` one."""
-    with suppress(_RehearsedError):
+def administrative_change(
+    store: Store, actor: Actor, *, dry_run: bool = False, expected: str | None = None
+) -> Iterator[AdministrativeChange]:
+    """Open a change. A dry run is rolled back, and so is a change whose digest is not the `expected` one."""
+    with suppress(_DryRunError):
         with store.write() as session:
-            act = Act(session, store.settings, actor, None if rehearse else store.files)
+            change = AdministrativeChange(session, store.settings, actor, None if dry_run else store.files)
             with changing_records(session) as changes:
-                yield act
-            act.add_consequences(changes)
-            if rehearse:
-                raise _RehearsedError
-            if expected not in (None, act.digest):
+                yield change
+            change.add_consequences(changes)
+            if dry_run:
+                raise _DryRunError
+            if expected not in (None, change.digest):
                 raise StaleError("The record has changed since you were shown what this would do. Look at it again.")
-            if act.unwanted_files:
+            if change.unwanted_files:
                 store.files.check()
-            removals.schedule(session, act.unwanted_files, journal=act.erases)
-        if act.unwanted_files or act.erases:
+            removals.schedule(session, change.unwanted_files, journal=change.erases)
+        if change.unwanted_files or change.erases:
             removals.remove_files(store)
-        if act.erases and not removals.empty_journal(store):
-            act.effects.append(
+        if change.erases and not removals.empty_journal(store):
+            change.effects.append(
                 "Still to do: a backup or another long read is using the database's journal, which holds the erased "
                 "rows. The service empties it within an hour of that ending."
             )

@@ -9,7 +9,7 @@ import click
 from screening.cli._service import actor
 
 if TYPE_CHECKING:
-    from screening.patients.acts import Act
+    from screening.patients.administration import AdministrativeChange
     from screening.store.database import Store
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -22,28 +22,33 @@ def asks_first(command: Command) -> Command:
 
 
 def perform(
-    store: "Store", change: Callable[["Act"], None], *, yes: bool, dry_run: bool, must_ask: bool = False
-) -> "Act":
+    store: "Store",
+    operation: Callable[["AdministrativeChange"], None],
+    *,
+    yes: bool,
+    dry_run: bool,
+    must_ask: bool = False,
+) -> "AdministrativeChange":
     """Make a change. In a terminal, or if it `must_ask`, first show its effects and wait for a yes."""
-    from screening.patients.acts import acting
+    from screening.patients.administration import administrative_change
     from screening.store.audit import Actor
 
     shown = None
     if dry_run or (not yes and (must_ask or sys.stdin.isatty())):
-        with acting(store, Actor(actor()), rehearse=True) as rehearsal:
-            change(rehearsal)
-        _list("Nothing has changed yet. This is what it will do:", rehearsal)
+        with administrative_change(store, Actor(actor()), dry_run=True) as preview:
+            operation(preview)
+        _list("Nothing has changed yet. This is what it will do:", preview)
         if dry_run:
             raise click.exceptions.Exit
         click.confirm("Go ahead?", abort=True)
-        shown = rehearsal.digest
-    with acting(store, Actor(actor()), expected=shown) as act:
-        change(act)
-    _list("Done:", act)
-    return act
+        shown = preview.digest
+    with administrative_change(store, Actor(actor()), expected=shown) as change:
+        operation(change)
+    _list("Done:", change)
+    return change
 
 
-def _list(heading: str, act: "Act") -> None:
+def _list(heading: str, change: "AdministrativeChange") -> None:
     from screening.reports.wording import printable
 
-    click.echo("\n  ".join([heading, *map(printable, act.effects or ["Nothing."])]))
+    click.echo("\n  ".join([heading, *map(printable, change.effects or ["Nothing."])]))
