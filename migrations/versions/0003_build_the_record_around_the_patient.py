@@ -8,7 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 from alembic import op
 
-from screening.dicom.header import Details
+from screening.dicom.header import Demographics
 from screening.patients.identity import filled_in, one_person
 
 revision = "0003"
@@ -156,11 +156,11 @@ def change(table: sa.Table, rows: list[dict[str, Any]]) -> None:
 def fill_patients(tables: Any) -> None:
     """Give each study to a patient, by the service's rule. Two people under one ID are left in doubt."""
     studies = tables["studies"]
-    known: list[Details] = []
+    known: list[Demographics] = []
     under_id: dict[tuple[str, str], list[int]] = defaultdict(list)
     standing, filed = set(), []
     for study in op.get_bind().execute(studies.select().order_by(studies.c.id)):
-        details = Details.of(study)
+        details = Demographics.of(study)
         namesakes = under_id[study.patient_id, study.issuer] if study.patient_id else []
         fitting = [number for number in namesakes if one_person(known[number - 1], details)]
         if len(fitting) != 1:

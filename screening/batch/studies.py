@@ -9,7 +9,7 @@ from pathlib import Path
 from screening.batch.assessing import Assessed
 from screening.dicom.bounds import UnreadableError
 from screening.dicom.files import read_dataset
-from screening.dicom.header import Details, Header, Kind
+from screening.dicom.header import Demographics, Header, Kind
 from screening.dicom.instance import named_eye, read_instance
 from screening.dicom.order_reference import reference_in
 from screening.errors import ScreeningError
@@ -18,7 +18,7 @@ from screening.eye.study import Circumstances, grade_study
 from screening.eye.terms import Grade
 from screening.patients.identity import filled_in, one_sitting
 from screening.reports.build import build_reports
-from screening.reports.filing import with_details
+from screening.reports.filing import with_demographics
 from screening.reports.pictures import close_up
 from screening.reports.result import PhotographResult, Report, StudyResult
 from screening.settings import ResultKind, Settings
@@ -30,7 +30,7 @@ KINDS = (ResultKind.SEG, ResultKind.SR, ResultKind.SUMMARY, ResultKind.PDF)
 class Gathered:
     """One patient's files under one study UID. Files that share an instance UID cannot be in one report."""
 
-    details: Details
+    demographics: Demographics
     taken_at: datetime | None
     uids: set[str] = field(default_factory=set)
     assessed: dict[Path, PhotographResult] = field(default_factory=dict)
@@ -67,12 +67,12 @@ class Studies:
         whole = close_up(assessed.photograph, None) if assessed.photograph and found.nerve_head else None
         found = replace(found, eye=found.eye or named_eye(header))
         study.assessed[assessed.path] = PhotographResult(
-            with_details(header, study.details), found, picture, whole=whole
+            with_demographics(header, study.demographics), found, picture, whole=whole
         )
         return self._report(study) if len(study.assessed) == len(study.uids) else []
 
     def _report(self, gathered: Gathered) -> list[tuple[Path, Report]]:
-        study, born, now = gathered.assessed, gathered.details.birth_date, datetime.now(UTC)
+        study, born, now = gathered.assessed, gathered.demographics.birth_date, datetime.now(UTC)
         taken_at = gathered.taken_at or now
         wrong = is_impossible(taken_at, now.replace(tzinfo=None), born) if gathered.taken_at else False
         age = age_on((now if wrong else taken_at).date(), born) if born else None
@@ -100,12 +100,12 @@ class Studies:
 
 def _gather(header: Header, studies: list[Gathered]) -> Gathered:
     """Add an instance to its patient's study among those under its study UID, or to a new one."""
-    details, uid = Details.of(header), header.sop_instance_uid
-    fitting = [each for each in studies if one_sitting(each.details, details) and uid not in each.uids]
-    if not fitting or any(not one_sitting(each.details, fitting[0].details) for each in fitting):
-        fitting = [Gathered(details, header.taken_at)]
+    demographics, uid = Demographics.of(header), header.sop_instance_uid
+    fitting = [each for each in studies if one_sitting(each.demographics, demographics) and uid not in each.uids]
+    if not fitting or any(not one_sitting(each.demographics, fitting[0].demographics) for each in fitting):
+        fitting = [Gathered(demographics, header.taken_at)]
         studies += fitting
     study = fitting[0]
-    study.details = filled_in(study.details, details)
+    study.demographics = filled_in(study.demographics, demographics)
     study.uids.add(uid)
     return study

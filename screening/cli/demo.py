@@ -54,7 +54,7 @@ def demo(paths: tuple[Path, ...], out: Path, wait: bool | None) -> None:
                 orders.send_orders(clinic, camera.first_visits())
                 click.echo("A stand-in hospital ordered photographs of two patients, by HL7.")
                 visits = orders.ask_the_worklist(clinic)
-                found = " and ".join(each.details.patient_id for each in visits)
+                found = " and ".join(each.demographics.patient_id for each in visits)
                 click.echo(f"A stand-in camera asked for today's worklist, and found {found}.")
                 files = camera.first_patients(Path(name), *visits)
             click.echo(f"Sending {counted(len(files), 'photograph')} to the service at {clinic.listener}.")

@@ -42,7 +42,7 @@ def find(patient_id: str | None) -> None:
                 f"merged into {record.survivor.id}" if record.merged_into else f"studies {str(studies)[1:-1] or 'none'}"
             )
             click.echo(
-                printable(f"Record {record.id}: {name(record.details)}; {state}{'; in doubt' * record.in_doubt}")
+                printable(f"Record {record.id}: {name(record.demographics)}; {state}{'; in doubt' * record.in_doubt}")
             )
             for study in studies:
                 audit.record(session, actor(), "found a patient", study)
@@ -70,7 +70,9 @@ def correct(record: int, birth_date: datetime | None, yes: bool, dry_run: bool, 
 
     def operation(change: AdministrativeChange) -> None:
         (known,) = lock_patients(change.session, record)
-        correcting.correct(change, record, replace(known.details, **{k: v for k, v in given.items() if v is not None}))
+        correcting.correct(
+            change, record, replace(known.demographics, **{k: v for k, v in given.items() if v is not None})
+        )
 
     with existing_store() as store:
         perform(store, operation, yes=yes, dry_run=dry_run)

@@ -9,7 +9,7 @@ from pathlib import Path
 from pydicom import uid
 
 from screening.batch.folders import holds_dicom
-from screening.dicom.header import Details
+from screening.dicom.header import Demographics
 from screening.dicom.ophthalmic import Frame, StudyIdentity, ophthalmic_photograph
 from screening.eye.terms import Eye
 from screening.photographs import DeclinedError
@@ -34,7 +34,7 @@ def first_patients(folder: Path, healthy: StudyIdentity, referred: StudyIdentity
 
 def sample_study(folder: Path, visit: StudyIdentity, right: Look = Look.NORMAL, left: Look = Look.NORMAL) -> list[Path]:
     """Save a photograph of each eye, made from the sample."""
-    looks, stem = {Eye.RIGHT: right, Eye.LEFT: left}, f"{visit.details.patient_id} {visit.study_uid}"
+    looks, stem = {Eye.RIGHT: right, Eye.LEFT: left}, f"{visit.demographics.patient_id} {visit.study_uid}"
     return [_save(folder / f"{stem} {eye}.dcm", visit, _sample_frame(eye, looks[eye], stem), eye) for eye in Eye]
 
 
@@ -69,8 +69,8 @@ def as_instances(paths: Sequence[Path], folder: Path) -> list[Path]:
 def sample_visit(number: int, *, altered: bool = False) -> StudyIdentity:
     """Make up a visit. A patient whose pictures are `altered` is named so, since a close-up hides their label."""
     name = f"{'Altered sample' if altered else 'Sample'}^Patient {number}"
-    details = Details(f"SAMPLE-{number}", patient_name=name, accession_number=f"DEMO-{number}")
-    return StudyIdentity(details, uid.generate_uid(), datetime.now().astimezone())
+    demographics = Demographics(f"SAMPLE-{number}", patient_name=name, accession_number=f"DEMO-{number}")
+    return StudyIdentity(demographics, uid.generate_uid(), datetime.now().astimezone())
 
 
 def _save(path: Path, visit: StudyIdentity, frame: Frame, eye: Eye | None) -> Path:

@@ -12,7 +12,7 @@ from pynetdicom.sop_class import ModalityWorklistInformationFind  # type: ignore
 
 from screening.demo.camera import sample_visit
 from screening.demo.clinic import Clinic
-from screening.dicom.header import Details
+from screening.dicom.header import Demographics
 from screening.dicom.ophthalmic import StudyIdentity
 from screening.errors import ScreeningError
 from screening.network.hl7.listener import listening_for_hl7
@@ -47,7 +47,7 @@ def ask_the_worklist(clinic: Clinic) -> list[StudyIdentity]:
     association.release()
     return [
         StudyIdentity(
-            Details(item.PatientID, patient_name=str(item.PatientName), accession_number=item.AccessionNumber),
+            Demographics(item.PatientID, patient_name=str(item.PatientName), accession_number=item.AccessionNumber),
             item.StudyInstanceUID,
             datetime.now().astimezone(),
         )
@@ -70,14 +70,14 @@ def add_absentees(clinic: Clinic) -> None:
 
 
 def _order(visit: StudyIdentity) -> bytes:
-    details, when = visit.details, f"{visit.began_at:%Y%m%d%H%M}"
-    number = details.patient_id.replace("SAMPLE", "ORDER")
+    demographics, when = visit.demographics, f"{visit.began_at:%Y%m%d%H%M}"
+    number = demographics.patient_id.replace("SAMPLE", "ORDER")
     segments = [
         f"MSH|^~\\&|SAMPLE_EHR|SAMPLE_HOSPITAL|||{when}||OMI^O23|{number}|P|2.5.1",
-        f"PID|1||{details.patient_id}||{details.patient_name}||||||1 Sample Street^^Sampletown^^SA1 1AA",
+        f"PID|1||{demographics.patient_id}||{demographics.patient_name}||||||1 Sample Street^^Sampletown^^SA1 1AA",
         f"ORC|NW|{number}^SAMPLE_EHR",
         f"TQ1|1||||||{when}",
         "OBR|1|||FUNDUS^Fundus photographs^99SAMPLE",
-        f"IPC|{details.accession_number}||||OP",
+        f"IPC|{demographics.accession_number}||||OP",
     ]
     return "\r".join(segments).encode()

@@ -84,8 +84,8 @@ def _visits() -> dict[str, StudyIdentity]:
     for name, (number, days) in VISITS.items():
         visit = camera.sample_visit(number, altered=number in altered)
         born = today().replace(year=today().year - 45 - 3 * number, day=1)
-        details = replace(visit.details, birth_date=born, sex="FM"[(number + (name == "in doubt")) % 2])
-        visits[name] = replace(visit, details=details, began_at=visit.began_at - timedelta(days))
+        demographics = replace(visit.demographics, birth_date=born, sex="FM"[(number + (name == "in doubt")) % 2])
+        visits[name] = replace(visit, demographics=demographics, began_at=visit.began_at - timedelta(days))
     visits["held"] = replace(visits["held"], study_uid=visits["in doubt"].study_uid)
     return visits
 

@@ -20,7 +20,7 @@ class Kind(StrEnum):
 
 
 @dataclass(frozen=True)
-class Details:
+class Demographics:
     """Who a study is of, and the order that it answers. What is unknown is empty."""
 
     patient_id: str = ""
@@ -31,7 +31,7 @@ class Details:
     accession_number: str = ""
 
     @classmethod
-    def of(cls, source: object) -> "Details":
+    def of(cls, source: object) -> "Demographics":
         """Take them from a header or a study, which name them alike."""
         return cls(*(getattr(source, field.name) for field in fields(cls)))
 

@@ -8,7 +8,7 @@ from typing import Any
 from pydicom import Dataset, FileMetaDataset, uid
 from pydicom.encaps import encapsulate
 
-from screening.dicom.header import Details
+from screening.dicom.header import Demographics
 from screening.dicom.identity import IMPLEMENTATION_UID, IMPLEMENTATION_VERSION, PRIVATE_SCHEME
 from screening.eye.terms import Eye
 
@@ -45,7 +45,7 @@ class Frame:
 
 @dataclass(frozen=True)
 class StudyIdentity:
-    details: Details
+    demographics: Demographics
     study_uid: str
     began_at: datetime
 
@@ -67,16 +67,16 @@ def laterality(eye: Eye | None) -> dict[Any, Any]:
 def ophthalmic_photograph(
     frame: Frame, visit: StudyIdentity, instance_uid: str, eye: Eye | None, taken_at: datetime
 ) -> bytes:
-    details, instance = visit.details, Dataset()
+    demographics, instance = visit.demographics, Dataset()
     attributes: dict[Any, Any] = dict.fromkeys(UNKNOWN) | _pixels(frame)
     attributes |= {
         "SpecificCharacterSet": "ISO_IR 192",
-        "PatientName": details.patient_name,
-        "PatientID": details.patient_id,
-        "IssuerOfPatientID": details.issuer,
-        "PatientBirthDate": f"{details.birth_date:%Y%m%d}" if details.birth_date else "",
-        "PatientSex": details.sex,
-        "AccessionNumber": details.accession_number,
+        "PatientName": demographics.patient_name,
+        "PatientID": demographics.patient_id,
+        "IssuerOfPatientID": demographics.issuer,
+        "PatientBirthDate": f"{demographics.birth_date:%Y%m%d}" if demographics.birth_date else "",
+        "PatientSex": demographics.sex,
+        "AccessionNumber": demographics.accession_number,
         "StudyInstanceUID": visit.study_uid,
         "StudyDate": f"{visit.began_at:%Y%m%d}",
         "StudyTime": f"{visit.began_at:%H%M%S}",

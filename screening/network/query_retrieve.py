@@ -13,7 +13,7 @@ from pydicom import Dataset, uid
 
 from screening.dicom.bounds import MALFORMED, UnreadableError
 from screening.dicom.files import text
-from screening.dicom.header import Details
+from screening.dicom.header import Demographics
 from screening.dicom.instance import parse_date, parse_time
 from screening.errors import ScreeningError, UnavailableError
 from screening.network import http
@@ -47,7 +47,7 @@ class FetchError(ScreeningError):
 class Archive(Protocol):
     """An archive that can be searched and fetched from. Studies and series are named by their UIDs."""
 
-    def find_studies(self, day: date, modality: str) -> dict[str, Details]:
+    def find_studies(self, day: date, modality: str) -> dict[str, Demographics]:
         """Give each study's patient, by ID and birth date alone."""
 
     def find_series(self, study_uid: str, modalities: Collection[str]) -> set[str]: ...
@@ -77,7 +77,7 @@ class DimseArchive:
     peer: Peer
     settings: Settings
 
-    def find_studies(self, day: date, modality: str) -> dict[str, Details]:
+    def find_studies(self, day: date, modality: str) -> dict[str, Demographics]:
         with self._associate() as association:
             return self._find_between(association, day, modality, 0, MINUTES_A_DAY - 1, narrowed=False)
 
@@ -107,13 +107,13 @@ class DimseArchive:
 
     def _find_between(
         self, association: GuardedAssociation, day: date, modality: str, first: int, last: int, narrowed: bool = True
-    ) -> dict[str, Details]:
+    ) -> dict[str, Demographics]:
         """The studies from minute `first` to minute `last`. Until the search is `narrowed`, it names no time."""
         span = f"{_start_of(first)}-{last // 60:02}{last % 60:02}59.999999" if narrowed else ""
         keys = {"StudyDate": f"{day:%Y%m%d}", "StudyTime": span, "ModalitiesInStudy": modality, "StudyInstanceUID": ""}
         answers, complete = self._find(association, _query("STUDY", **keys, PatientID="", PatientBirthDate=""))
         found = {
-            study_uid: Details(text(each, "PatientID"), birth_date=parse_date(text(each, "PatientBirthDate")))
+            study_uid: Demographics(text(each, "PatientID"), birth_date=parse_date(text(each, "PatientBirthDate")))
             for each in answers
             if (study_uid := text(each, "StudyInstanceUID"))
         }
@@ -162,10 +162,10 @@ class WebArchive:
     on_file: Callable[[bytes], object]
     wait: Callable[[float], object] | None
 
-    def find_studies(self, day: date, modality: str) -> dict[str, Details]:
+    def find_studies(self, day: date, modality: str) -> dict[str, Demographics]:
         found = self._search("studies", STUDY_UID, StudyDate=f"{day:%Y%m%d}", ModalitiesInStudy=modality)
         return {
-            study_uid: Details(_first(each, PATIENT_ID).strip(), birth_date=parse_date(_first(each, BIRTH_DATE)))
+            study_uid: Demographics(_first(each, PATIENT_ID).strip(), birth_date=parse_date(_first(each, BIRTH_DATE)))
             for study_uid, each in found.items()
         }
 

@@ -8,7 +8,7 @@ from enum import StrEnum
 
 from sqlalchemy import ColumnElement, exists, func, select, update
 
-from screening.dicom.header import Details
+from screening.dicom.header import Demographics
 from screening.dicom.instance import read_instance
 from screening.errors import ScreeningError
 from screening.network.peer import Peer
@@ -39,11 +39,11 @@ class Fetcher:
 
     def __init__(self, store: Store, archive: Archive, modalities: Collection[str], receipts: list[Receipt]) -> None:
         self.store, self._archive, self._modalities, self._receipts = store, archive, modalities, receipts
-        self._listed: dict[str, tuple[Details, date]] = {}
+        self._listed: dict[str, tuple[Demographics, date]] = {}
 
     def studies_of(self, day: date) -> list[str]:
         """List the day's studies, leaving out those of patients who have been erased since."""
-        found: dict[str, tuple[Details, date]] = {}
+        found: dict[str, tuple[Demographics, date]] = {}
         for modality in self._modalities:
             found |= {uid: (patient, day) for uid, patient in self._archive.find_studies(day, modality).items()}
         self._listed |= found

@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 
 from screening.dicom.bounds import UnreadableError
 from screening.dicom.files import parse
-from screening.dicom.header import Details
+from screening.dicom.header import Demographics
 from screening.dicom.instance import read_header
 from screening.operations.integrity import Track, file_names
 from screening.patients.identity import one_sitting
@@ -55,10 +55,10 @@ def _note_details(session: Session, photograph: Photograph, content: bytes) -> l
     Release 0.1.0 put two people into one study if they shared its UID, and had the same ID or none.
     """
     try:
-        photograph.sent_as = Details.of(read_header(parse(content)))
+        photograph.sent_as = Demographics.of(read_header(parse(content)))
     except UnreadableError:
         return []
-    if not photograph.counts or one_sitting(photograph.study.details, photograph.sent_as):
+    if not photograph.counts or one_sitting(photograph.study.demographics, photograph.sent_as):
         return []
     doubt = (
         f"Photograph {photograph.id} names another person than its study does. "

@@ -127,7 +127,7 @@ def _of_this_patient(
             for identifier in person.identifiers
             for place in {site, *(each.site for each in orders)}
             for record in records_named(session, settings, place, identifier, told)
-            if may_be(record.details, told)
+            if may_be(record.demographics, told)
         }
         own = [each for each in orders if each.patient.survivor in named]
     if not own and any(each.site == site and not each.cancelled for each in orders):
@@ -166,11 +166,11 @@ def _record_for(session: Session, settings: Settings, site: str, person: Person)
     for identifier in person.identifiers:
         told = person.known_as(identifier)
         records = records_named(session, settings, site, identifier, told)
-        if record := matching.match(session, told, [each for each in records if not doubts(each.details, told)]):
+        if record := matching.match(session, told, [each for each in records if not doubts(each.demographics, told)]):
             (record,) = lock_patients(session, record.id)
-            matching.set_details(record, replace(filled_in(record.details, told), issuer=record.issuer))
+            matching.set_demographics(record, replace(filled_in(record.demographics, told), issuer=record.issuer))
             return record, identifier.issuer
     told = person.known_as(person.identifiers[0])
     # Where the site has no issuer, its cameras' IDs have none, and a typed ID must find this record too.
-    details = told if settings.site(site).issuer else replace(told, issuer="")
-    return matching.add_patient(session, site, details), told.issuer
+    demographics = told if settings.site(site).issuer else replace(told, issuer="")
+    return matching.add_patient(session, site, demographics), told.issuer

@@ -14,7 +14,7 @@ from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
 from screening.dicom.files import text
-from screening.dicom.header import Details, Header
+from screening.dicom.header import Demographics, Header
 from screening.dicom.order_reference import OrderReference, reference_in
 from screening.orders.placing import orders_of
 from screening.patients.identity import doubts
@@ -57,7 +57,7 @@ class OrderCheck:
 
 def ordered_for(session: Session, settings: Settings, site: str, header: Header) -> OrderCheck:
     """Check an arriving photograph against the order that it names, if that is one of ours."""
-    sent = Details.of(header)
+    sent = Demographics.of(header)
     orders = _named(session, site, header.study_uid, header.accession_number)
     for order in orders:
         if record := next((each for each in _records(order) if not _differences(settings, order, each, sent)), None):
@@ -115,9 +115,9 @@ def _records(order: Order) -> list[Patient]:
     return order.patient.survivor.records
 
 
-def _differences(settings: Settings, order: Order, record: Patient, sent: Details) -> list[str]:
+def _differences(settings: Settings, order: Order, record: Patient, sent: Demographics) -> list[str]:
     """Name what a photograph says against a record. Cameras often drop the issuer, so a blank one says nothing."""
     issuers = {record.issuer, order.issuer, settings.site(order.site).issuer} - {""}
     other_issuer = bool(sent.issuer and issuers) and sent.issuer not in issuers
     other_id = folded_id(sent.patient_id) != folded_id(record.patient_id) or other_issuer
-    return ["ID"] * other_id + doubts(record.details, sent)
+    return ["ID"] * other_id + doubts(record.demographics, sent)

@@ -9,7 +9,7 @@ from enum import StrEnum
 from sqlalchemy import ColumnElement, exists, select
 from sqlalchemy.orm import Session
 
-from screening.dicom.header import Details
+from screening.dicom.header import Demographics
 from screening.orders.linking import Attendance, attendance
 from screening.store.order_tables import Order
 from screening.store.tables import Study
@@ -33,7 +33,7 @@ class ListedOrder:
 
     order: Order
     person_id: int
-    details: Details
+    demographics: Demographics
     visit: Attendance | None
 
     @property
@@ -83,7 +83,7 @@ def listed(session: Session, orders: Iterable[Order]) -> list[ListedOrder]:
         ListedOrder(
             order,
             patient.id,
-            replace(patient.details, accession_number=order.accession_number),
+            replace(patient.demographics, accession_number=order.accession_number),
             attendance(order, visits[patient.id]),
         )
         for order, patient in patients.items()

@@ -98,7 +98,7 @@ def _is_in_time(order: Order, step_keys: Sequence[Key]) -> bool:
 
 
 def _entity(listed: ListedOrder, settings: Settings, modality: str, station: str) -> Entity:
-    order, details, procedure = listed.order, listed.details, listed.order.procedure
+    order, demographics, procedure = listed.order, listed.demographics, listed.order.procedure
     description = procedure.meaning or DESCRIPTION
     # A code that DICOM cannot hold is left out.
     coded = 0 < len(procedure.code) <= 16 and 0 < len(procedure.scheme) <= 16
@@ -113,11 +113,11 @@ def _entity(listed: ListedOrder, settings: Settings, modality: str, station: str
         "ScheduledProcedureStepStatus": "STARTED" if listed.visit else "SCHEDULED",
     }
     return {
-        "PatientName": details.patient_name,
-        "PatientID": details.patient_id,
-        "IssuerOfPatientID": details.issuer or settings.site(order.site).issuer or order.issuer,
-        "PatientBirthDate": _day(details.birth_date),
-        "PatientSex": details.sex,
+        "PatientName": demographics.patient_name,
+        "PatientID": demographics.patient_id,
+        "IssuerOfPatientID": demographics.issuer or settings.site(order.site).issuer or order.issuer,
+        "PatientBirthDate": _day(demographics.birth_date),
+        "PatientSex": demographics.sex,
         "EthnicGroup": order.ethnic_group,
         "AccessionNumber": order.accession_number,
         "StudyInstanceUID": order.study_uid,

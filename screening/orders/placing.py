@@ -11,7 +11,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from screening.dicom.contact import Contact
-from screening.dicom.header import Details
+from screening.dicom.header import Demographics
 from screening.dicom.order_reference import OrderReference, Procedure
 from screening.errors import ScreeningError
 from screening.patients import matching
@@ -29,9 +29,9 @@ EARLIEST_BIRTH = date(1880, 1, 1)
 
 @dataclass(frozen=True)
 class Entry:
-    """An order as the front desk gives it. It gets an accession number here unless `details` has one."""
+    """An order as the front desk gives it. It gets an accession number here unless `demographics` has one."""
 
-    details: Details
+    demographics: Demographics
     day: date
     at: time | None = None
     contact: Contact = field(default_factory=Contact)
@@ -51,15 +51,15 @@ def enter(session: Session, settings: Settings, site: str, entry: Entry) -> tupl
     _check(entry)
     lock_register(session)
     enrol_site(session, site)
-    details = replace(entry.details, accession_number="")
-    known = _known_patient(session, settings, site, details)
-    record = known or matching.add_patient(session, site, details)
+    demographics = replace(entry.demographics, accession_number="")
+    known = _known_patient(session, settings, site, demographics)
+    record = known or matching.add_patient(session, site, demographics)
     (patient,) = lock_patients(session, record.survivor.id)
     if record is patient:
-        matching.set_details(patient, filled_in(patient.details, details))
+        matching.set_demographics(patient, filled_in(patient.demographics, demographics))
     update_contact(session, patient, entry.contact)
 
-    accession_number = entry.details.accession_number
+    accession_number = entry.demographics.accession_number
     for order in orders_of(session, patient):
         same_day = (order.site, order.scheduled_on, order.cancelled) == (site, entry.day, False)
         if same_day and accession_number in ("", order.accession_number):
@@ -139,7 +139,7 @@ def _require_own_numbers(session: Session, order: Order, patient: Patient) -> No
         raise ScreeningError("Another patient's order has that accession number or study UID.")
 
 
-def _known_patient(session: Session, settings: Settings, site: str, typed: Details) -> Patient | None:
+def _known_patient(session: Session, settings: Settings, site: str, typed: Demographics) -> Patient | None:
     """Find the record under a typed ID. One that the rest of the entry contradicts means that the ID is mistyped."""
     records = matching.in_use(session, matching.records_under(session, settings, site, typed))
     if not (records := [each for each in records if not _was_a_slip(session, each, typed)]):
@@ -147,8 +147,8 @@ def _known_patient(session: Session, settings: Settings, site: str, typed: Detai
 
     def differences(record: Patient) -> list[str]:
         born_alike = typed.birth_date is not None and typed.birth_date == record.birth_date
-        other_surname = surnames_differ(record.details, typed) and not born_alike
-        return doubts(record.details, typed) or ["family name"] * other_surname
+        other_surname = surnames_differ(record.demographics, typed) and not born_alike
+        return doubts(record.demographics, typed) or ["family name"] * other_surname
 
     if not (fitting := [each for each in records if not differences(each)]):
         raise ScreeningError(
@@ -160,9 +160,9 @@ def _known_patient(session: Session, settings: Settings, site: str, typed: Detai
     return found
 
 
-def _was_a_slip(session: Session, record: Patient, typed: Details) -> bool:
+def _was_a_slip(session: Session, record: Patient, typed: Demographics) -> bool:
     """Return whether a record with other demographics has only cancelled orders, as one that was mistyped has."""
-    if not set(contradictions(record.details, typed)) - {"patient_id"} or matching.has_studies(
+    if not set(contradictions(record.demographics, typed)) - {"patient_id"} or matching.has_studies(
         session, record.survivor
     ):
         return False
@@ -170,14 +170,16 @@ def _was_a_slip(session: Session, record: Patient, typed: Details) -> bool:
 
 
 def _check(entry: Entry) -> None:
-    details = entry.details
-    if not details.patient_id or not details.patient_name.partition("^")[0]:
+    demographics = entry.demographics
+    if not demographics.patient_id or not demographics.patient_name.partition("^")[0]:
         raise ScreeningError("An order needs the patient's ID and family name.")
-    texts = details.patient_id, details.issuer, details.patient_name
+    texts = demographics.patient_id, demographics.issuer, demographics.patient_name
     if any(len(text) > 64 or "\\" in text or re.search(r"[\x00-\x1f\x7f]", text) for text in texts):
         raise ScreeningError("A name or an ID has at most 64 characters, and no backslash or control character.")
-    if details.birth_date and not EARLIEST_BIRTH <= details.birth_date <= today():
-        raise ScreeningError(f"The birth date {details.birth_date} is in the future, or before {EARLIEST_BIRTH.year}.")
+    if demographics.birth_date and not EARLIEST_BIRTH <= demographics.birth_date <= today():
+        raise ScreeningError(
+            f"The birth date {demographics.birth_date} is in the future, or before {EARLIEST_BIRTH.year}."
+        )
     _check_day(entry.day)
 
 

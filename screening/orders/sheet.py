@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import date, time
 from enum import StrEnum
 
-from screening.dicom.header import Details
+from screening.dicom.header import Demographics
 from screening.errors import ScreeningError
 from screening.orders.placing import Entry
 from screening.patients.contacts import typed_contact
@@ -120,7 +120,7 @@ def _entry(record: dict[str, str], day: date, date_order: DateOrder | None) -> E
         raise ScreeningError(f"The sex “{record['sex']}” is not F, M or O.")
     born, _ = _moment(record["birth_date"], date_order, is_birth=True)
     booked, at = _moment(record["day"], date_order)
-    details = Details(
+    demographics = Demographics(
         _identifier(record["patient_id"]),
         patient_name=person_name(family, given),
         birth_date=born,
@@ -128,7 +128,7 @@ def _entry(record: dict[str, str], day: date, date_order: DateOrder | None) -> E
         accession_number=_identifier(record["accession_number"]),
     )
     contact = typed_contact(record["address"], record["doctor"], record["doctor_address"])
-    return Entry(details, booked or day, _time(record["time"]) or at, contact)
+    return Entry(demographics, booked or day, _time(record["time"]) or at, contact)
 
 
 def _identifier(cell: str) -> str:

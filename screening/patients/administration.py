@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from sqlalchemy.orm import Session
 
-from screening.dicom.header import Details
+from screening.dicom.header import Demographics
 from screening.errors import StaleError
 from screening.pathway.applying import Changes
 from screening.pathway.changing import changing_records
@@ -52,7 +52,7 @@ class AdministrativeChange:
         self.actor.did(self.session, action, study_id, detail)
 
     def rewrite(self, name: str, operation: Callable[[bytes], bytes]) -> str:
-        """Store a changed copy of a file, and give its name. The old one goes once the change is made, even if damaged."""
+        """Store a changed copy of a file, and give its name. The old one is removed afterwards, even if damaged."""
         self.unwanted_files.append(name)
         with suppress(DamagedFileError):
             return self.files.write(operation(self.files.read(name))) if self.files else name
@@ -67,7 +67,7 @@ class AdministrativeChange:
             if each.ending is Ending.WITHDRAWN and (printed := each.result_letter_at)
         ]
         self.effects += [
-            f"Removed: the record that {name(each.details)} has one eye." for each in changes.no_longer_one_eyed
+            f"Removed: the record that {name(each.demographics)} has one eye." for each in changes.no_longer_one_eyed
         ]
 
 
@@ -102,14 +102,14 @@ def administrative_change(
             )
 
 
-def name(details: Details) -> str:
-    facts = [f"ID {details.patient_id}" if details.patient_id else "no ID"]
-    facts += filter(None, (f"born {details.birth_date}" if details.birth_date else "", details.sex))
-    return f"{person(details.patient_name)} ({', '.join(facts)})"
+def name(demographics: Demographics) -> str:
+    facts = [f"ID {demographics.patient_id}" if demographics.patient_id else "no ID"]
+    facts += filter(None, (f"born {demographics.birth_date}" if demographics.birth_date else "", demographics.sex))
+    return f"{person(demographics.patient_name)} ({', '.join(facts)})"
 
 
 def name_study(study: Study) -> str:
-    return f"study {study.id} of {name(study.details)}"
+    return f"study {study.id} of {name(study.demographics)}"
 
 
 def name_photograph(photograph: Photograph) -> str:

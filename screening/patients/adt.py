@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from screening.dicom.contact import Contact
-from screening.dicom.header import Details
+from screening.dicom.header import Demographics
 from screening.errors import ScreeningError
 from screening.network.hl7.adt import changes_in
 from screening.network.hl7.message import Message
@@ -57,7 +57,7 @@ def _update(change: AdministrativeChange, site: str, person: Person, contact: Co
         in_use = folded_id(identifier.patient_id)
         if records := [each.survivor for each in records if folded_id(each.survivor.patient_id) == in_use]:
             patient = _the_patient(change, records, told)
-            correcting.correct(change, patient.id, _corrected(patient.details, told))
+            correcting.correct(change, patient.id, _corrected(patient.demographics, told))
             update_contact(change.session, patient, contact)
 
 
@@ -86,29 +86,29 @@ def _merge(change: AdministrativeChange, site: str, retired: Identifier, person:
         # The new record must be the one that the same camera's next study finds.
         first = old_records[0]
         issuer = current.issuer if first.issuer and not current.shares_authority_with(retired) else first.issuer
-        details = replace(filled_in(person.known_as(current), first.details), issuer=issuer)
-        survivor = matching.add_patient(change.session, first.site, details)
+        demographics = replace(filled_in(person.known_as(current), first.demographics), issuer=issuer)
+        survivor = matching.add_patient(change.session, first.site, demographics)
     correcting.merge(change, merged.id, survivor.id)
 
 
 def _the_patient(
-    change: AdministrativeChange, records: list[Patient], told: Details, *also_concerned: Patient
+    change: AdministrativeChange, records: list[Patient], told: Demographics, *also_concerned: Patient
 ) -> Patient:
     """Choose the patient whom a message means, among the records under one ID. Raises if that is not certain."""
-    alike = [each for each in records if not doubts(each.details, told)] or records
+    alike = [each for each in records if not doubts(each.demographics, told)] or records
     # A mistyped order can leave a second record, which has no study.
     alike = [each for each in alike if matching.has_studies(change.session, each.survivor)] or alike[-1:]
     patients = {each.survivor for each in alike}
     if len(patients) > 1:
         raise _UnclearError("Several records have that ID.", patients.union(also_concerned))
     (patient,) = patients
-    if not any(may_be(each.details, told) for each in (*alike, patient)):
-        differing = " and ".join(doubts(patient.details, told))
+    if not any(may_be(each.demographics, told) for each in (*alike, patient)):
+        differing = " and ".join(doubts(patient.demographics, told))
         raise _UnclearError(f"The record under that ID differs in {differing}.", patients.union(also_concerned))
     return patient
 
 
-def _corrected(known: Details, told: Details) -> Details:
+def _corrected(known: Demographics, told: Demographics) -> Demographics:
     """Give the details to keep. A name that differs only in case, middle names or titles is not worth a new result."""
 
     def spellings(name: str) -> set[tuple[str, ...]]:

@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import Row, bindparam, func, or_, select, union
 from sqlalchemy.orm import Session
 
-from screening.dicom.header import Details
+from screening.dicom.header import Demographics
 from screening.patients.conflicts import Filed
 from screening.patients.identity import with_issuer
 from screening.settings import Settings
@@ -49,7 +49,7 @@ def copies_of(session: Session, settings: Settings, fingerprint: str) -> list[Fi
 
 def _as_filed(settings: Settings, row: Row[*tuple[Any, ...]]) -> Filed:
     issuer = settings.site(row.site).issuer
-    filed_as = with_issuer(Details.of(row), issuer)
+    filed_as = with_issuer(Demographics.of(row), issuer)
     sent_as = with_issuer(row.sent_as or filed_as, issuer)
     place = row.state, row.id, row.study_id, row.copy_of_id, row.site
     return Filed(row.uid, row.study_uid, row.fingerprint, row.eye, sent_as, filed_as, bool(row.file), *place)

@@ -6,9 +6,9 @@ A photograph that contradicts another is held, and never merged or overwritten, 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from screening.dicom.header import Details
+from screening.dicom.header import Demographics
 from screening.eye.terms import Eye
-from screening.patients.identity import DETAIL_NAMES, contradictions, is_correction, one_sitting, one_slip
+from screening.patients.identity import FIELD_NAMES, contradictions, is_correction, one_sitting, one_slip
 from screening.store.terms import LEFT_OUT, PhotographState
 
 
@@ -23,8 +23,8 @@ class Filed:
     study_uid: str
     fingerprint: str
     eye: Eye | None
-    sent_as: Details
-    filed_as: Details
+    sent_as: Demographics
+    filed_as: Demographics
     is_photograph: bool = True
     state: PhotographState = PhotographState.WAITING
     id: int = 0
@@ -44,7 +44,7 @@ class Filed:
     def is_labelled_as(self, other: "Filed") -> bool:
         return (self.uid, self.study_uid, self.eye) == (other.uid, other.study_uid, other.eye)
 
-    def agrees_with(self, sent: Details) -> bool:
+    def agrees_with(self, sent: Demographics) -> bool:
         """Whether these details say nothing against the ones that it came with, or against its study's."""
         known = (self.sent_as,) if self.state is PhotographState.HELD else (self.sent_as, self.filed_as)
         return any(one_sitting(each, sent) and not contradictions(each, sent) for each in known)
@@ -119,8 +119,8 @@ def why_held(new: Filed, placing: Placing) -> str:
     return f"Its instance UID was received before {difference}, as photograph {other.id}."
 
 
-def correction_of(photograph_id: int, before: Details, after: Details) -> str:
-    changed = " and ".join(DETAIL_NAMES[name] for name in contradictions(before, after)) or "details"
+def correction_of(photograph_id: int, before: Demographics, after: Demographics) -> str:
+    changed = " and ".join(FIELD_NAMES[name] for name in contradictions(before, after)) or "details"
     return f"It is a correction: photograph {photograph_id} again, with another {changed}."
 
 
@@ -130,9 +130,9 @@ def _is_anothers(copy: Filed, new: Filed) -> bool:
 
 
 def _own_study(new: Filed, collisions: Sequence[Filed]) -> int | None:
-    """Find its patient's study under its study UID. Details that fit two people fit neither.
+    """Find its patient's study under its study UID. Demographics that fit two people fit neither.
 
-    Details that were corrected still find the study, unless they were someone else's: that person may come next.
+    Old demographics still find a corrected study, unless they were another person's, who may come next.
     """
     fitting = [
         each

@@ -7,7 +7,7 @@ from sqlalchemy import delete
 from sqlalchemy.orm import Session
 
 from screening.dicom.contact import Contact
-from screening.dicom.header import Details
+from screening.dicom.header import Demographics
 from screening.errors import ScreeningError, StaleError
 from screening.eye.reasons import Code, because
 from screening.eye.terms import WithdrawalCause
@@ -16,7 +16,7 @@ from screening.pathway.loading import visits_of
 from screening.patients import matching
 from screening.patients.administration import AdministrativeChange, name, name_study
 from screening.patients.contacts import contact_of, update_contact
-from screening.patients.identity import DETAIL_NAMES, doubtful_fields, doubts, one_sitting
+from screening.patients.identity import FIELD_NAMES, doubtful_fields, doubts, one_sitting
 from screening.patients.indexing import index_again
 from screening.reading.removals import wrong_at_source
 from screening.reading.revisions import issue_again, results_resting_on, take_back
@@ -29,24 +29,28 @@ from screening.store.tables import Study
 from screening.store.terms import StudyState, today
 
 
-def correct(change: AdministrativeChange, person_id: int, details: Details) -> None:
+def correct(change: AdministrativeChange, person_id: int, demographics: Demographics) -> None:
     """Correct a patient's details, in their record and their studies, and so at every destination."""
     (patient,) = _lock_survivors(change, person_id)
-    typed: dict[str, Any] = {field: text.strip() for field, text in asdict(details).items() if isinstance(text, str)}
-    before, details = patient.details, replace(replace(details, **typed), accession_number="")
-    changes = {field: value for field, value in asdict(details).items() if value != getattr(before, field)}
+    typed: dict[str, Any] = {
+        field: text.strip() for field, text in asdict(demographics).items() if isinstance(text, str)
+    }
+    before, demographics = patient.demographics, replace(replace(demographics, **typed), accession_number="")
+    changes = {field: value for field, value in asdict(demographics).items() if value != getattr(before, field)}
     _check(changes)
     if changes:
-        matching.set_details(patient, details)
-        change.effects.append(f"Corrected: the record of {name(before)}, to {name(details)}.")
+        matching.set_demographics(patient, demographics)
+        change.effects.append(f"Corrected: the record of {name(before)}, to {name(demographics)}.")
     for study in visits_of(change.session, patient.id):
         # A merge leaves studies under the other record's name, birth date or sex.
-        wanted = changes | {field: getattr(details, field) for field in doubtful_fields(study.details, details)}
+        wanted = changes | {
+            field: getattr(demographics, field) for field in doubtful_fields(study.demographics, demographics)
+        }
         stands = study.state is not StudyState.WITHDRAWN
         if wanted and stands:
-            refile(change, lock_study(change.session, study.id), replace(study.details, **wanted))
+            refile(change, lock_study(change.session, study.id), replace(study.demographics, **wanted))
         if fields := wanted if stands else changes:
-            change.audit("corrected a patient's details", study.id, ", ".join(DETAIL_NAMES[field] for field in fields))
+            change.audit("corrected a patient's details", study.id, ", ".join(FIELD_NAMES[field] for field in fields))
     _settle(change, patient, before)
     if changes and (others := matching.doubted_with(change.session, change.settings, patient)):
         who = f"record {others[0].id} has" if len(others) == 1 else f"{len(others)} other records have"
@@ -64,26 +68,26 @@ def _check(changes: dict[str, Any]) -> None:
         raise ScreeningError("The birth date is in the future.")
 
 
-def correct_study(change: AdministrativeChange, study: Study, details: Details) -> None:
+def correct_study(change: AdministrativeChange, study: Study, demographics: Demographics) -> None:
     """Correct one locked study, and with it either its patient's record or whose study it is."""
     session, before, own = change.session, study.patient, study.filed_under
-    if details == study.details:
+    if demographics == study.demographics:
         return
-    was, sent_before = own.details, study.details
-    refile(change, study, details)
+    was, sent_before = own.demographics, study.demographics
+    refile(change, study, demographics)
     alone = len(visits_of(session, before.id)) == 1 and len(before.records) == 1 and not orders_of(session, before)
-    doubtful = doubtful_fields(was, details)
-    still_fits = one_sitting(was, replace(details, issuer=was.issuer))
-    found = None if still_fits else matching.find_patient(session, change.settings, study.site, details)
+    doubtful = doubtful_fields(was, demographics)
+    still_fits = one_sitting(was, replace(demographics, issuer=was.issuer))
+    found = None if still_fits else matching.find_patient(session, change.settings, study.site, demographics)
     # The record had the very birth date or sex that is corrected. Another name may mean another person.
     shared = "patient_name" not in doubtful and all(
         getattr(sent_before, each) == getattr(was, each) for each in doubtful
     )
     if found is None and (alone or still_fits or (doubtful and shared)):
-        matching.update_details(own, details)
-        _correct_other_visits(change, own, {field: getattr(details, field) for field in doubtful})
+        matching.update_demographics(own, demographics)
+        _correct_other_visits(change, own, {field: getattr(demographics, field) for field in doubtful})
     else:
-        study.filed_under = found or matching.add_patient(session, study.site, details)
+        study.filed_under = found or matching.add_patient(session, study.site, demographics)
         (study.patient,) = lock_patients(session, study.filed_under.survivor.id)
     _settle(change, before, was)
     if study.patient is not before:
@@ -98,10 +102,10 @@ def _correct_other_visits(change: AdministrativeChange, record: Patient, changes
     """Carry a correction of a record's name, birth date or sex to each study that is filed under it."""
     if not changes:
         return
-    change.effects.append(f"Corrected: record {record.id}, to {name(record.details)}.")
+    change.effects.append(f"Corrected: record {record.id}, to {name(record.demographics)}.")
     for study in visits_of(change.session, record.survivor.id):
         if study.filed_under is record and study.state is not StudyState.WITHDRAWN:
-            refile(change, lock_study(change.session, study.id), replace(study.details, **changes))
+            refile(change, lock_study(change.session, study.id), replace(study.demographics, **changes))
 
 
 def _remove_empty_record(session: Session, record: Patient, successor: Patient) -> None:
@@ -112,16 +116,16 @@ def _remove_empty_record(session: Session, record: Patient, successor: Patient) 
     session.delete(record)
 
 
-def refile(change: AdministrativeChange, study: Study, details: Details) -> None:
+def refile(change: AdministrativeChange, study: Study, demographics: Demographics) -> None:
     """Change the details that a locked study's results go out under: take them back, and issue them again."""
-    session, before = change.session, study.details
-    if details == before:
+    session, before = change.session, study.demographics
+    if demographics == before:
         return
-    changed = [field for field, value in asdict(details).items() if value != getattr(before, field)]
+    changed = [field for field, value in asdict(demographics).items() if value != getattr(before, field)]
     for field in changed:
-        was, becomes = (getattr(each, field) or "nothing" for each in (before, details))
-        change.effects.append(f"Corrected: the {DETAIL_NAMES[field]} in {name_study(study)}, from {was} to {becomes}.")
-    change.note(study, f"Corrected: the {' and the '.join(DETAIL_NAMES[field] for field in changed)}.")
+        was, becomes = (getattr(each, field) or "nothing" for each in (before, demographics))
+        change.effects.append(f"Corrected: the {FIELD_NAMES[field]} in {name_study(study)}, from {was} to {becomes}.")
+    change.note(study, f"Corrected: the {' and the '.join(FIELD_NAMES[field] for field in changed)}.")
 
     newest, signed = study.revisions[-1] if study.grade else None, study.signed_revision
     as_it_stood = study.state, study.machine_grade
@@ -138,7 +142,7 @@ def refile(change: AdministrativeChange, study: Study, details: Details) -> None
     for revision in study.revisions:
         revision.filed_as = revision.filed_as or before
     for field in changed:
-        setattr(study, field, getattr(details, field))
+        setattr(study, field, getattr(demographics, field))
     if newest:
         for earlier in dict.fromkeys(filter(None, (signed, newest))):
             issue_again(session, study, earlier, because(Code.DETAILS_CORRECTED))
@@ -155,11 +159,13 @@ def merge(change: AdministrativeChange, person_id: int, into_id: int) -> None:
         raise StaleError("The two records are one patient's already.")
     _require_survivors(merged, survivor)
     merged.merged_into = survivor
-    change.effects.append(f"Merged: the record of {name(merged.details)}, into that of {name(survivor.details)}.")
+    change.effects.append(
+        f"Merged: the record of {name(merged.demographics)}, into that of {name(survivor.demographics)}."
+    )
     for study in visits_of(change.session, merged.id):
         _move(change, study, survivor, f"Its patient's record {merged.id} was merged into record {survivor.id}.")
         change.audit("merged two patients", study.id, f"Record {merged.id} into {survivor.id}")
-        if differing := doubts(study.details, survivor.details):
+        if differing := doubts(study.demographics, survivor.demographics):
             change.effects.append(
                 f"Pages and letters follow record {survivor.id}, but the results of study {study.id} went out under "
                 f"another {' and '.join(differing)}. Correct the record, even unchanged, to send them again."
@@ -174,7 +180,9 @@ def unmerge(change: AdministrativeChange, person_id: int) -> None:
     if record.merged_into is None or record.survivor is not survivor:
         raise StaleError(f"Record {person_id} is not merged into another.")
     record.merged_into = None
-    change.effects.append(f"Separated: the record of {name(record.details)}, from that of {name(survivor.details)}.")
+    change.effects.append(
+        f"Separated: the record of {name(record.demographics)}, from that of {name(survivor.demographics)}."
+    )
     for study in visits_of(change.session, survivor.id):
         if study.filed_under.survivor is record:
             _move(change, study, record, f"Its patient's record {record.id} was separated from record {survivor.id}.")
@@ -191,7 +199,7 @@ def keep_apart(change: AdministrativeChange, person_id: int, other_id: int) -> N
         raise ScreeningError("Name two different records.")
     first, second = _lock_survivors(change, *sorted((person_id, other_id)))
     change.session.merge(KeptApart(first_id=first.id, second_id=second.id))
-    change.effects.append(f"Kept apart as two people: {name(first.details)} and {name(second.details)}.")
+    change.effects.append(f"Kept apart as two people: {name(first.demographics)} and {name(second.demographics)}.")
     for patient in (first, second):
         for study in visits_of(change.session, patient.id):
             change.note(study, f"Records {first.id} and {second.id} were kept apart as two people.")
@@ -199,12 +207,14 @@ def keep_apart(change: AdministrativeChange, person_id: int, other_id: int) -> N
         _settle(change, patient)
 
 
-def _without_borrowed(study: Study) -> Details:
+def _without_borrowed(study: Study) -> Demographics:
     """Give a study's demographics without what a correction took from the record that it was merged with."""
-    own = replace(study.filed_under.details, accession_number=study.accession_number)
-    sent = [asdict(each.sent_as or study.details) for each in study.photographs]
-    borrowed = [field for field, value in asdict(study.details).items() if all(each[field] != value for each in sent)]
-    return replace(study.details, **{field: getattr(own, field) for field in borrowed})
+    own = replace(study.filed_under.demographics, accession_number=study.accession_number)
+    sent = [asdict(each.sent_as or study.demographics) for each in study.photographs]
+    borrowed = [
+        field for field, value in asdict(study.demographics).items() if all(each[field] != value for each in sent)
+    ]
+    return replace(study.demographics, **{field: getattr(own, field) for field in borrowed})
 
 
 def _move(change: AdministrativeChange, study: Study, patient: Patient, why: str) -> None:
@@ -214,15 +224,15 @@ def _move(change: AdministrativeChange, study: Study, patient: Patient, why: str
     change.effects.append(f"Now in record {patient.id}: {name_study(study)}, taken on {study.taken_at.date()}.")
 
 
-def _settle(change: AdministrativeChange, patient: Patient, *earlier: Details) -> None:
+def _settle(change: AdministrativeChange, patient: Patient, *earlier: Demographics) -> None:
     """Index a patient's studies afresh, and mark or clear the doubts under each ID that they have or had."""
     index_again(change.session, patient)
     patient.in_doubt = False
-    for site, details in (
-        *((each.site, each.details) for each in patient.records),
+    for site, demographics in (
+        *((each.site, each.demographics) for each in patient.records),
         *((patient.site, e) for e in earlier),
     ):
-        matching.mark_doubts(change.session, change.settings, site, details)
+        matching.mark_doubts(change.session, change.settings, site, demographics)
 
 
 def _lock_survivors(change: AdministrativeChange, *person_ids: int) -> list[Patient]:

@@ -46,8 +46,8 @@ def _erase_record(change: AdministrativeChange, person_id: int, still_held: list
     if patient.merged_into:
         raise StaleError(f"Record {patient.id} was merged into record {patient.survivor.id}. Erase that one.")
     studies = [lock_study(session, study.id) for study in visits_of(session, patient.id)]
-    records = [(record.id, record.site, record.details) for record in patient.records]
-    change.effects += [f"Erased: the record of {name(details)}." for _, _, details in records]
+    records = [(record.id, record.site, record.demographics) for record in patient.records]
+    change.effects += [f"Erased: the record of {name(demographics)}." for _, _, demographics in records]
     if orders := orders_of(session, patient):
         change.effects.append(f"Erased: the patient's orders ({len(orders)}).")
     if contact_of(session, patient) != Contact():
@@ -61,11 +61,13 @@ def _erase_record(change: AdministrativeChange, person_id: int, still_held: list
         sharing.update(studies_sharing(session, study))
     for each in studies or (None,):
         change.audit(audit.ERASED, each.id if each else None, audit.name_records(*(number for number, _, _ in records)))
-    known_as = {details for _, _, details in records} | {study.details for study in studies}
+    known_as = {demographics for _, _, demographics in records} | {study.demographics for study in studies}
     strays = traces.erase_pictures(change, patient.id, studies)
-    traces.erase_details(change, patient.id, known_as)
+    traces.erase_demographics(change, patient.id, known_as)
     traces.erase_mentions(change, patient.id, known_as)
-    others = {each.study.patient for each in strays if not doubts(each.study.patient.details, patient.details)}
+    others = {
+        each.study.patient for each in strays if not doubts(each.study.patient.demographics, patient.demographics)
+    }
     misfiled = sorted(each.id for each in others if not matching.has_studies(session, each))
 
     ids, uids = {study.id for study in studies}, [uid for study in studies for uid in study.study_uids]
@@ -81,8 +83,8 @@ def _erase_record(change: AdministrativeChange, person_id: int, still_held: list
     _delete(session, metadata.tables["patients"], Patient.id.in_([record for record, _, _ in records]))
     for other in sorted(sharing - ids):
         lock_study(session, other)  # It may have been waiting on a held photograph of this patient's.
-    for _, site, details in records:
-        matching.mark_doubts(session, change.settings, site, details)
+    for _, site, demographics in records:
+        matching.mark_doubts(session, change.settings, site, demographics)
     return misfiled
 
 

@@ -7,7 +7,7 @@ import re
 
 from sqlalchemy.orm import Session
 
-from screening.dicom.header import Details
+from screening.dicom.header import Demographics
 from screening.network.hl7.person import Identifier
 from screening.patients.identity import doubts, surnames_differ
 from screening.patients.matching import records_with_id
@@ -15,7 +15,9 @@ from screening.settings import Settings
 from screening.store.patient_tables import Patient
 
 
-def records_named(session: Session, settings: Settings, site: str, named: Identifier, told: Details) -> list[Patient]:
+def records_named(
+    session: Session, settings: Settings, site: str, named: Identifier, told: Demographics
+) -> list[Patient]:
     """List the records under an ID, and keep any from being added until the transaction ends.
 
     Where the issuers cannot be compared, a local ID is taken for the site's own. Any other ID, such as a national
@@ -29,18 +31,20 @@ def records_named(session: Session, settings: Settings, site: str, named: Identi
         if (same := _same_authority(settings, issuer, named)) is not None:
             return same
         within_reach = record.site == site or bool(issuer and named.issuer)
-        return within_reach and (named.local or (_confirms(record.details, told) and not doubts(record.details, told)))
+        return within_reach and (
+            named.local or (_confirms(record.demographics, told) and not doubts(record.demographics, told))
+        )
 
     return [each for each in records_with_id(session, named.patient_id) if is_named(each)]
 
 
-def may_be(known: Details, told: Details) -> bool:
+def may_be(known: Demographics, told: Demographics) -> bool:
     """Return whether both may be one person's. One detail may differ if the name or the birth date still agrees."""
     differing = doubts(known, told)
     return not differing or (len(differing) == 1 and _confirms(known, told))
 
 
-def _confirms(known: Details, told: Details) -> bool:
+def _confirms(known: Demographics, told: Demographics) -> bool:
     if known.birth_date and known.birth_date == told.birth_date:
         return True
     both_named = bool(known.patient_name and told.patient_name)

@@ -5,10 +5,10 @@ from dataclasses import asdict, replace
 from difflib import SequenceMatcher
 from functools import lru_cache
 
-from screening.dicom.header import Details
+from screening.dicom.header import Demographics
 from screening.store.search import folded_id, words_of
 
-DETAIL_NAMES = {
+FIELD_NAMES = {
     "patient_id": "patient ID",
     "issuer": "issuer",
     "patient_name": "name",
@@ -21,22 +21,22 @@ RESPELT_NAME = 0.8
 RESPELT_GIVEN_NAME = 0.6
 
 
-def with_issuer(details: Details, issuer: str) -> Details:
+def with_issuer(demographics: Demographics, issuer: str) -> Demographics:
     """Supply the issuer that a site's cameras leave out."""
-    return replace(details, issuer=details.issuer or issuer)
+    return replace(demographics, issuer=demographics.issuer or issuer)
 
 
-def same_id(a: Details, b: Details) -> bool:
+def same_id(a: Demographics, b: Demographics) -> bool:
     """Return whether both have one issuer and one ID, in upper or lower case."""
     return (folded_id(a.patient_id), a.issuer) == (folded_id(b.patient_id), b.issuer)
 
 
-def doubts(a: Details, b: Details) -> list[str]:
+def doubts(a: Demographics, b: Demographics) -> list[str]:
     """Name what suggests that two records under one ID are two people. A blank or a respelling does not."""
-    return [DETAIL_NAMES[field] for field in doubtful_fields(a, b)]
+    return [FIELD_NAMES[field] for field in doubtful_fields(a, b)]
 
 
-def doubtful_fields(a: Details, b: Details) -> list[str]:
+def doubtful_fields(a: Demographics, b: Demographics) -> list[str]:
     """List the fields that `doubts` names."""
     differs = {
         "patient_name": _names_differ(a, b),
@@ -46,38 +46,38 @@ def doubtful_fields(a: Details, b: Details) -> list[str]:
     return [field for field, differing in differs.items() if differing]
 
 
-def one_person(a: Details, b: Details) -> bool:
+def one_person(a: Demographics, b: Demographics) -> bool:
     """Whether two visits are one person's. A blank ID matches nothing."""
     return bool(a.patient_id) and same_id(a, b) and not doubts(a, b)
 
 
-def one_sitting(a: Details, b: Details) -> bool:
+def one_sitting(a: Demographics, b: Demographics) -> bool:
     """Whether two photographs under one study UID are one person's. With no ID, the surnames must agree too."""
     return same_id(a, b) and not doubts(a, b) and (bool(a.patient_id) or not surnames_differ(a, b))
 
 
-def is_correction(before: Details, after: Details) -> bool:
+def is_correction(before: Demographics, after: Demographics) -> bool:
     """Whether one photograph, sent again, has a detail put right, as against being given to someone else."""
     return same_id(before, after) and len(doubts(before, after)) <= 1
 
 
-def one_slip(before: Details, after: Details) -> bool:
+def one_slip(before: Demographics, after: Demographics) -> bool:
     """Whether at most one of the ID, name, birth date and sex is another, so that both may well mean one person."""
     return len(doubts(before, after)) + (not same_id(before, after)) <= 1
 
 
-def surnames_differ(a: Details, b: Details) -> bool:
+def surnames_differ(a: Demographics, b: Demographics) -> bool:
     first, second = _words(a.patient_name, 0), _words(b.patient_name, 0)
     return bool(first and second) and not _share(first, _words(b.patient_name), RESPELT_NAME)
 
 
-def contradictions(known: Details, new: Details) -> list[str]:
+def contradictions(known: Demographics, new: Demographics) -> list[str]:
     """Name the fields that both give, and differently. Case, accents and punctuation in a name are no difference."""
     before, after = _plain(known), _plain(new)
     return [name for name in before if before[name] and after[name] and before[name] != after[name]]
 
 
-def overridden(typed: Details, known: Details) -> list[str]:
+def overridden(typed: Demographics, known: Demographics) -> list[str]:
     """Name what someone typed that would be lost if the known demographics were used in its place.
 
     A part of the known name, such as the family name alone, is not lost.
@@ -88,21 +88,21 @@ def overridden(typed: Details, known: Details) -> list[str]:
     return list(dict.fromkeys(lost + doubts(typed, known)))
 
 
-def filled_in(known: Details, new: Details) -> Details:
+def filled_in(known: Demographics, new: Demographics) -> Demographics:
     """Fill the blanks in what is known."""
     given = _plain(known)
     return replace(known, **{name: value for name, value in asdict(new).items() if value and not given[name]})
 
 
-def _plain(details: Details) -> dict[str, object]:
-    return asdict(details) | {"patient_name": _spelling(details)}
+def _plain(demographics: Demographics) -> dict[str, object]:
+    return asdict(demographics) | {"patient_name": _spelling(demographics)}
 
 
-def _spelling(details: Details) -> str:
-    return "".join(words_of(details.patient_name))
+def _spelling(demographics: Demographics) -> str:
+    return "".join(words_of(demographics.patient_name))
 
 
-def _names_differ(a: Details, b: Details) -> bool:
+def _names_differ(a: Demographics, b: Demographics) -> bool:
     """Whether the names share no word, or the given names are wholly unlike, as those of twins are."""
     first, second = _words(a.patient_name), _words(b.patient_name)
     if not (first and second) or _spelling(a) == _spelling(b):

@@ -3,7 +3,7 @@
 from sqlalchemy import delete, insert, select
 from sqlalchemy.orm import Session
 
-from screening.dicom.header import Details
+from screening.dicom.header import Demographics
 from screening.store.patient_tables import Patient
 from screening.store.search import terms_of
 from screening.store.tables import Study, StudyTerm
@@ -12,9 +12,9 @@ from screening.store.tables import Study, StudyTerm
 _ADD_TERMS = insert(StudyTerm)
 
 
-def index_study(session: Session, study_id: int, details: Details, patient: Patient) -> None:
+def index_study(session: Session, study_id: int, demographics: Demographics, patient: Patient) -> None:
     """Add the words of a study that has none yet."""
-    terms = terms_of(details.patient_name, details.patient_id, details.accession_number)
+    terms = terms_of(demographics.patient_name, demographics.patient_id, demographics.accession_number)
     terms = terms.union(*(terms_of(each.patient_name, each.patient_id, "") for each in patient.records))
     if terms:
         session.connection().execute(_ADD_TERMS, [{"term": term, "study_id": study_id} for term in terms])
@@ -25,4 +25,4 @@ def index_again(session: Session, patient: Patient) -> None:
     studies = session.scalars(select(Study).where(Study.person_id == patient.id)).all()
     session.execute(delete(StudyTerm).where(StudyTerm.study_id.in_([each.id for each in studies])))
     for study in studies:
-        index_study(session, study.id, study.details, patient)
+        index_study(session, study.id, study.demographics, patient)

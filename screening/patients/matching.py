@@ -10,7 +10,7 @@ from dataclasses import replace
 from sqlalchemy import ColumnElement, exists, false, or_, select, update
 from sqlalchemy.orm import Session, object_session
 
-from screening.dicom.header import Details
+from screening.dicom.header import Demographics
 from screening.patients.identity import filled_in, one_person
 from screening.patients.indexing import index_again
 from screening.settings import Settings
@@ -32,51 +32,55 @@ def records_with_id(session: Session, patient_id: str) -> list[Patient]:
     return list(session.scalars(select(Patient).where(has_id(patient_id)).order_by(Patient.id)))
 
 
-def records_under(session: Session, settings: Settings, site: str, details: Details) -> list[Patient]:
+def records_under(session: Session, settings: Settings, site: str, demographics: Demographics) -> list[Patient]:
     """List the records under this ID and issuer."""
-    return list(session.scalars(select(Patient).where(_under(settings, site, details)).order_by(Patient.id)))
+    return list(session.scalars(select(Patient).where(_under(settings, site, demographics)).order_by(Patient.id)))
 
 
-def find_patient(session: Session, settings: Settings, site: str, details: Details) -> Patient | None:
+def find_patient(session: Session, settings: Settings, site: str, demographics: Demographics) -> Patient | None:
     """Find the record that these demographics name, without loading those of another birth date."""
-    query = select(Patient).where(_under(settings, site, details)).order_by(Patient.id)
-    if details.birth_date:
-        query = query.where(or_(Patient.birth_date == details.birth_date, Patient.birth_date.is_(None)))
-    return match(session, details, session.scalars(query))
+    query = select(Patient).where(_under(settings, site, demographics)).order_by(Patient.id)
+    if demographics.birth_date:
+        query = query.where(or_(Patient.birth_date == demographics.birth_date, Patient.birth_date.is_(None)))
+    return match(session, demographics, session.scalars(query))
 
 
-def match(session: Session, details: Details, records: Iterable[Patient]) -> Patient | None:
+def match(session: Session, demographics: Demographics, records: Iterable[Patient]) -> Patient | None:
     """Choose among the records under an ID. Demographics that fit two people fit neither.
 
     Of one person's records, the surviving one is chosen before one that was merged into it.
     """
-    fitting = [each for each in records if one_person(each.details, _issued_as(details, each))]
+    fitting = [each for each in records if one_person(each.demographics, _issued_as(demographics, each))]
     if len({each.survivor for each in fitting}) > 1:
         screened = _with_studies(session, {each.survivor.id for each in fitting})
         fitting = [each for each in fitting if each.survivor.id in screened] or fitting[-1:]
         # Earlier releases made a second record for an ID in another case. Each keeps its own spelling's visits.
-        fitting = [each for each in fitting if each.patient_id == details.patient_id] or fitting
+        fitting = [each for each in fitting if each.patient_id == demographics.patient_id] or fitting
     fitting.sort(key=lambda each: each.merged_into is not None)
     return fitting[0] if len({each.survivor for each in fitting}) == 1 else None
 
 
-def add_patient(session: Session, site: str, details: Details) -> Patient:
+def add_patient(session: Session, site: str, demographics: Demographics) -> Patient:
     patient = Patient(site=site)
-    set_details(patient, details)
+    set_demographics(patient, demographics)
     session.add(patient)
     session.flush()
     return patient
 
 
-def set_details(patient: Patient, details: Details) -> None:
-    patient.patient_id, patient.issuer, patient.patient_name = details.patient_id, details.issuer, details.patient_name
-    patient.birth_date, patient.sex = details.birth_date, details.sex
+def set_demographics(patient: Patient, demographics: Demographics) -> None:
+    patient.patient_id, patient.issuer, patient.patient_name = (
+        demographics.patient_id,
+        demographics.issuer,
+        demographics.patient_name,
+    )
+    patient.birth_date, patient.sex = demographics.birth_date, demographics.sex
 
 
-def update_details(patient: Patient, newer: Details) -> None:
+def update_demographics(patient: Patient, newer: Demographics) -> None:
     """Take what a newer visit says of a patient, and keep what it leaves blank."""
     name, session = patient.patient_name, object_session(patient)
-    set_details(patient, filled_in(_issued_as(newer, patient), patient.details))
+    set_demographics(patient, filled_in(_issued_as(newer, patient), patient.demographics))
     if session and patient.patient_name != name:
         index_again(session, patient.survivor)
 
@@ -84,7 +88,7 @@ def update_details(patient: Patient, newer: Details) -> None:
 def doubted_with(session: Session, settings: Settings, patient: Patient) -> list[Patient]:
     """List the other screened patients who have one of this one's IDs, and have not been kept apart from them."""
     sharing = set().union(
-        *(_screened(session, _under(settings, own.site, own.details)) for own in patient.records),
+        *(_screened(session, _under(settings, own.site, own.demographics)) for own in patient.records),
     )
     if patient.id not in sharing:
         return []
@@ -92,9 +96,9 @@ def doubted_with(session: Session, settings: Settings, patient: Patient) -> list
     return list(session.scalars(select(Patient).where(Patient.id.in_(others)).order_by(Patient.id))) if others else []
 
 
-def mark_doubts(session: Session, settings: Settings, site: str, details: Details) -> None:
+def mark_doubts(session: Session, settings: Settings, site: str, demographics: Demographics) -> None:
     """Mark or clear the doubt on each record under this ID."""
-    under = _under(settings, site, details)
+    under = _under(settings, site, demographics)
     sharing = _screened(session, under)
     apart = _kept_apart(session, sharing) if len(sharing) > 1 else {each: set() for each in sharing}
     doubted = {each for each in sharing if len(apart[each] & sharing) + 1 < len(sharing)}
@@ -120,12 +124,12 @@ def in_use(session: Session, records: Sequence[Patient]) -> list[Patient]:
     return [each for each in records if each.survivor.id not in abandoned]
 
 
-def _under(settings: Settings, site: str, details: Details) -> ColumnElement[bool]:
+def _under(settings: Settings, site: str, demographics: Demographics) -> ColumnElement[bool]:
     """Select the records under an ID and issuer. A blank issuer is the site's, and IDs with none are the site's own."""
-    issuer = details.issuer or settings.site(site).issuer
+    issuer = demographics.issuer or settings.site(site).issuer
     sites = [each.name for each in settings.sites if each.issuer == issuer] if issuer else [site]
     by_site = (Patient.issuer == "") & Patient.site.in_(sites)
-    return has_id(details.patient_id) & (or_(Patient.issuer == issuer, by_site) if issuer else by_site)
+    return has_id(demographics.patient_id) & (or_(Patient.issuer == issuer, by_site) if issuer else by_site)
 
 
 def _screened(session: Session, under: ColumnElement[bool]) -> set[int]:
@@ -162,5 +166,5 @@ def _mark(session: Session, person_ids: Collection[int], *, in_doubt: bool) -> N
         session.execute(update(Patient).where(Patient.id.in_(person_ids)).values(in_doubt=in_doubt))
 
 
-def _issued_as(details: Details, record: Patient) -> Details:
-    return replace(details, patient_id=record.patient_id, issuer=record.issuer, accession_number="")
+def _issued_as(demographics: Demographics, record: Patient) -> Demographics:
+    return replace(demographics, patient_id=record.patient_id, issuer=record.issuer, accession_number="")

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
-from screening.dicom.header import Details
+from screening.dicom.header import Demographics
 from screening.patients.identity import contradictions, same_id
 from screening.store.patient_tables import Patient
 from screening.store.tables import Study
@@ -24,7 +24,7 @@ _RECENT = (
 )
 
 
-def is_one_visit(first: Details, first_at: datetime, second: Details, second_at: datetime) -> bool:
+def is_one_visit(first: Demographics, first_at: datetime, second: Demographics, second_at: datetime) -> bool:
     """Return whether two studies of one patient, with these demographics and camera times, are one visit.
 
     They must say who the patient is and agree in everything, since strangers may share a placeholder ID, and each
@@ -36,12 +36,12 @@ def is_one_visit(first: Details, first_at: datetime, second: Details, second_at:
 
 
 def visit_in_progress(
-    session: Session, patient: Patient, site: str, details: Details, taken_at: datetime, *, backfill: bool
+    session: Session, patient: Patient, site: str, demographics: Demographics, taken_at: datetime, *, backfill: bool
 ) -> Study | None:
     """Find the patient's study at this site that a new one continues."""
     for study in session.scalars(_RECENT, {"person_id": patient.id, "since": now() - ARRIVES_WITHIN}):
         stands = study.state not in (StudyState.HELD, StudyState.WITHDRAWN)
         comparable = stands and (study.site, study.backfill) == (site, backfill)
-        if comparable and is_one_visit(study.details, study.wrong_time or study.taken_at, details, taken_at):
+        if comparable and is_one_visit(study.demographics, study.wrong_time or study.taken_at, demographics, taken_at):
             return study
     return None

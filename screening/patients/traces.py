@@ -7,7 +7,7 @@ import msgspec
 from sqlalchemy import Text, select, type_coerce, union
 from sqlalchemy.orm import Session
 
-from screening.dicom.header import Details
+from screening.dicom.header import Demographics
 from screening.dicom.stripping import without_patient
 from screening.errors import StaleError
 from screening.patients.administration import AdministrativeChange, name_photograph, name_study
@@ -71,7 +71,7 @@ def erase_pictures(change: AdministrativeChange, person_id: int, studies: Sequen
     return strays
 
 
-def erase_details(change: AdministrativeChange, person_id: int, known_as: Collection[Details]) -> None:
+def erase_demographics(change: AdministrativeChange, person_id: int, known_as: Collection[Demographics]) -> None:
     """Remove the patient's details from the studies that came, or were once reported, under them."""
     ways = [select(Study.id).where(Study.patient_id.in_({each.patient_id for each in known_as} - {""}))]
     for text in {text for each in known_as for text in (each.patient_id, each.patient_name)} - {""}:
@@ -81,10 +81,10 @@ def erase_details(change: AdministrativeChange, person_id: int, known_as: Collec
     others = select(Study.id).where(Study.id.in_(union(*ways)), Study.person_id != person_id).order_by(Study.id)
     for study_id in change.session.scalars(others).all():
         if _was_filed_as(change, study_id, known_as):
-            _erase_details_in(change, lock_study(change.session, study_id), known_as)
+            _erase_demographics_in(change, lock_study(change.session, study_id), known_as)
 
 
-def erase_mentions(change: AdministrativeChange, person_id: int, known_as: Collection[Details]) -> None:
+def erase_mentions(change: AdministrativeChange, person_id: int, known_as: Collection[Demographics]) -> None:
     """Remove the patient's name and ID from the reasons for withdrawals, and from notes that were withdrawn."""
     mentions, others = _Mentions(known_as), Study.person_id != person_id
     withdrawn = select(Photograph.study_id, Photograph.reason).filter_by(state=PhotographState.WITHDRAWN)
@@ -97,7 +97,7 @@ def erase_mentions(change: AdministrativeChange, person_id: int, known_as: Colle
 class _Mentions:
     """The words that name a patient. A given name or a birth date counts only beside the family name or the ID."""
 
-    def __init__(self, known_as: Collection[Details]) -> None:
+    def __init__(self, known_as: Collection[Demographics]) -> None:
         self._telling: set[str] = set()
         self._all: set[str] = set()
         for each in known_as:
@@ -123,21 +123,21 @@ def _names(word: str, terms: set[str]) -> bool:
     return any(len(term) > 1 and term in (whole, *parts) if term.isascii() else term in whole for term in terms)
 
 
-def _is_theirs(details: Details | None, now: Details, known_as: Collection[Details]) -> bool:
+def _is_theirs(demographics: Demographics | None, now: Demographics, known_as: Collection[Demographics]) -> bool:
     """Whether details that a study had, and has no longer, are the patient's, or have the patient's ID or name."""
-    if not (details and (gone := contradictions(details, now))):
+    if not (demographics and (gone := contradictions(demographics, now))):
         return False
     naming = {"patient_id", "patient_name"}.intersection(gone)
     return any(
-        one_sitting(details, each) or any(getattr(details, name) == getattr(each, name) for name in naming)
+        one_sitting(demographics, each) or any(getattr(demographics, name) == getattr(each, name) for name in naming)
         for each in known_as
     )
 
 
-def _was_filed_as(change: AdministrativeChange, study_id: int, known_as: Collection[Details]) -> bool:
+def _was_filed_as(change: AdministrativeChange, study_id: int, known_as: Collection[Demographics]) -> bool:
     """Read columns alone, since an administrator of one site may not load another's study."""
-    session, fields = change.session, (getattr(Study, name) for name in Details.__dataclass_fields__)
-    now = Details.of(session.execute(select(*fields).where(Study.id == study_id)).one())
+    session, fields = change.session, (getattr(Study, name) for name in Demographics.__dataclass_fields__)
+    now = Demographics.of(session.execute(select(*fields).where(Study.id == study_id)).one())
     sent = session.execute(select(Photograph.sent_as, Photograph.copy_of_id).filter_by(study_id=study_id)).all()
     filed = session.scalars(select(Revision.filed_as).filter_by(study_id=study_id)).all()
     # A correction that was accepted before the first revision leaves the earlier details in the files alone.
@@ -145,17 +145,17 @@ def _was_filed_as(change: AdministrativeChange, study_id: int, known_as: Collect
     return resent or any(_is_theirs(each, now, known_as) for each in (*(row.sent_as for row in sent), *filed))
 
 
-def _erase_details_in(change: AdministrativeChange, study: Study, known_as: Collection[Details]) -> None:
+def _erase_demographics_in(change: AdministrativeChange, study: Study, known_as: Collection[Demographics]) -> None:
     require_withdrawals_sent(change.session, study)
     change.effects.append(f"Erased: any details of this patient's that {name_study(study)} had before a correction.")
     change.note(study, "The details that it came with were erased from its files, as a patient whom they may name was.")
-    misfiled = [each for each in study.revisions if _is_theirs(each.filed_as, study.details, known_as)]
+    misfiled = [each for each in study.revisions if _is_theirs(each.filed_as, study.demographics, known_as)]
     _erase_results(change, misfiled, current_too=True)
     for revision in misfiled:
-        revision.filed_as = study.details
+        revision.filed_as = study.demographics
     for photograph in study.photographs:
-        if _is_theirs(photograph.sent_as, study.details, known_as):
-            photograph.sent_as = study.details
+        if _is_theirs(photograph.sent_as, study.demographics, known_as):
+            photograph.sent_as = study.demographics
         if photograph.file:
             photograph.file = change.rewrite(photograph.file, without_patient)
 

@@ -22,7 +22,7 @@ def to_surviving_patient(store: Store, revision_id: int, bundle: bytes) -> bytes
     with store.read() as session:
         revision = session.get_one(Revision, revision_id)
         study = revision.study
-        filed, survivor = revision.filed_as or study.details, study.patient.details
+        filed, survivor = revision.filed_as or study.demographics, study.patient.demographics
         # A revision from before a correction is of whoever had its ID, which may be another person.
         same_id = (filed.patient_id, filed.issuer) == (study.patient_id, study.issuer)
         if not (same_id and study.filed_under.merged_into and survivor.patient_id):

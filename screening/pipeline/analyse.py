@@ -133,9 +133,11 @@ def _compare_copy(store: Store, claim: Claim, copy: Photograph) -> str:
 
 def _record_copy(session: Session, copy: Photograph, first: Photograph) -> None:
     """Mark a held copy as a duplicate, unless it corrects its study's demographics."""
-    copy.copy_of_id, details = first.id, copy.study.details
-    if copy.sent_as and all(contradictions(known, copy.sent_as) for known in (details, first.sent_as or details)):
-        copy.reason = correction_of(first.id, details, copy.sent_as)
+    copy.copy_of_id, demographics = first.id, copy.study.demographics
+    if copy.sent_as and all(
+        contradictions(known, copy.sent_as) for known in (demographics, first.sent_as or demographics)
+    ):
+        copy.reason = correction_of(first.id, demographics, copy.sent_as)
         return
     copy.state, copy.file, copy.has_pixels = PhotographState.DUPLICATE, None, False
     copy.reason = f"It is photograph {first.id} in another encoding."

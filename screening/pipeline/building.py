@@ -20,7 +20,7 @@ from screening.pipeline.addressing import patient_system
 from screening.pipeline.routing import Routing, to_take_back
 from screening.pipeline.upload_copies import as_sent, first_in_series
 from screening.reports.build import PRINTED_KINDS, build_reports, build_withdrawal
-from screening.reports.filing import with_details
+from screening.reports.filing import with_demographics
 from screening.reports.observations import Observation
 from screening.reports.pictures import close_up_of_file
 from screening.reports.references import study_uid
@@ -88,7 +88,9 @@ def _notices(
     if ResultKind.REJECTION not in kinds:
         return build_withdrawal(withdrawal, kinds)
     photographs: dict[int | None, Photograph] = {each.id: each for each in revision.study.photographs}
-    header_for = cache(lambda source: with_details(header_of(store, source), revision.filed_as or source.study.details))
+    header_for = cache(
+        lambda source: with_demographics(header_of(store, source), revision.filed_as or source.study.demographics)
+    )
 
     def notes(*results: Result) -> Iterator[Report]:
         """Make a note in each DICOM study that has some of them. A retake may have come as a study of its own."""
@@ -155,7 +157,7 @@ def study_result(store: Store, revision: Revision, run: RunDecoder = call, *, pr
 def _withdrawal(store: Store, revision: Revision) -> Withdrawal:
     study = revision.study
     source = min(study.photographs, key=lambda each: (each.file is None, not each.findings))
-    header = with_details(header_of(store, source), revision.filed_as or study.details)
+    header = with_demographics(header_of(store, source), revision.filed_as or study.demographics)
     return Withdrawal(
         header,
         (),
@@ -202,7 +204,7 @@ def _photograph_result(
     copies = [each.id for each in revision.study.photographs if each.uid == photograph.uid]
     made = [each for earlier in revision.study.revisions for each in earlier.results if each.photograph_id in copies]
     rejected = Counter(each.kind for each in made if 0 < (each.rejected_by or 0) < revision.number)
-    header = with_details(_header(photograph, source), revision.filed_as)
+    header = with_demographics(_header(photograph, source), revision.filed_as)
     if photograph.uploaded:
         sent = [each for each in made if each.kind is ResultKind.PHOTOGRAPH]
         as_sent(header, photograph.uid, assessment.eye if source else None, sent, revision.number)
@@ -250,7 +252,7 @@ def _header(photograph: Photograph, source: bytes | None) -> Dataset:
     header.StudyInstanceUID = photograph.study_uid or study.uid
     header.StudyDate, header.StudyTime = f"{study.taken_at:%Y%m%d}", f"{study.taken_at:%H%M%S}"
     header.Columns, header.Rows = photograph.width, photograph.height
-    return with_details(header, study.details)
+    return with_demographics(header, study.demographics)
 
 
 def _read(store: Store, name: str | None) -> bytes | None:
@@ -273,4 +275,4 @@ def _observations_in(results: list[Result]) -> tuple[Observation, ...]:
 
 def _patient_system(store: Store, revision: Revision) -> str | None:
     study = revision.study
-    return patient_system(store.settings, study.site, (revision.filed_as or study.details).issuer)
+    return patient_system(store.settings, study.site, (revision.filed_as or study.demographics).issuer)

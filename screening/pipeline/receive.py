@@ -10,7 +10,7 @@ from typing import Any
 from sqlalchemy import bindparam, insert, select
 from sqlalchemy.orm import Session
 
-from screening.dicom.header import Details, Header, Kind
+from screening.dicom.header import Demographics, Header, Kind
 from screening.dicom.instance import Instance
 from screening.errors import UnavailableError
 from screening.eye.assessment import Assessment
@@ -71,8 +71,8 @@ class Arrival:
     report_due_at: datetime
 
     @property
-    def details(self) -> Details:
-        return Details.of(self.header)
+    def demographics(self) -> Demographics:
+        return Demographics.of(self.header)
 
     def columns(self, study: Study) -> dict[str, Any]:
         """Give what its row holds in a study."""
@@ -83,7 +83,7 @@ class Arrival:
             "fingerprint": self.fingerprint,
             "file": self.file,
             "sender": self.sender,
-            "sent_as": self.details,
+            "sent_as": self.demographics,
         }
 
 
@@ -164,7 +164,7 @@ def _file(session: Session, settings: Settings, arrival: Arrival) -> Receipt:
     collisions = uid_collisions(session, settings, header.sop_instance_uid, header.study_uid)
     # A PACS may forward any site's study, so a study that is known keeps its site's issuer.
     site = next((each.site for each in collisions if each.study_uid == header.study_uid), arrival.site)
-    sent_as = with_issuer(arrival.details, settings.site(site).issuer)
+    sent_as = with_issuer(arrival.demographics, settings.site(site).issuer)
     new = Filed(
         header.sop_instance_uid, header.study_uid, arrival.fingerprint, header.eye, sent_as, sent_as, bool(arrival.file)
     )
@@ -173,7 +173,7 @@ def _file(session: Session, settings: Settings, arrival: Arrival) -> Receipt:
     own = [each for each in collisions if each.study_id == placing.study_id and each.counts]
     if own and not placing.contradicts and _fills_a_blank(own, sent_as):
         with changing_study(session, own[0].study_id) as study:
-            complete = replace(filled_in(study.details, arrival.details), issuer=study.issuer)
+            complete = replace(filled_in(study.demographics, arrival.demographics), issuer=study.issuer)
             correct_study(AdministrativeChange(session, settings, Actor(arrival.sender)), study, complete)
     if placing.repeats:
         return Receipt(Outcome.DUPLICATE, placing.repeats.study_id, placing.repeats.id)
@@ -192,11 +192,11 @@ def _file(session: Session, settings: Settings, arrival: Arrival) -> Receipt:
     receipt = _store(session, study_id, arrival)
     if placing.study_id and not own:
         study = session.get_one(Study, study_id)
-        matching.mark_doubts(session, settings, study.site, study.filed_under.details)
+        matching.mark_doubts(session, settings, study.site, study.filed_under.demographics)
     return receipt
 
 
-def _fills_a_blank(own: list[Filed], sent_as: Details) -> bool:
+def _fills_a_blank(own: list[Filed], sent_as: Demographics) -> bool:
     """Return whether a resend fills in a blank field. A field that an administrator cleared stays blank."""
     known = own[0].filed_as
     return filled_in(known, sent_as) != known and all(each.sent_as != sent_as for each in own)
@@ -207,33 +207,39 @@ def _new_study(session: Session, settings: Settings, arrival: Arrival, ordered: 
 
     Its patient is the one whom its order was placed for, or else whom its demographics name, or else a new one.
     """
-    header, details, connection = arrival.header, arrival.details, session.connection()
+    header, demographics, connection = arrival.header, arrival.demographics, session.connection()
     asked_to_send = connection.scalar(_FIND_BACKFILL, {"uid": header.study_uid})
-    known = ordered or matching.find_patient(session, settings, arrival.site, details)
+    known = ordered or matching.find_patient(session, settings, arrival.site, demographics)
     if known and header.taken_at and not held:
         backfill = asked_to_send is not None
         if visit := visit_in_progress(
-            session, known.survivor, arrival.site, details, header.taken_at, backfill=backfill
+            session, known.survivor, arrival.site, demographics, header.taken_at, backfill=backfill
         ):
             record(session, visit.id, "A retake came as a study of its own, and was joined to this visit.")
             return visit.id
-    patient = known or matching.add_patient(session, arrival.site, details)
+    patient = known or matching.add_patient(session, arrival.site, demographics)
     person: Patient = lock_patients(session, known.survivor.id)[0].survivor if known else patient
 
-    facts = asdict(details) | {"uid": header.study_uid, "camera": header.camera, "site": arrival.site}
+    facts = asdict(demographics) | {"uid": header.study_uid, "camera": header.camera, "site": arrival.site}
     facts |= {"person_id": person.id, "filed_under_id": patient.id, "ethnic_group": header.ethnic_group}
     arrived = now().astimezone().replace(tzinfo=None)
-    wrong = header.taken_at if header.taken_at and is_impossible(header.taken_at, arrived, details.birth_date) else None
+    wrong = (
+        header.taken_at
+        if header.taken_at and is_impossible(header.taken_at, arrived, demographics.birth_date)
+        else None
+    )
     facts |= {"taken_at": arrived if wrong else header.taken_at or arrived, "wrong_time": wrong}
     facts |= {"backfill": asked_to_send is not None, "send_results": asked_to_send is not False}
     study_id: int = connection.execute(_ADD_STUDY, facts).scalar_one()
-    index_study(session, study_id, details, person)
-    if known and surnames_differ(known.details, details):
+    index_study(session, study_id, demographics, person)
+    if known and surnames_differ(known.demographics, demographics):
         record(session, study_id, "The surname differs from that of the patient's other visits. The rest agrees.")
     if known and not held:
-        matching.update_details(known, details if asked_to_send is None else filled_in(known.details, details))
+        matching.update_demographics(
+            known, demographics if asked_to_send is None else filled_in(known.demographics, demographics)
+        )
     if not person.in_doubt:
-        matching.mark_doubts(session, settings, patient.site, patient.details)
+        matching.mark_doubts(session, settings, patient.site, patient.demographics)
     return study_id
 
 
@@ -283,7 +289,7 @@ def _hold(
     session.flush()
     if not any(each.counts for each in study.photographs):
         study.state = StudyState.HELD
-        matching.mark_doubts(session, settings, study.site, study.filed_under.details)
+        matching.mark_doubts(session, settings, study.site, study.filed_under.demographics)
     record(session, study.id, f"Photograph {photograph.id} from {photograph.sender} held. {reason}")
     for each in studies_sharing(session, study):
         lock_study(session, each)

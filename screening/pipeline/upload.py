@@ -10,7 +10,7 @@ from enum import Enum, auto
 from sqlalchemy import select, true
 from sqlalchemy.orm import Session
 
-from screening.dicom.header import Details
+from screening.dicom.header import Demographics
 from screening.dicom.instance import read_instance
 from screening.dicom.ophthalmic import Frame, StudyIdentity, ophthalmic_photograph
 from screening.errors import ScreeningError, StaleError
@@ -38,7 +38,7 @@ class Assurance(Enum):
 
 
 def visit_of(
-    store: Store, site: str, typed: Details, sees: frozenset[str] | None, assurance: Assurance | None = None
+    store: Store, site: str, typed: Demographics, sees: frozenset[str] | None, assurance: Assurance | None = None
 ) -> StudyIdentity:
     """Find the patient, and give today's visit of theirs, so that a retake joins the first photographs.
 
@@ -47,23 +47,29 @@ def visit_of(
     began_at = now().astimezone().replace(tzinfo=None, microsecond=0)
     with store.read() as session, store.read() as own:
         limit_to(own, sees)
-        known, details = _identify(session, own, store.settings, site, typed, assurance)
-        if known and (study := _visit_on(session, site, known, began_at, details.accession_number)):
-            if assurance is Assurance.RENAMED and overridden(typed, study.details):
+        known, demographics = _identify(session, own, store.settings, site, typed, assurance)
+        if known and (study := _visit_on(session, site, known, began_at, demographics.accession_number)):
+            if assurance is Assurance.RENAMED and overridden(typed, study.demographics):
                 raise ScreeningError(
                     "Today's visit is filed under the earlier name. Upload with the ID alone, and ask an administrator "
                     "to correct the name."
                 )
-            return StudyIdentity(filled_in(study.details, details), study.uid, study.taken_at)
+            return StudyIdentity(filled_in(study.demographics, demographics), study.uid, study.taken_at)
         orders = orders_of(session, known) if known else []
-        ordered = [each.study_uid for each in orders if each.accession_number == details.accession_number]
+        ordered = [each.study_uid for each in orders if each.accession_number == demographics.accession_number]
         # With no order the UID comes from the demographics, so that a doubled upload makes one study.
-        who = store.files.installation, site, details.patient_id, details.patient_name, details.birth_date
+        who = (
+            store.files.installation,
+            site,
+            demographics.patient_id,
+            demographics.patient_name,
+            demographics.birth_date,
+        )
         for study_uid in itertools.chain(ordered, (_uid(*who, began_at.date(), each) for each in itertools.count())):
             study = session.scalar(select(Study).filter_by(uid=study_uid).limit(1))
-            if study is None or _can_join(study, details, began_at):
+            if study is None or _can_join(study, demographics, began_at):
                 break
-    return StudyIdentity(details, study_uid, study.taken_at if study else began_at)
+    return StudyIdentity(demographics, study_uid, study.taken_at if study else began_at)
 
 
 def upload(store: Store, site: str, visit: StudyIdentity, frame: Frame, eye: Eye, sender: str) -> Receipt:
@@ -106,9 +112,9 @@ def _visit_on(session: Session, site: str, patient: Patient, moment: datetime, a
     )
 
 
-def _can_join(study: Study, details: Details, moment: datetime) -> bool:
-    same_order = "accession_number" not in contradictions(study.details, details)
-    return study.taken_at.date() == moment.date() and same_order and one_sitting(study.details, details)
+def _can_join(study: Study, demographics: Demographics, moment: datetime) -> bool:
+    same_order = "accession_number" not in contradictions(study.demographics, demographics)
+    return study.taken_at.date() == moment.date() and same_order and one_sitting(study.demographics, demographics)
 
 
 def _name_some(people: Sequence[str]) -> str:
@@ -118,8 +124,8 @@ def _name_some(people: Sequence[str]) -> str:
 
 
 def _identify(
-    session: Session, own: Session, settings: Settings, site: str, typed: Details, assurance: Assurance | None
-) -> tuple[Patient | None, Details]:
+    session: Session, own: Session, settings: Settings, site: str, typed: Demographics, assurance: Assurance | None
+) -> tuple[Patient | None, Demographics]:
     """Find the patient whom the typed demographics name, if they are known, and the demographics for their pictures.
 
     Nothing that was typed is replaced by what the record says, so a mistyped ID cannot pass unseen. A patient whom
@@ -132,13 +138,15 @@ def _identify(
     records = matching.in_use(session, matching.records_under(session, settings, site, typed))
     seen = {each.id for each in matching.records_under(own, settings, site, typed)}
     record = matching.match(session, typed, records)
-    fits = record and any(not overridden(typed, each.details) for each in (record, record.survivor))
+    fits = record and any(not overridden(typed, each.demographics) for each in (record, record.survivor))
     if record and fits and record.id in seen:
         return record.survivor, replace(
-            filled_in(record.survivor.details, typed), accession_number=typed.accession_number
+            filled_in(record.survivor.demographics, typed), accession_number=typed.accession_number
         )
 
-    whose = _name_some([name(each.details) if each.id in seen else "a patient of another site" for each in records])
+    whose = _name_some(
+        [name(each.demographics) if each.id in seen else "a patient of another site" for each in records]
+    )
     if records and not fits and assurance is None:
         raise StaleError(f"That ID belongs to {whose}. Check the ID, or say who this is.")
     if not (typed.patient_name and typed.birth_date):

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from sqlalchemy import Select, exists, select
 from sqlalchemy.orm import Session, aliased
 
-from screening.dicom.header import Details
-from screening.patients.identity import DETAIL_NAMES, contradictions
+from screening.dicom.header import Demographics
+from screening.patients.identity import FIELD_NAMES, contradictions
 from screening.settings import ResultKind
 from screening.settings.peers import MESSAGES
 from screening.store.database import lock_study
@@ -34,7 +34,7 @@ class Removal:
     destination: str
     kind: ResultKind
     uid: str
-    filed_as: Details
+    filed_as: Demographics
 
 
 def still_to_remove() -> Select[DeliveryItem]:
@@ -65,7 +65,7 @@ def _removal(item: DeliveryItem) -> Removal:
     sources = [each.photograph for each in result.revision.findings]
     source = next((each for each in sources if each.id == result.photograph_id), sources[0] if sources else None)
     study_uid = (source.study_uid if source else None) or study.uid
-    filed_as = result.revision.filed_as or study.details
+    filed_as = result.revision.filed_as or study.demographics
     return Removal(study.id, study_uid, item.delivery.destination, result.kind, result.uid, filed_as)
 
 
@@ -85,9 +85,9 @@ def wrong_at_source(study: Study) -> str:
     """Say what a camera's own photographs get wrong, or nothing. The service cannot change those in the PACS."""
     wrong: dict[str, None] = {}
     for each in (each for each in study.photographs if each.counts and each.file and not each.uploaded):
-        sent = each.sent_as or study.details
-        for field in contradictions(sent, study.details):
-            wrong[f"the {DETAIL_NAMES[field]} {getattr(sent, field)}"] = None
+        sent = each.sent_as or study.demographics
+        for field in contradictions(sent, study.demographics):
+            wrong[f"the {FIELD_NAMES[field]} {getattr(sent, field)}"] = None
         if each.eye and each.finding and each.finding.eye is each.eye.other:
             wrong[f"the {each.eye.label} eye, in {each.uid}"] = None
     return f"Correct the camera's own photographs in the PACS too. They give {' and '.join(wrong)}." if wrong else ""

@@ -167,7 +167,7 @@ def _take_back_wrong_eyes(session: Session, study: Study, findings: Sequence[Fin
 
 
 def _append(session: Session, study: Study, revision: Revision) -> Revision:
-    revision.number, revision.filed_as, revision.built = study.revision + 1, study.details, False
+    revision.number, revision.filed_as, revision.built = study.revision + 1, study.demographics, False
     study.revisions.append(revision)
     session.flush()
     copy_result(study)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from screening.dicom.header import Details
+from screening.dicom.header import Demographics
 from screening.errors import ScreeningError, StaleError
 from screening.eye.clinical import Examination
 from screening.eye.terms import Eye, WithdrawalCause
@@ -58,7 +58,7 @@ def accept(change: AdministrativeChange, photograph_id: int, keep_both: bool = F
     for each in accepted:
         _admit(change, each)
     if (sent_as := photograph.sent_as) and _corrects(change, study, sent_as):
-        corrected = filled_in(sent_as, study.details)
+        corrected = filled_in(sent_as, study.demographics)
         for each in study.photographs:
             each.sent_as = corrected if each.counts else each.sent_as
         correct_study(change, study, corrected)
@@ -74,9 +74,9 @@ def _lock_around(session: Session, photograph_id: int) -> tuple[Photograph, list
     return session.get_one(Photograph, photograph_id), studies
 
 
-def _corrects(change: AdministrativeChange, study: Study, sent_as: Details) -> bool:
+def _corrects(change: AdministrativeChange, study: Study, sent_as: Demographics) -> bool:
     """Whether these details put the study's right. Not so if an administrator has since made it another patient's."""
-    known, sent = (with_issuer(each, change.settings.site(study.site).issuer) for each in (study.details, sent_as))
+    known, sent = (with_issuer(each, change.settings.site(study.site).issuer) for each in (study.demographics, sent_as))
     return bool(contradictions(known, sent)) and is_correction(known, sent)
 
 
@@ -186,4 +186,4 @@ def _settle(change: AdministrativeChange, studies: list[Study]) -> None:
             change.effects.append(f"Removed from study {study.id}, so record it again for the right patient: {said}")
             change.note(study, "The examination was removed with the last photograph.")
             study.examination = Examination()
-        matching.mark_doubts(change.session, change.settings, study.site, study.filed_under.details)
+        matching.mark_doubts(change.session, change.settings, study.site, study.filed_under.demographics)

@@ -9,7 +9,7 @@ from pydicom import DataElement, Dataset, FileMetaDataset, config, uid
 from pydicom.datadict import dictionary_VR
 
 from screening.dicom.files import items, text, texts
-from screening.dicom.header import Details
+from screening.dicom.header import Demographics
 from screening.dicom.identity import IMPLEMENTATION_UID, IMPLEMENTATION_VERSION
 from screening.dicom.instance import parse_date, parse_time, sex
 from screening.reports.character_sets import character_set_for
@@ -88,21 +88,21 @@ def _study_time(spelling: str) -> str:
     return f"{parse_time(spelling):%H%M%S}"
 
 
-def with_details(header: Dataset, details: Details | None) -> Dataset:
+def with_demographics(header: Dataset, demographics: Demographics | None) -> Dataset:
     """Put a study's details in a source's header, where they were corrected after it was sent."""
-    if details:
-        if text(header, "PatientID") != details.patient_id:
+    if demographics:
+        if text(header, "PatientID") != demographics.patient_id:
             # They may be another person's, and would file the object under that one.
             for keyword in ("IssuerOfPatientIDQualifiersSequence", "OtherPatientIDsSequence"):
                 header.pop(keyword, None)
-        born = f"{details.birth_date:%Y%m%d}" if details.birth_date else ""
+        born = f"{demographics.birth_date:%Y%m%d}" if demographics.birth_date else ""
         for keyword, value in (
-            ("PatientID", details.patient_id),
-            ("IssuerOfPatientID", details.issuer),
-            ("PatientName", details.patient_name),
+            ("PatientID", demographics.patient_id),
+            ("IssuerOfPatientID", demographics.issuer),
+            ("PatientName", demographics.patient_name),
             ("PatientBirthDate", born),
-            ("PatientSex", details.sex),
-            ("AccessionNumber", details.accession_number),
+            ("PatientSex", demographics.sex),
+            ("AccessionNumber", demographics.accession_number),
         ):
             if text(header, keyword) != value:
                 header.update(unchecked(**{keyword: value}))

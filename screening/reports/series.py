@@ -40,8 +40,8 @@ def derived_uid(header: Dataset, *parts: str) -> str:
 
 def instance_uid(header: Dataset, kind: ResultKind, findings: str) -> str:
     """An object's UID. Corrected details make a new one, since a PACS will not take again what it has rejected."""
-    details = ("PatientName", "PatientBirthDate", "PatientSex", "AccessionNumber")
-    return derived_uid(header, kind, findings, *(text(header, keyword) for keyword in details))
+    demographics = ("PatientName", "PatientBirthDate", "PatientSex", "AccessionNumber")
+    return derived_uid(header, kind, findings, *(text(header, keyword) for keyword in demographics))
 
 
 def series_uid(header: Dataset, kind: ResultKind, photograph_uid: str | None = None) -> str:

@@ -5,7 +5,7 @@ from datetime import date, datetime
 from sqlalchemy import ForeignKey, Index
 from sqlalchemy.orm import Mapped, mapped_column, relationship, validates
 
-from screening.dicom.header import Details
+from screening.dicom.header import Demographics
 from screening.store.columns import Flag, Key, Table, Words
 from screening.store.search import folded_id
 from screening.store.terms import Absence, PatientStatus
@@ -80,8 +80,8 @@ class Patient(Table):
         return patient_id
 
     @property
-    def details(self) -> Details:
-        return Details(self.patient_id, self.issuer, self.patient_name, self.birth_date, self.sex)
+    def demographics(self) -> Demographics:
+        return Demographics(self.patient_id, self.issuer, self.patient_name, self.birth_date, self.sex)
 
     @property
     def survivor(self) -> "Patient":

@@ -7,7 +7,7 @@ from datetime import date
 from sqlalchemy import select
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
-from screening.dicom.header import Details
+from screening.dicom.header import Demographics
 from screening.settings import ResultKind
 from screening.store.columns import Flag, Json, Table, Words
 from screening.store.search import folded_id
@@ -66,14 +66,14 @@ class Erased(Table):
     day: Mapped[date]
 
     @staticmethod
-    def digests_of(study_uids: Iterable[str], patients: Iterable[Details]) -> set[str]:
+    def digests_of(study_uids: Iterable[str], patients: Iterable[Demographics]) -> set[str]:
         """List the digests to store. Each ID has one with the birth date, and one for a study that gives none."""
         named = [each for each in patients if each.patient_id]
         births = ((folded_id(each.patient_id), born) for each in named for born in (each.birth_date, "any"))
         return {*map(digest_of, study_uids), *(digest_of(*each) for each in births)}
 
     @classmethod
-    def covers(cls, session: Session, study_uid: str, patient: Details, day: date) -> bool:
+    def covers(cls, session: Session, study_uid: str, patient: Demographics, day: date) -> bool:
         """Return whether this study was erased, or its patient was erased on or after the study's day."""
         births = (patient.birth_date, None) if patient.birth_date else ("any",)
         # Release 0.2.0 stored the digest of an ID as it was spelt.

@@ -7,7 +7,7 @@ from sqlalchemy import Column, DateTime, ForeignKey, Index, UniqueConstraint, fa
 from sqlalchemy import Table as LinkTable
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
-from screening.dicom.header import Details
+from screening.dicom.header import Demographics
 from screening.eye.assessment import Assessment
 from screening.eye.clinical import Examination
 from screening.eye.progression import ComparableCdr
@@ -117,13 +117,13 @@ class Study(Table):
     events: Mapped[list["Event"]] = relationship(order_by="Event.id", viewonly=True)
 
     @property
-    def details(self) -> Details:
-        return Details.of(self)
+    def demographics(self) -> Demographics:
+        return Demographics.of(self)
 
     @property
-    def current_demographics(self) -> Details:
+    def current_demographics(self) -> Demographics:
         """Who the patient is now, for pages and rules. After a merge the PACS has the study under other details."""
-        own, now = self.details, self.patient.details
+        own, now = self.demographics, self.patient.demographics
         return replace(own, **{name: value for name, value in asdict(now).items() if value})
 
     @property
@@ -178,7 +178,7 @@ class Photograph(Table):
     study_uid: Mapped[str | None] = mapped_column(index=True)  # only of a retake that came as a study of its own
     fingerprint: Mapped[Words] = mapped_column(index=True)
     uploaded: Mapped[Flag] = mapped_column(server_default=false())  # if so, the PACS gets it only from here
-    sent_as: Mapped[Details | None] = mapped_column(Json(Details))  # none from release 0.1.0: its study's
+    sent_as: Mapped[Demographics | None] = mapped_column(Json(Demographics))  # none from release 0.1.0: its study's
     copy_of_id: Mapped[int | None]  # the photograph that this repeats, in another encoding or with other demographics
     sender: Mapped[Words]
     camera: Mapped[Words]
@@ -273,7 +273,9 @@ class Revision(Table):
     grade: Mapped[Grade | None]  # none for a withdrawal
     verdict: Mapped[StudyVerdict | None] = mapped_column(Json(StudyVerdict))  # its indexes point into `findings`
     circumstances: Mapped[Circumstances] = mapped_column(Json(Circumstances), default=Circumstances())
-    filed_as: Mapped[Details | None] = mapped_column(Json(Details))  # none from release 0.1.0: its photographs'
+    filed_as: Mapped[Demographics | None] = mapped_column(
+        Json(Demographics)
+    )  # none from release 0.1.0: its photographs'
     # A signed revision that is issued again shares its review with the first.
     review_id: Mapped[int | None] = mapped_column(ForeignKey("reviews.id"), index=True)
     cause: Mapped[WithdrawalCause | None]  # of a withdrawal

@@ -14,7 +14,7 @@ from screening.analysis.analyzer import Analyzer
 from screening.analysis.examination import examine
 from screening.analysis.frames import assess_file, calibrated
 from screening.analysis.networks import Networks
-from screening.dicom.header import Details
+from screening.dicom.header import Demographics
 from screening.dicom.ophthalmic import StudyIdentity, ophthalmic_photograph
 from screening.eye.corrections import with_eye
 from screening.eye.photograph import DecodedPhotograph
@@ -224,7 +224,7 @@ def test_an_inverted_view_is_measured_the_right_way_up_and_outlined_where_it_lie
 @pytest.mark.parametrize("said_by", ["the upload", "the camera's setting"])
 def test_a_close_up_that_is_said_to_be_inverted_is_turned(assess, said_by):
     frame = as_frame(picture_bytes(np.rot90(CLOSE_UP, 2), "PNG"))
-    visit = StudyIdentity(Details(patient_id="1"), "1.2", now := datetime(2026, 1, 5))  # noqa: DTZ001 (DICOM's times are local)
+    visit = StudyIdentity(Demographics(patient_id="1"), "1.2", now := datetime(2026, 1, 5))  # noqa: DTZ001 (DICOM's times are local)
     content = ophthalmic_photograph(replace(frame, inverted=said_by == "the upload"), visit, "1.3", None, now)
     camera = "Lens" if said_by == "the camera's setting" else "Desk"
     found, _ = assess_file(content, assess, partial(calibrated, Settings(inverted_cameras=("Lens",)), camera))

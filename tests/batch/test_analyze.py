@@ -177,7 +177,7 @@ def test_dicom_files_get_their_studys_result_objects():
 
 def test_two_people_under_one_study_uid_and_id_get_a_report_each():
     ann, ben = {"PatientName": "Able^Ann", "PatientSex": "F"}, {"PatientName": "Baker^Ben", "PatientSex": "M"}
-    (right, _), (_, left) = (two_eyes(400, StudyInstanceUID="1.2", **details) for details in (ann, ben))
+    (right, _), (_, left) = (two_eyes(400, StudyInstanceUID="1.2", **demographics) for demographics in (ann, ben))
     write({"in/1.dcm": encode(right), "in/2.dcm": encode(left)})
     analyze("in", "--out", "out")
     reports = [dcmread(f"out/{stem}.sr.dcm") for stem in "12"]

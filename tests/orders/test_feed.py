@@ -62,7 +62,7 @@ def test_each_kind_of_order_is_stored_once_with_its_numbers(clinic, tell, sent):
     procedure = Procedure("92250", "C4", "Fundus photography")
     assert listed.order.reference == OrderReference("A1", "P1", "EHR", "F1", "RIS", "RP1", "S1", "1.2.3", procedure)
     assert (listed.order.scheduled_on, listed.order.scheduled_time) == (date(2030, 3, 11), time(9, 30))
-    assert (listed.details.patient_id, listed.details.patient_name) == ("1", "Abara^Ann")
+    assert (listed.demographics.patient_id, listed.demographics.patient_name) == ("1", "Abara^Ann")
 
 
 def test_an_order_is_changed_and_cancelled_and_a_late_repeat_undoes_neither(clinic, tell):
@@ -121,7 +121,7 @@ def test_only_our_orders_are_kept_and_the_others_leave_no_trace(clinic, tell):
 def test_an_order_never_passes_to_another_patient(clinic, tell):
     taken = [orm(control, patient=BEN) for control in ("NW", "XO", "CA")] + [orm(placer="P2", patient=BEN, _18="A1")]
     assert tell(orm(_18="A1"), *taken) == ["AA"] + ["AE"] * 4
-    assert [(each.details.patient_id, each.state) for each in all_orders(clinic)] == [("1", "booked")]
+    assert [(each.demographics.patient_id, each.state) for each in all_orders(clinic)] == [("1", "booked")]
 
 
 def test_an_order_joins_the_patients_history_unless_its_demographics_are_someone_elses(clinic, tell):

@@ -84,7 +84,7 @@ def test_a_list_is_added_whole_or_not_at_all(clinic, desk):
     assert all_orders(clinic) == []
     assert upload(LIST).json()["done"]
     assert [each["placed"] for each in upload(LIST).json()["lines"]] == ["already booked"] * 2
-    assert [each.details.birth_date for each in all_orders(clinic)] == [date(1960, 3, 1), None]
+    assert [each.demographics.birth_date for each in all_orders(clinic)] == [date(1960, 3, 1), None]
 
 
 def test_a_days_work_in_the_browser(clinic, site, page):

@@ -8,13 +8,13 @@ import openpyxl
 import pytest
 
 from screening.dicom.contact import Contact
-from screening.dicom.header import Details
+from screening.dicom.header import Demographics
 from screening.errors import ScreeningError
 from screening.orders.placing import Entry
 from screening.orders.sheet import DateOrder, read_sheet
 
 DAY = date(2030, 3, 11)
-ANN = Entry(Details("007", "", "Müller^Ann", date(1960, 3, 1), "F"), DAY, time(14, 30))
+ANN = Entry(Demographics("007", "", "Müller^Ann", date(1960, 3, 1), "F"), DAY, time(14, 30))
 HEADINGS = "Patient ID,Family name,Given name,Birth date,Sex,Time\n"
 
 
@@ -50,7 +50,7 @@ def test_a_workbook_gives_its_dates_and_the_zeros_that_it_shows():
 def test_a_date_that_can_be_read_two_ways_is_never_guessed():
     def born(*dates, order=None):
         found = read("ID,Name,Born\n" + "\n".join(f"1,A,{each}" for each in dates), order)[0]
-        return found if isinstance(found, str) else found.details.birth_date
+        return found if isinstance(found, str) else found.demographics.birth_date
 
     assert "two ways" in born("01/03/1960")
     assert "two ways" in born("01/03/1960", "25/12/1950", "12/25/1950")

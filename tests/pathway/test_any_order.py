@@ -16,7 +16,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 from sqlalchemy import select
 
 from screening.demo.pacs import StandInPacs
-from screening.dicom.header import Details
+from screening.dicom.header import Demographics
 from screening.dicom.instance import read_instance
 from screening.errors import ScreeningError, UnavailableError
 from screening.operations.retry import rerun
@@ -153,7 +153,7 @@ class Day(RuleBasedStateMachine):
             elif change == "keep apart":
                 self.act(correcting.keep_apart, first, second)
             elif change == "correct":
-                self.act(correcting.correct, first, Details(f"C{first}", "", "Corrected^Name"))
+                self.act(correcting.correct, first, Demographics(f"C{first}", "", "Corrected^Name"))
             elif other < 30:
                 studies = self.pick(Study.id, None, Study.person_id == first)
                 emptied = set(self.pick(Study.id, None, Study.state == "withdrawn"))
@@ -175,7 +175,7 @@ class Day(RuleBasedStateMachine):
                 assert {each.photograph.study for r in study.revisions for each in r.findings} <= {study}
                 if not study.patient_id.startswith("C"):
                     sent = [each.sent_as for each in study.photographs if each.counts]
-                    assert all(one_sitting(each, study.details) for each in sent)
+                    assert all(one_sitting(each, study.demographics) for each in sent)
                 if study.patient.only_eye_review_id:
                     assert session.get_one(Review, study.patient.only_eye_review_id).study.patient is study.patient
             for patient in session.scalars(select(Patient).where(~Patient.patient_id.startswith("C"))):
@@ -262,8 +262,8 @@ class Day(RuleBasedStateMachine):
             assert not shown
             assert not told or "withdrawn" in str(told[-1])
             return
-        details = {(each.PatientID, str(each.PatientName), each.AccessionNumber) for each in shown}
-        assert details == {(study.patient_id, study.patient_name, study.accession_number)}
+        demographics = {(each.PatientID, str(each.PatientName), each.AccessionNumber) for each in shown}
+        assert demographics == {(study.patient_id, study.patient_name, study.accession_number)}
         reports = [each for each in shown if each.Modality == "SR"]
         assert int(reports[-1].InstanceNumber) == study.revision
         assert (reports[-1].VerificationFlag == "VERIFIED") == (study.state == "signed")

@@ -123,7 +123,7 @@ def test_letters_are_owed_again_after_an_amendment_or_a_correction(either_clinic
     assert ("does not exclude" in hospital, "cannot rule out" in patient, "replaces" in patient) == (False, True, False)
     decide(clinic, study_id, grade="suspect", note="A thin rim after all.")
     assert re.search("replaces any earlier letter.*should be checked for glaucoma", letters(desk, listing="refer")[-1])
-    clinic.act(correct, 1, replace(clinic.study(study_id).details, patient_name="Brandt^Ben"))
+    clinic.act(correct, 1, replace(clinic.study(study_id).demographics, patient_name="Brandt^Ben"))
     assert "Dear Ben Brandt" in letters(desk, listing="refer")[-1]
     assert "has had their letter" in refusal(desk, listing="refer")
 

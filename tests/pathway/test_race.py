@@ -35,7 +35,7 @@ def test_nothing_deadlocks_and_each_patient_ends_with_one_next_step(tmp_path, po
     def rename(chance):
         with clinic.store.read() as session:
             patient = session.get_one(Patient, chance.randint(1, 3))
-        clinic.act(correct, patient.id, replace(patient.details, patient_name=f"Abara^Ann^{chance.choice('ABC')}"))
+        clinic.act(correct, patient.id, replace(patient.demographics, patient_name=f"Abara^Ann^{chance.choice('ABC')}"))
 
     def join_and_part(chance):
         first, second = chance.sample(range(1, 4), 2)

@@ -76,7 +76,7 @@ def test_an_unrelated_patient_with_the_same_id_is_left_alone(clinic, tell, sent,
     before = clinic.study(study_id).patient
     assert tell(sent) == [code]
     after = clinic.study(study_id).patient
-    assert (after.id, after.details) == (before.id, before.details)
+    assert (after.id, after.demographics) == (before.id, before.demographics)
 
 
 @pytest.mark.parametrize(
@@ -129,8 +129,8 @@ def test_a_merge_that_is_reversed_leaves_the_patient_under_the_id_in_use(clinic,
 
 def test_bad_input_is_refused_and_changes_nothing(clinic, tell):
     study_id = clinic.screen(*two_eyes(SIDE, **ANN))
-    before = clinic.study(study_id).patient.details
+    before = clinic.study(study_id).patient.demographics
     bad = [b"", b"MSH", b"hello", adt("A08"), adt("A08", "PID"), adt("A40", pid()), adt("A40", pid(), "MRG|")]
     bad += [adt("A40", pid("9" * 302), "MRG|1"), adt("A08", pid(name="Абара^Анна")).encode("cp1251")]
     assert tell(*bad, adt("A08", pid())) == ["AE"] * len(bad) + ["AA"]
-    assert clinic.study(study_id).patient.details == before
+    assert clinic.study(study_id).patient.demographics == before

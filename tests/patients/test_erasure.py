@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from sqlalchemy import select
 
-from screening.dicom.header import Details
+from screening.dicom.header import Demographics
 from screening.dicom.instance import read_instance
 from screening.dicom.stripping import without_patient
 from screening.errors import StaleError
@@ -23,7 +23,7 @@ from tests.support.encodings import ENCODINGS, in_encoding
 from tests.support.service import IDENTIFIERS
 
 SIDE = 128
-BENS_DETAILS = Details("2", "", "Brandt^Ben", date(1947, 11, 20), "M")
+BENS_DETAILS = Demographics("2", "", "Brandt^Ben", date(1947, 11, 20), "M")
 
 
 def traces_in(clinic):
@@ -91,7 +91,7 @@ def test_erasing_reaches_a_study_that_was_corrected_away_from_the_patient(either
     erased = clinic.study(clinic.screen(*two_eyes(SIDE, **IDENTIFIERS | {"PatientName": "Zzyzx^Q"})))
     if how == "unmerged":
         clinic.act(merge, 1, 2)
-        clinic.act(correct, 2, replace(erased.details, patient_id="MRN1", patient_name="Zzyzx^Quillon"))
+        clinic.act(correct, 2, replace(erased.demographics, patient_id="MRN1", patient_name="Zzyzx^Quillon"))
         clinic.drain()
         clinic.act(unmerge, 1)
         clinic.drain()
@@ -136,7 +136,10 @@ def test_erasing_waits_until_a_withdrawal_has_reached_the_pacs(clinic):
 def test_a_file_without_its_patient_has_the_same_picture(name):
     source = in_encoding(name, sample_pixels(64))
     stripped = read_instance(without_patient(source))
-    assert (Details.of(stripped.header), stripped.fingerprint) == (Details(), read_instance(source).fingerprint)
+    assert (Demographics.of(stripped.header), stripped.fingerprint) == (
+        Demographics(),
+        read_instance(source).fingerprint,
+    )
     assert np.array_equal(read_photograph(stripped.data).pixels, read_photograph(source).pixels)
 
 

@@ -4,14 +4,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from screening.dicom.header import Details
+from screening.dicom.header import Demographics
 from screening.patients.identity import doubts, one_person, one_sitting
 
 BORN = date(1960, 3, 1)
 
 
 def person(name, born=BORN, sex="F", patient_id="1"):
-    return Details(patient_id, "", name, born, sex)
+    return Demographics(patient_id, "", name, born, sex)
 
 
 @pytest.mark.parametrize(

@@ -50,22 +50,22 @@ def test_either_id_finds_the_referral_until_the_merge_is_undone(clinic, site, me
 
 def test_correct_sends_a_merged_study_again_under_the_surviving_birth_date(clinic, pacs, merged):
     assert "another birth date" in merged
-    assert "from 1906-03-01 to 1960-03-01" in clinic.act(correct, 2, clinic.study(2).patient.details)
+    assert "from 1906-03-01 to 1960-03-01" in clinic.act(correct, 2, clinic.study(2).patient.demographics)
     clinic.drain()
     assert {each.PatientBirthDate for each in standing(pacs)} == {"19600301"}
-    assert (clinic.study(1).patient_id, clinic.act(correct, 2, clinic.study(2).patient.details)) == ("OLD77", "")
+    assert (clinic.study(1).patient_id, clinic.act(correct, 2, clinic.study(2).patient.demographics)) == ("OLD77", "")
 
 
 def test_undoing_a_merge_takes_the_other_persons_birth_date_off_a_study_that_had_none(clinic, pacs):
     visit(clinic, "low", **ANN)
     visit(clinic, "low", **BEN | {"PatientID": "2", "PatientBirthDate": ""})
-    own = clinic.study(2).details
+    own = clinic.study(2).demographics
     clinic.act(merge, 2, 1)
-    clinic.act(correct, 1, replace(clinic.study(1).details, birth_date=date(1960, 1, 3)))
+    clinic.act(correct, 1, replace(clinic.study(1).demographics, birth_date=date(1960, 1, 3)))
     clinic.drain()
     clinic.act(unmerge, 2)
     clinic.drain()
-    assert (clinic.study(2).details, clinic.study(2).patient.birth_date) == (own, None)
+    assert (clinic.study(2).demographics, clinic.study(2).patient.birth_date) == (own, None)
     assert {each.PatientBirthDate for each in standing(pacs) if each.PatientID == "2"} == {""}
 
 
@@ -90,7 +90,7 @@ def test_accepting_another_persons_name_moves_the_one_study_and_says_so(clinic):
 
 def test_the_objects_to_remove_are_listed_under_the_id_that_the_pacs_has_them_under(clinic, site):
     visit(clinic, "low", **MISTYPED)
-    effects = clinic.act(correct, 1, replace(clinic.study(1).details, patient_id="NEW42"))
+    effects = clinic.act(correct, 1, replace(clinic.study(1).demographics, patient_id="NEW42"))
     clinic.drain()
     page = signed_in(site, "boss", "administrator").get("/operations?only=removals").text
     for text in (effects, page):

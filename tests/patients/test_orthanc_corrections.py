@@ -46,7 +46,7 @@ def test_a_corrected_id_leaves_only_the_cameras_photographs_under_the_old_one(tm
         orthanc.store(*map(encode, datasets))
         decide(clinic, clinic.screen(*datasets))
         clinic.drain()
-        effects = clinic.act(correct, 1, replace(clinic.study(1).details, patient_id="7"))
+        effects = clinic.act(correct, 1, replace(clinic.study(1).demographics, patient_id="7"))
         left = sorted((each.PatientID, each.Modality) for each in clear_up(clinic, orthanc))
         assert left == [("1", "OP"), ("1", "OP"), *(("7", modality) for modality in RESULTS)]
         assert "own photographs in the PACS too" in effects

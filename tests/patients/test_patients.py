@@ -6,7 +6,7 @@ import pytest
 from pydicom import Dataset, uid
 from sqlalchemy import event
 
-from screening.dicom.header import Details
+from screening.dicom.header import Demographics
 from screening.errors import ScreeningError, StaleError
 from screening.patients.correcting import correct, keep_apart, merge, unmerge
 from screening.reading.withdrawal import accept, withdraw
@@ -164,7 +164,7 @@ def test_an_administrator_corrects_a_patient_in_every_study_and_destination(eith
     clinic, datasets = either_clinic, two_eyes(SIDE, **ANN)
     clinic.configure(hl7=health_record.url)
     first, _ = clinic.screen(*datasets), clinic.screen(*two_eyes(SIDE, **ANN))
-    clinic.act(correct, 1, Details("0001", "", "Àbárá^Ann", clinic.study(first).birth_date, "F"))
+    clinic.act(correct, 1, Demographics("0001", "", "Àbárá^Ann", clinic.study(first).birth_date, "F"))
     clinic.drain()
     assert {(each.PatientID, str(each.PatientName)) for each in standing(pacs)} == {("0001", "Àbárá^Ann")}
     assert len(standing(pacs)) == 8
@@ -172,7 +172,7 @@ def test_an_administrator_corrects_a_patient_in_every_study_and_destination(eith
     assert withdrawn == {"1"}
     assert outcomes(clinic.send(*datasets)) == ["duplicate", "duplicate"]
     with pytest.raises(ScreeningError, match="backslash"):
-        clinic.act(correct, 1, Details("0001\\2"))
+        clinic.act(correct, 1, Demographics("0001\\2"))
 
 
 def test_sites_share_patients_only_under_one_issuer_and_get_only_their_own_results(clinic, pacs):
@@ -207,13 +207,13 @@ def test_the_commands_say_what_they_will_touch_and_erasing_always_asks(clinic):
 def test_undoing_a_merge_takes_the_other_persons_corrected_details_off_a_study(clinic, pacs):
     clinic.screen(*two_eyes(SIDE, **ANN))
     ben = clinic.screen(*two_eyes(SIDE, **BEN))
-    own = clinic.study(ben).details
+    own = clinic.study(ben).demographics
     clinic.act(merge, 2, 1)
-    clinic.act(correct, 1, replace(clinic.study(1).details, patient_id="7", patient_name="Abarra^Ann"))
+    clinic.act(correct, 1, replace(clinic.study(1).demographics, patient_id="7", patient_name="Abarra^Ann"))
     clinic.act(unmerge, 2)
     clinic.drain()
     shown = {(each.PatientID, str(each.PatientName)) for each in standing(pacs) if each.PatientSex == "M"}
-    assert (clinic.study(ben).details, shown) == (own, {("1", "Brandt^Ben")})
+    assert (clinic.study(ben).demographics, shown) == (own, {("1", "Brandt^Ben")})
 
 
 @pytest.mark.parametrize(("right", "outcome"), [(BEN, "held"), (ANN | {"PatientID": "7"}, "stored")])
@@ -221,16 +221,16 @@ def test_details_that_were_corrected_still_find_their_study_unless_they_were_som
     first, later = two_eyes(SIDE, **ANN)
     clinic.screen(first)
     born = date.fromisoformat(right["PatientBirthDate"])
-    clinic.act(correct, 1, Details(right["PatientID"], "", right["PatientName"], born, right["PatientSex"]))
+    clinic.act(correct, 1, Demographics(right["PatientID"], "", right["PatientName"], born, right["PatientSex"]))
     assert outcomes(clinic.send(later)) == [outcome]
 
 
 def test_a_correction_neither_blanks_the_other_details_nor_dates_a_birth_in_the_future(clinic):
     clinic.screen(*two_eyes(SIDE, **ANN))
     with pytest.raises(ScreeningError, match="blank"):
-        clinic.act(correct, 1, Details(sex="M"))
+        clinic.act(correct, 1, Demographics(sex="M"))
     with pytest.raises(ScreeningError, match="future"):
-        clinic.act(correct, 1, replace(clinic.study(1).details, birth_date=date(2960, 3, 1)))
+        clinic.act(correct, 1, replace(clinic.study(1).demographics, birth_date=date(2960, 3, 1)))
 
 
 def test_results_under_a_corrected_id_carry_none_of_the_wrong_persons_other_ids(clinic, pacs):
@@ -238,14 +238,14 @@ def test_results_under_a_corrected_id_carry_none_of_the_wrong_persons_other_ids(
     other_id.PatientID, other_id.TypeOfPatientID = "NHS-ANN", "TEXT"
     clinic.screen(*two_eyes(SIDE, OtherPatientIDsSequence=[other_id], **ANN))
     assert "OtherPatientIDsSequence" in newest_report(pacs)
-    clinic.act(correct, 1, Details("2", "", "Brandt^Ben"))
+    clinic.act(correct, 1, Demographics("2", "", "Brandt^Ben"))
     clinic.drain()
     assert not any("NHS-ANN" in str(each) for each in standing(pacs))
 
 
 def test_a_pasted_id_loses_its_spaces_and_a_correction_names_the_record_that_has_it_too(clinic):
     clinic.screen(*two_eyes(SIDE, **ANN))
-    mistyped = clinic.study(clinic.screen(*two_eyes(SIDE, **ANN | {"PatientID": "7"}))).details
+    mistyped = clinic.study(clinic.screen(*two_eyes(SIDE, **ANN | {"PatientID": "7"}))).demographics
     assert "record 1 has that ID too" in clinic.act(correct, 2, replace(mistyped, patient_id=" 1 "))
     assert clinic.study(2).patient_id == "1"
 
@@ -270,7 +270,7 @@ def test_what_a_reader_saw_under_the_wrong_patient_keeps_the_right_one_from_bein
 def test_a_photograph_that_comes_back_to_its_patient_in_another_study_repeats_no_rejected_uid(clinic, pacs):
     datasets = two_eyes(SIDE, **ANN)
     clinic.screen(*datasets)
-    clinic.act(correct, 1, Details("2", "", "Brandt^Ben", date(1947, 11, 20), "M"))
+    clinic.act(correct, 1, Demographics("2", "", "Brandt^Ben", date(1947, 11, 20), "M"))
     clinic.act(withdraw, 1)
     clinic.act(withdraw, 2)
     clinic.drain()
@@ -284,7 +284,7 @@ def test_accepting_a_held_photograph_keeps_a_correction_that_was_made_meanwhile(
     datasets = two_eyes(SIDE, **ANN)
     clinic.screen(*datasets)
     held = clinic.send(*refiled(datasets, **BEN | {"PatientID": "mistyped"}))[0]
-    clinic.act(correct, 2, replace(clinic.study(2).details, patient_id="2"))
+    clinic.act(correct, 2, replace(clinic.study(2).demographics, patient_id="2"))
     clinic.act(accept, held.photograph_id)
     clinic.drain()
     assert {each.PatientID for each in standing(pacs)} == {clinic.study(2).patient.patient_id} == {"2"}
@@ -310,7 +310,7 @@ def test_what_a_reader_saw_is_not_forgotten_when_a_picture_comes_back_to_its_own
 def test_a_resend_does_not_bring_back_a_detail_that_an_administrator_removed(clinic):
     datasets = two_eyes(SIDE, **ANN)
     clinic.screen(*datasets)
-    clinic.act(correct, 1, replace(clinic.study(1).details, birth_date=None))
+    clinic.act(correct, 1, replace(clinic.study(1).demographics, birth_date=None))
     assert outcomes(clinic.send(*datasets)) == ["duplicate", "duplicate"]
     assert (clinic.study(1).birth_date, clinic.study(1).patient.birth_date) == (None, None)
 
@@ -329,7 +329,7 @@ def test_a_correction_keeps_the_machines_grade_of_a_reopened_study(clinic):
     decide(clinic, clinic.screen(right))
     clinic.assess = assess_as("high")
     clinic.screen(left)
-    clinic.act(correct, 1, replace(clinic.study(1).details, patient_name="Abarra^Ann"))
+    clinic.act(correct, 1, replace(clinic.study(1).demographics, patient_name="Abarra^Ann"))
     clinic.drain()
     assert (clinic.study(1).state, clinic.study(1).machine_grade) == ("unread", "high")
 

@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from screening.dicom.header import Details
+from screening.dicom.header import Demographics
 from screening.eye.advice import advise
 from screening.eye.terms import Eye
 from screening.patients.correcting import correct, merge
@@ -96,7 +96,7 @@ def test_the_audit_log_names_the_photographs_of_an_upload(site, camera):
 def test_a_wrong_upload_gets_its_cause_and_the_good_picture_beside_it_is_kept(clinic, camera):
     right, left = upload(camera, right=jpeg("R")[:900], left=jpeg()).json()
     assert (right["outcome"], "cut short" in right["detail"], left["outcome"]) == ("refused", True, "stored")
-    for details, eyes, status, words in [
+    for demographics, eyes, status, words in [
         (ANN, {"right": b"%PDF-1.7"}, 422, "not DICOM, JPEG"),
         (ANN, {"right": clinic.store.files.read(clinic.study(1).photographs[0].file)}, 422, "names its own patient"),
         (ANN, {"right": jpeg()}, 422, "as the left eye"),
@@ -109,7 +109,7 @@ def test_a_wrong_upload_gets_its_cause_and_the_good_picture_beside_it_is_kept(cl
         (ANN | {"site": "elsewhere"}, {"right": jpeg("R")}, 422, "your sites"),
         (ANN, {"other": jpeg("R")}, 422, "other"),
     ]:
-        response = upload(camera, details, **eyes)
+        response = upload(camera, demographics, **eyes)
         assert (response.status_code, words in response.json()["detail"]) == (status, True), response.text
     assert len(clinic.study(1).photographs) == 1
 
@@ -135,7 +135,7 @@ def test_the_pacs_keeps_one_copy_of_an_upload_through_a_rejection_a_correction_a
     assert shown() == (["0012", "0012"], 2)
     decide(clinic, 1, corrections=[{"photograph": 1, "rejected": True}])
     assert shown() == (["0012", "0012"], 1)
-    clinic.act(correct, 1, Details("0021", patient_name=ANN["patient_name"]))
+    clinic.act(correct, 1, Demographics("0021", patient_name=ANN["patient_name"]))
     assert shown() == (["0021", "0021"], 1)
     clinic.act(withdraw, 2)
     assert shown() == (["0021"], 0)
@@ -167,7 +167,7 @@ def test_a_held_picture_is_not_called_missing(clinic, camera):
 
 def test_a_retake_joins_a_visit_that_was_corrected_since_or_came_over_dicom(clinic, camera):
     upload(camera, right=jpeg("R"))
-    clinic.act(correct, 1, replace(clinic.study(1).details, patient_id="0021"))
+    clinic.act(correct, 1, replace(clinic.study(1).demographics, patient_id="0021"))
     assert upload(camera, {"patient_id": "0021"}, left=jpeg()).json()[0]["study_id"] == 1
     assert upload(camera, {"patient_id": "0021"}, right=jpeg("R")).json()[0]["outcome"] == "duplicate"
     sent = visit(clinic, "ungradable", PatientID="5")
@@ -179,7 +179,7 @@ def test_a_retake_joins_a_visit_that_was_corrected_since_or_came_over_dicom(clin
 
 def test_a_patient_whose_details_were_typed_for_another_gets_a_study_of_their_own(clinic, camera):
     upload(camera, right=jpeg("R"))
-    clinic.act(correct, 1, Details("0013", "", "Brandt^Ben", date(1947, 11, 20), "M"))
+    clinic.act(correct, 1, Demographics("0013", "", "Brandt^Ben", date(1947, 11, 20), "M"))
     (answer,) = upload(camera, left=jpeg()).json()
     assert (answer["outcome"], clinic.study(answer["study_id"]).patient_id) == ("stored", "0012")
 
@@ -272,7 +272,7 @@ def test_a_mistyped_id_shows_whose_it_is_and_nothing_typed_is_lost(clinic, site,
     expect(page.locator("#known")).to_contain_text("A new patient")
     page.get_by_role("button", name="Upload", exact=True).click()
     expect(page.locator("#answer")).to_have_text("Jones, Mary. Left eye: received.", timeout=60_000)
-    assert [clinic.study(each).patient.details.patient_name for each in (1, 2)] == ["Smith^Mary", "Jones^Mary"]
+    assert [clinic.study(each).patient.demographics.patient_name for each in (1, 2)] == ["Smith^Mary", "Jones^Mary"]
 
 
 def test_a_name_that_differs_from_the_records_is_used_only_on_the_uploaders_word(clinic, camera):

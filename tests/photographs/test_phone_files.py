@@ -9,7 +9,7 @@ import pytest
 from PIL import ExifTags, Image, ImageCms
 from pydicom import uid
 
-from screening.dicom.header import Details
+from screening.dicom.header import Demographics
 from screening.dicom.ophthalmic import StudyIdentity, ophthalmic_photograph
 from screening.photographs import DeclinedError, read_photograph, same_picture
 from screening.photographs.in_memory import from_memory
@@ -38,7 +38,7 @@ def sent(jpeg):
 
 def uploaded(content):
     now = datetime(2026, 3, 10).astimezone()
-    return ophthalmic_photograph(as_frame(content), StudyIdentity(Details("1"), "1.2", now), "1.2.3", None, now)
+    return ophthalmic_photograph(as_frame(content), StudyIdentity(Demographics("1"), "1.2", now), "1.2.3", None, now)
 
 
 def with_restarts(change):
@@ -125,7 +125,7 @@ def test_an_upload_that_is_decoded_keeps_no_position(kind, options):
 def test_an_upload_too_wide_for_dicom_is_refused_with_the_limit(site):
     strip = picture_bytes(np.full((16, 70_000, 3), (200, 90, 40), np.uint8), "PNG")
     camera = stranger(site, headers={"Authorization": f"Bearer {token_for(site.store, 'camera', 'photographer')}"})
-    details = {"patient_id": "1", "patient_name": "Sample^Patient", "birth_date": "1960-03-01"}
-    answer = camera.post("/api/uploads", data=details, files={"left": ("strip.png", strip)})
+    demographics = {"patient_id": "1", "patient_name": "Sample^Patient", "birth_date": "1960-03-01"}
+    answer = camera.post("/api/uploads", data=demographics, files={"left": ("strip.png", strip)})
     assert answer.status_code == 422
     assert "70000 by 16 pixels, and the limit is 20,000 pixels a side" in answer.json()["detail"]

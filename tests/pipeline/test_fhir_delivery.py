@@ -2,7 +2,7 @@
 
 import pytest
 
-from screening.dicom.header import Details
+from screening.dicom.header import Demographics
 from screening.patients.correcting import correct, merge, unmerge
 from screening.settings import Destination
 from tests.support.care import decide
@@ -95,7 +95,7 @@ def test_after_a_merge_waiting_and_later_results_name_the_surviving_id_until_it_
 def test_a_result_is_withdrawn_though_the_server_has_dropped_the_id_that_was_corrected(clinic, server):
     study = clinic.study(screen(clinic))
     server.patients = ["RIGHT"]
-    clinic.act(correct, study.person_id, Details("RIGHT", "", study.patient_name, study.birth_date, study.sex))
+    clinic.act(correct, study.person_id, Demographics("RIGHT", "", study.patient_name, study.birth_date, study.sex))
     clinic.drain()
     filed = [(each["subject"]["identifier"]["value"], each["status"]) for each in reports(server)]
     assert filed == [("NEW", "entered-in-error"), ("RIGHT", "preliminary")]

@@ -186,8 +186,8 @@ def test_the_figures_are_broken_down_by_age_sex_and_ethnic_group(either_clinic, 
         (20, "", "", "low"),
     ]
     for number, (age, sex, group, grade) in enumerate(people):
-        details = {"PatientBirthDate": days_ago(366 * age), "PatientSex": sex, "EthnicGroup": group}
-        visit(either_clinic, grade, PatientID=f"P{number}", **details)
+        demographics = {"PatientBirthDate": days_ago(366 * age), "PatientSex": sex, "EthnicGroup": group}
+        visit(either_clinic, grade, PatientID=f"P{number}", **demographics)
     found = api(either_site).get("/api/programme").json()["by"]
 
     def counts(by):

@@ -219,7 +219,7 @@ def test_what_a_correction_takes_back_during_a_refused_send_is_never_tried_again
 
     def correct_once(_):
         pacs.on_store = lambda event: None
-        clinic.act(correct, 1, replace(clinic.study(1).details, patient_id="2"))
+        clinic.act(correct, 1, replace(clinic.study(1).demographics, patient_id="2"))
         return 0xC000
 
     pacs.on_store = correct_once

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from screening.dicom.header import Details
+from screening.dicom.header import Demographics
 from screening.errors import ScreeningError
 from screening.operations.retention import tidy
 from screening.patients.erasure import erase
@@ -52,5 +52,8 @@ def test_a_journal_that_a_long_read_holds_is_emptied_later(clinic, monkeypatch):
 
 def test_an_erased_patient_is_known_in_the_archive_by_their_id_in_either_case(store):
     with store.write() as session:
-        session.add_all(Erased(digest=each, day=today()) for each in Erased.digests_of([], [Details("ab12")]))
-        assert [Erased.covers(session, "1.2", Details(each), today()) for each in ("AB12", "AB13")] == [True, False]
+        session.add_all(Erased(digest=each, day=today()) for each in Erased.digests_of([], [Demographics("ab12")]))
+        assert [Erased.covers(session, "1.2", Demographics(each), today()) for each in ("AB12", "AB13")] == [
+            True,
+            False,
+        ]

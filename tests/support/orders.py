@@ -24,12 +24,12 @@ def orm(control="NW", placer="P1^EHR", patient=None, at="0930", days=0, extra=()
     return message("ORM^O01", patient or pid(), *extra, order, segment("OBR", **request), to=to)
 
 
-def order(clinic, patient_id="1", name="Abara^Ann", days=0, at=None, site="main", **details):
+def order(clinic, patient_id="1", name="Abara^Ann", days=0, at=None, site="main", **demographics):
     """Enter an order as the front desk does, and give its number. One for a past day is moved there afterwards."""
-    from screening.dicom.header import Details
+    from screening.dicom.header import Demographics
     from screening.orders import placing
 
-    entry = placing.Entry(Details(patient_id, patient_name=name, **details), in_days(max(days, 0)), at)
+    entry = placing.Entry(Demographics(patient_id, patient_name=name, **demographics), in_days(max(days, 0)), at)
     with clinic.store.write() as session:
         placed, _ = placing.enter(session, clinic.settings, site, entry)
         placed.scheduled_on = in_days(days)

@@ -10,9 +10,9 @@ def jpeg(eye="L", side=200):
     return picture_bytes(sample_pixels(side, eye), quality=92)
 
 
-def upload(client, details=ANN, **eyes):
+def upload(client, demographics=ANN, **eyes):
     files = [(eye, ("picture", content)) for eye, content in eyes.items()]
-    return client.post("/api/uploads", data=details, files=files)
+    return client.post("/api/uploads", data=demographics, files=files)
 
 
 def eye_shown(pixels):

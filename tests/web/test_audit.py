@@ -47,7 +47,7 @@ def test_a_patient_is_found_by_an_earlier_id_and_once_erased_by_their_record_num
     study = clinic.study(screen(clinic, "low", "Ann"))
     screen(clinic, "low", "Bob")
     signed_in(site).get(f"/studies/{study.id}")
-    clinic.act(correcting.correct, study.person_id, replace(study.details, patient_id="Ann-2"))
+    clinic.act(correcting.correct, study.person_id, replace(study.demographics, patient_id="Ann-2"))
     clinic.drain()
     assert answer(site, "patient_id=Ann") == answer(site, "patient_id=Ann-2")
     assert ("reader", "viewed") in answer(site, "patient_id=Ann")

@@ -48,8 +48,8 @@ def in_tokyo():
 
 
 def test_a_spreadsheet_keeps_ids_as_text_and_gives_local_times(clinic, site, tmp_path, in_tokyo):
-    details = {"PatientID": "0012345", "AccessionNumber": "12E3", "PatientBirthDate": "19580417"}
-    screen(clinic, "high", '=HYPERLINK("x")', **details)
+    demographics = {"PatientID": "0012345", "AccessionNumber": "12E3", "PatientBirthDate": "19580417"}
+    screen(clinic, "high", '=HYPERLINK("x")', **demographics)
     with site.store.write() as session:
         taken = datetime(2026, 3, 10, 9, 30)  # noqa: DTZ001
         session.execute(update(Study).values(taken_at=taken, received_at=datetime(2026, 3, 10, 0, 31, tzinfo=UTC)))

@@ -28,8 +28,8 @@ QUERIES = ("", "state=all", "state=signed", "search=pat", "search=south", "camer
 
 def visit(clinic, site, grade, patient, **attributes):
     clinic.assess = assess_as(grade)
-    details = {"PatientID": patient, "PatientName": f"{patient}^Pat", "ManufacturerModelName": site} | attributes
-    study_id = clinic.send(*two_eyes(200, AccessionNumber=site, **details), sender=site.upper())[0].study_id
+    demographics = {"PatientID": patient, "PatientName": f"{patient}^Pat", "ManufacturerModelName": site} | attributes
+    study_id = clinic.send(*two_eyes(200, AccessionNumber=site, **demographics), sender=site.upper())[0].study_id
     clinic.drain()
     return study_id
 

@@ -21,10 +21,10 @@ def version_in(page, action):
 
 def test_a_correction_does_not_undo_one_that_was_made_meanwhile(clinic, boss):
     screen(clinic, "low", "Ann")
-    details = {"patient_id": "Ann", "patient_name": "Lee^Ann"}
-    form = details | {"csrf": boss.csrf, "version": version_in(boss.get("/patients/1"), "/patients/1/correct")}
+    demographics = {"patient_id": "Ann", "patient_name": "Lee^Ann"}
+    form = demographics | {"csrf": boss.csrf, "version": version_in(boss.get("/patients/1"), "/patients/1/correct")}
     assert boss.post("/patients/1/correct", data=form).status_code == 200
-    boss.put("/api/patients/1", json=details | {"issuer": "COUNTY"}).raise_for_status()
+    boss.put("/api/patients/1", json=demographics | {"issuer": "COUNTY"}).raise_for_status()
     assert boss.post("/patients/1/correct", data=form).status_code == 409
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 
 from screening.dicom.contact import ADDRESS_LINE_LENGTH, Contact
-from screening.dicom.header import Details
+from screening.dicom.header import Demographics
 from screening.dicom.instance import parse_date
 from screening.errors import ScreeningError
 from screening.network.hl7.message import Message, Segment, Value
@@ -38,9 +38,9 @@ class Person:
     """A patient as the hospital knows them. The local IDs come first, and `demographics` has no ID."""
 
     identifiers: tuple[Identifier, ...]
-    demographics: Details
+    demographics: Demographics
 
-    def known_as(self, identifier: Identifier) -> Details:
+    def known_as(self, identifier: Identifier) -> Demographics:
         return replace(self.demographics, patient_id=identifier.patient_id, issuer=identifier.issuer)
 
 
@@ -49,7 +49,7 @@ def person_in(pid: Segment, id_field: int = 3) -> Person:
         raise ScreeningError(f"The message needs a patient's ID in PID-{id_field}.")
     born, sex = parse_date(pid.text(7)[:8]), pid.text(8).upper()
     sex = sex if sex in ("F", "M", "O") else ""
-    return Person(identifiers, Details(patient_name=_legal_name(pid.values(5)), birth_date=born, sex=sex))
+    return Person(identifiers, Demographics(patient_name=_legal_name(pid.values(5)), birth_date=born, sex=sex))
 
 
 def identifiers_in(segment: Segment, field: int) -> tuple[Identifier, ...]:

@@ -21,13 +21,13 @@ SUBJECTS = {
 
 
 def draw_letter(page: Page, letter: Letter, template: str, facts: LetterFacts) -> None:
-    details, urgency = facts.details, facts.step.urgency
+    demographics, urgency = facts.demographics, facts.step.urgency
     page.label(LEFT, TOP, WIDTH, facts.institution or wording.TITLE, 16, bold=True)
     page.paragraphs(LEFT, TOP + 9, WIDTH, LETTERHEAD_HEIGHT, "\n".join(facts.letterhead), 9, MUTED)
     _draw_window(page, addressee(letter, facts))
     identifiers = [
-        f"Patient ID {details.patient_id}" if details.patient_id else "",
-        f"born {long_date(details.birth_date)}" if details.birth_date else "",
+        f"Patient ID {demographics.patient_id}" if demographics.patient_id else "",
+        f"born {long_date(demographics.birth_date)}" if demographics.birth_date else "",
     ]
     identity = ", ".join(filter(None, identifiers))
     _draw_beside_the_window(page, letter, facts, identity)
@@ -46,7 +46,7 @@ def draw_letter(page: Page, letter: Letter, template: str, facts: LetterFacts) -
     _draw_footer(page)
     while rest:
         page.add_page()
-        page.label(LEFT, TOP, WIDTH, f"Continued: {wording.person(details.patient_name)}. {identity}", 10, MUTED)
+        page.label(LEFT, TOP, WIDTH, f"Continued: {wording.person(demographics.patient_name)}. {identity}", 10, MUTED)
         rest = page.as_much_as_fits(LEFT, TOP + 12, WIDTH, FOOTER_TOP - TOP - 16, rest, points)
         _draw_footer(page)
 
@@ -65,7 +65,7 @@ def _draw_beside_the_window(page: Page, letter: Letter, facts: LetterFacts, iden
     """Draw the date and whom the letter is about. A doctor is also told how to reach the patient and their doctor."""
     width, contact = LEFT + WIDTH - BESIDE, facts.contact
     page.label(BESIDE, ADDRESS_TOP, width, long_date(facts.written_on), 10)
-    bottom = page.paragraphs(BESIDE, ADDRESS_TOP + 7, width, 11, wording.person(facts.details.patient_name), 11)
+    bottom = page.paragraphs(BESIDE, ADDRESS_TOP + 7, width, 11, wording.person(facts.demographics.patient_name), 11)
     lines = [identity]
     if letter.recipient is Recipient.DOCTOR:
         lines.append(", ".join(contact.address))

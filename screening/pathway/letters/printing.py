@@ -194,7 +194,7 @@ def _facts(posting: Posting, revisions: Sequence[Revision], settings: Settings, 
     changed_at = max([each.created_at for each in revisions] + ([row.issued_at] if row.issued_at else []))
     amended = any(each.follows_a_signature for each in revisions)
     return LetterFacts(
-        details=row.study.patient.details,
+        demographics=row.study.patient.demographics,
         results=tuple(map(_result_of, revisions)),
         step=step.step,
         due_on=row.due_on,

@@ -7,7 +7,7 @@ from pathlib import Path
 from string import Template
 
 from screening.dicom.contact import Contact
-from screening.dicom.header import Details
+from screening.dicom.header import Demographics
 from screening.errors import ScreeningError
 from screening.eye.clinical import RAISED_PRESSURE, Examination, OtherFinding
 from screening.eye.reasons import CAVEATS, Code
@@ -60,7 +60,7 @@ class LetterFacts:
     referral before this step was closed, if the patient was not seen.
     """
 
-    details: Details
+    demographics: Demographics
     results: tuple[VisitResult, ...]
     step: Recommendation
     due_on: date
@@ -109,11 +109,11 @@ def addressee(letter: Letter, facts: LetterFacts) -> tuple[str, ...]:
         return facts.referral_address
     if letter.recipient is Recipient.DOCTOR:
         return tuple(filter(None, (facts.contact.doctor, *facts.contact.doctor_address)))
-    return tuple(filter(None, (_given_name_first(facts.details), *facts.contact.address)))
+    return tuple(filter(None, (_given_name_first(facts.demographics), *facts.contact.address)))
 
 
-def _given_name_first(details: Details) -> str:
-    family, given = [*next(filter(None, details.patient_name.split("=")), "").split("^"), ""][:2]
+def _given_name_first(demographics: Demographics) -> str:
+    family, given = [*next(filter(None, demographics.patient_name.split("=")), "").split("^"), ""][:2]
     return f"{given} {family}".strip()
 
 
@@ -122,7 +122,7 @@ def _values(letter: Letter, facts: LetterFacts) -> Mapping[str, str]:
     signature, grade = first.signature, first.verdict.grade
     otherwise = referred_otherwise(grade, facts.step.action)
     return {
-        "name": _given_name_first(facts.details) or "patient",
+        "name": _given_name_first(facts.demographics) or "patient",
         "institution": facts.institution or "Glaucoma screening",
         "visit_date": long_date(first.day),
         "due_date": long_date(facts.due_on),

@@ -93,7 +93,9 @@ def _people_ever_known_as(session: Session, patient_id: str) -> set[int]:
     for table, column in ((Photograph, Photograph.sent_as), (Revision, Revision.filed_as)):
         earlier = select(Study.person_id, column).join_from(table, Study)
         rows = session.execute(earlier.where(type_coerce(column, Text).contains(stored, autoescape=True)))
-        people.update(person_id for person_id, details in rows if details and details.patient_id == patient_id)
+        people.update(
+            person_id for person_id, demographics in rows if demographics and demographics.patient_id == patient_id
+        )
     return people
 
 

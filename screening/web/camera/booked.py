@@ -9,12 +9,12 @@ from screening.orders.auditing import audit_shown
 from screening.orders.listing import orders_on
 from screening.store.terms import today
 from screening.web.auth.current_user import Photographer
-from screening.web.patients.records import PatientDetails
+from screening.web.patients.records import PatientDemographics
 
 api = APIRouter(prefix="/api")
 
 
-class BookedPatient(PatientDetails):
+class BookedPatient(PatientDemographics):
     site: str
     accession_number: str = Field(description="An upload that gives this answers the order.")
     scheduled_time: time | None
@@ -31,7 +31,7 @@ def list_booked_patients(current_user: Photographer) -> list[BookedPatient]:
         audit_shown(current_user.store, current_user.actor, "listed orders", listed)
     return [
         BookedPatient.model_construct(
-            **vars(each.details),
+            **vars(each.demographics),
             site=each.order.site,
             scheduled_time=each.order.scheduled_time,
             photographed=each.visit is not None,

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, ValidationError
 from sqlalchemy import func, select
 from starlette.datastructures import UploadFile
 
-from screening.dicom.header import Details
+from screening.dicom.header import Demographics
 from screening.dicom.limits import MEBIBYTE
 from screening.dicom.ophthalmic import StudyIdentity
 from screening.errors import ScreeningError, UnavailableError
@@ -24,7 +24,7 @@ from screening.store.tables import Study
 from screening.web.auth.current_user import CurrentUser, Photographer
 from screening.web.decoding import decoder_of
 from screening.web.fields import Line
-from screening.web.patients.records import Identifier, PatientDetails
+from screening.web.patients.records import Identifier, PatientDemographics
 
 api = APIRouter(prefix="/api")
 
@@ -34,7 +34,7 @@ MOST_PICTURES = 12
 MOST_FOUND = 20
 
 
-class UploadDetails(PatientDetails):
+class UploadForm(PatientDemographics):
     accession_number: Identifier = Field("", max_length=16)
     site: Line = Field("", description="Needed only by someone who belongs to several.")
     another_person: bool = Field(False, description="The ID is known under other details, and this is someone else.")
@@ -56,7 +56,7 @@ class Uploaded(BaseModel):
     photograph_id: int | None = None
 
 
-_form = UploadDetails.model_json_schema()
+_form = UploadForm.model_json_schema()
 _form["properties"] |= {eye.label: {"type": "array", "items": {"type": "string", "format": "binary"}} for eye in Eye}
 
 
@@ -71,24 +71,24 @@ async def upload_pictures(current_user: Photographer, request: Request) -> list[
         parts = [(eye, part) for eye in Eye for part in form.getlist(eye.label) if isinstance(part, UploadFile)]
         pictures = [(eye, await part.read()) for eye, part in parts if part.filename or part.size]
         try:
-            details = UploadDetails.model_validate(
+            demographics = UploadForm.model_validate(
                 {k: v for k, v in form.items() if k not in ("right", "left", "csrf")}
             )
         except ValidationError as error:
             raise RequestValidationError(error.errors()) from error
     if not pictures:
         raise HTTPException(422, "Choose a picture of the right or the left eye.")
-    return await run_in_threadpool(_take_all, current_user, details, pictures)
+    return await run_in_threadpool(_take_all, current_user, demographics, pictures)
 
 
 @api.get("/patients")
-def find_patients(current_user: Photographer, patient_id: Identifier, site: Line = "") -> list[PatientDetails]:
+def find_patients(current_user: Photographer, patient_id: Identifier, site: Line = "") -> list[PatientDemographics]:
     """Those with this patient ID in either case, under the site's issuer or else under one that its cameras name.
 
     There are several, up to 20, only if the ID was given to more than one person. The ID of a record that was merged
     gives the record that it was merged into. Upload with the `patient_id` and `issuer` that this gives.
     """
-    site, typed = current_user.site_named(site), Details(patient_id.strip())
+    site, typed = current_user.site_named(site), Demographics(patient_id.strip())
     with current_user.read() as session:
         own = select(Patient).where(matching.has_id(typed.patient_id), Patient.site == site)
         records = (
@@ -98,13 +98,13 @@ def find_patients(current_user: Photographer, patient_id: Identifier, site: Line
         latest = select(func.max(Study.id)).where(Study.person_id.in_([each.id for each in people]))
         study_ids = session.scalars(latest.group_by(Study.person_id)).all()
     current_user.audit_list(study_ids)
-    return [PatientDetails.model_construct(**vars(each.details)) for each in people]
+    return [PatientDemographics.model_construct(**vars(each.demographics)) for each in people]
 
 
-def _take_all(current_user: CurrentUser, typed: UploadDetails, pictures: list[tuple[Eye, bytes]]) -> list[Uploaded]:
+def _take_all(current_user: CurrentUser, typed: UploadForm, pictures: list[tuple[Eye, bytes]]) -> list[Uploaded]:
     site = current_user.site_named(typed.site)
-    details = replace(typed.details, accession_number=typed.accession_number)
-    visit = visit_of(current_user.store, site, details, current_user.sites, typed.assurance)
+    demographics = replace(typed.demographics, accession_number=typed.accession_number)
+    visit = visit_of(current_user.store, site, demographics, current_user.sites, typed.assurance)
     receipts: list[Receipt] = []
     answers = [
         _take(current_user, site, visit, eye, content, receipts, inverted=typed.inverted) for eye, content in pictures

@@ -15,7 +15,7 @@ from screening.pathway.letters.printing import MOST_LETTERS, Choice, Printing, p
 from screening.pathway.letters.rules import Letter, Recipient
 from screening.pathway.letters.wording import LONGEST_TEMPLATE, PLACEHOLDERS, checked, shipped_template
 from screening.pipeline.building import study_result
-from screening.reports.filing import with_details
+from screening.reports.filing import with_demographics
 from screening.reports.result import StudyResult
 from screening.store.database import lock_names
 from screening.store.programme_tables import LetterTemplate
@@ -141,7 +141,7 @@ def _printing(current_user: CurrentUser, batch: LetterBatch) -> tuple[Printing, 
     def report_of(revision: Revision) -> StudyResult:
         """Give the report that goes with a referral, under the same demographics as its letter."""
         result = study_result(store, revision, decoder_of(current_user.request).run)
-        with_details(result.header, revision.study.current_demographics)
+        with_demographics(result.header, revision.study.current_demographics)
         return result
 
     return Printing(store, list(ready), choice, report_of), causes

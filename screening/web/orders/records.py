@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BaseModel, Field
 
 from screening.dicom.contact import Contact
-from screening.dicom.header import Details
+from screening.dicom.header import Demographics
 from screening.orders.listing import ListedOrder, OrderState
 from screening.orders.placing import Entry, Placed
 from screening.orders.sheet import person_name
@@ -57,8 +57,10 @@ class NewOrder(ContactFields, extra="forbid"):
     @property
     def entry(self) -> Entry:
         name, number = person_name(self.family_name, self.given_name), self.accession_number.strip()
-        details = Details(self.patient_id.strip(), self.issuer.strip(), name, self.birth_date, self.sex, number)
-        return Entry(details, self.scheduled_on, self.scheduled_time, self.contact)
+        demographics = Demographics(
+            self.patient_id.strip(), self.issuer.strip(), name, self.birth_date, self.sex, number
+        )
+        return Entry(demographics, self.scheduled_on, self.scheduled_time, self.contact)
 
 
 class OrderSchedule(FormModel, extra="forbid"):
@@ -98,7 +100,9 @@ class OrderRecord(BaseModel):
         order, visit = listed.order, listed.visit
         stored = {name: getattr(order, name) for name in cls.model_fields if hasattr(order, name)}
         worked_out = {"person_id": listed.person_id, "state": listed.state, "study_id": visit and visit.id}
-        return cls.model_validate(stored | vars(listed.details) | worked_out | {"version": version_of_order(order)})
+        return cls.model_validate(
+            stored | vars(listed.demographics) | worked_out | {"version": version_of_order(order)}
+        )
 
 
 class SheetLine(BaseModel):

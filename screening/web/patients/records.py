@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
-from screening.dicom.header import Details
+from screening.dicom.header import Demographics
 from screening.store.terms import PatientStatus
 from screening.web.api.records import Record
 from screening.web.fields import FormModel, Id
@@ -15,7 +15,7 @@ from screening.web.front_desk.records import FollowUpRecord
 Identifier = Annotated[str, Field(max_length=64, pattern=r"^[^\x00-\x1f\x7f\\]*$")]
 
 
-class PatientDetails(FormModel, extra="forbid", from_attributes=True, str_strip_whitespace=True):
+class PatientDemographics(FormModel, extra="forbid", from_attributes=True, str_strip_whitespace=True):
     patient_id: Identifier = ""
     issuer: Identifier = ""
     patient_name: Identifier = Field("", description="As in DICOM: Family^Given.")
@@ -23,8 +23,8 @@ class PatientDetails(FormModel, extra="forbid", from_attributes=True, str_strip_
     sex: Literal["F", "M", "O", ""] = ""
 
     @property
-    def details(self) -> Details:
-        return Details(self.patient_id, self.issuer, self.patient_name, self.birth_date, self.sex)
+    def demographics(self) -> Demographics:
+        return Demographics(self.patient_id, self.issuer, self.patient_name, self.birth_date, self.sex)
 
 
 class PatientRecord(Record):

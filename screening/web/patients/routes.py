@@ -22,7 +22,7 @@ from screening.web.fields import Id
 from screening.web.front_desk.handled import Undo, just_handled
 from screening.web.front_desk.records import FollowUpRecord
 from screening.web.patients import records
-from screening.web.patients.records import Other, PatientDetails
+from screening.web.patients.records import Other, PatientDemographics
 from screening.web.rendering import render
 from screening.web.rows import find
 from screening.web.versions import require_version, version_of
@@ -32,7 +32,7 @@ api = APIRouter(prefix="/api/patients")
 MOST_DOUBTS = 10
 
 
-class DetailsForm(PatientDetails):
+class DemographicsForm(PatientDemographics):
     csrf: str
     version: str = ""
     shown: str | None = None
@@ -52,17 +52,17 @@ def patient_page(current_user: FrontDesk, person_id: Id, handled: Id | None = No
             current_user.request,
             "patient.html",
             patient=patient,
-            version=version_of(patient.details),
+            version=version_of(patient.demographics),
             handled=just_handled(session, handled, undo),
             visits=visits[::-1],
             follow_ups=sorted(follow_ups_of(session, person_id), key=lambda each: (each.ending is not None, -each.id)),
-            doubts={other: doubts(patient.details, other.details) for other in others[:MOST_DOUBTS]},
+            doubts={other: doubts(patient.demographics, other.demographics) for other in others[:MOST_DOUBTS]},
             more_doubts=len(others[MOST_DOUBTS:]),
             contact=contact_of(session, patient),
             filed_otherwise=[
                 each
                 for each in visits
-                if each.state is not StudyState.WITHDRAWN and doubts(each.details, patient.details)
+                if each.state is not StudyState.WITHDRAWN and doubts(each.demographics, patient.demographics)
             ],
             not_yet=next(filter(None, (unfinished_withdrawal(session, each) for each in visits)), None),
             one_eye=patient.only_eye_review_id and session.get(Review, patient.only_eye_review_id),
@@ -72,12 +72,14 @@ def patient_page(current_user: FrontDesk, person_id: Id, handled: Id | None = No
 
 
 @router.post("/{person_id}/correct")
-def correct_from_the_page(current_user: Administrator, person_id: Id, form: Annotated[DetailsForm, Form()]) -> Response:
-    correct = _on(current_user, correcting.correct, person_id, details=form.details)
+def correct_from_the_page(
+    current_user: Administrator, person_id: Id, form: Annotated[DemographicsForm, Form()]
+) -> Response:
+    correct = _on(current_user, correcting.correct, person_id, demographics=form.demographics)
 
     def operation(change: AdministrativeChange) -> None:
         (patient,) = lock_patients(change.session, person_id)
-        require_version(form.version, version_of(patient.details), "The patient's details")
+        require_version(form.version, version_of(patient.demographics), "The patient's details")
         correct(change)
 
     fields = form.model_dump(exclude={"csrf", "shown"})
@@ -128,10 +130,12 @@ def get_a_patient(current_user: FrontDesk, person_id: Id) -> records.PatientReco
 
 @api.put("/{person_id}")
 def correct_a_patient(
-    current_user: Administrator, person_id: Id, body: PatientDetails, dry_run: bool = False
+    current_user: Administrator, person_id: Id, body: PatientDemographics, dry_run: bool = False
 ) -> Effects:
     """For administrators. Replaces the details. Results under the old ones are withdrawn and sent again."""
-    return effects_of(current_user, _on(current_user, correcting.correct, person_id, details=body.details), dry_run)
+    return effects_of(
+        current_user, _on(current_user, correcting.correct, person_id, demographics=body.demographics), dry_run
+    )
 
 
 @api.post("/{person_id}/merge")
