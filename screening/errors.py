@@ -2,11 +2,11 @@
 
 
 class ScreeningError(Exception):
-    """Something a user can put right. The message is a sentence that names the cause and, if there is one, the cure."""
+    """A problem that a user can put right. The message names the cause and, if there is one, the cure."""
 
 
 class UnavailableError(ScreeningError):
-    """Another system is away. The work is not at fault, so trying again costs it no attempt."""
+    """Another system is unavailable. The job is not at fault, so this does not count as one of its attempts."""
 
 
 class StaleError(ScreeningError):

@@ -29,7 +29,7 @@ MAX_THREADS = 8
 
 
 class Assessor(Protocol):
-    """What is used of an Analyzer."""
+    """The part of an Analyzer that is used here."""
 
     @property
     def model_version(self) -> str: ...
@@ -39,7 +39,10 @@ class Assessor(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Assessed:
-    """`photograph` is None if the file could not be read. It holds megabytes of pixels, so do not keep many."""
+    """One file's result.
+
+    `photograph` is None if the file could not be read. It holds megabytes of pixels, so do not keep many.
+    """
 
     path: Path
     assessment: Assessment
@@ -47,12 +50,12 @@ class Assessed:
 
 
 def assess_path(path: Path, analyzer: Assessor, settings: Settings | None = None) -> Assessed:
-    """Assesses a file. Raises ScreeningError only for a fault that is not this file's, such as Triton being away."""
+    """Assess a file. Raises ScreeningError only if the fault is not the file's, as when Triton is unavailable."""
     return _assessed(path, lambda: _assess_file(path, analyzer, settings), analyzer)
 
 
 def assess_in_memory(picture: InMemory, name: str, analyzer: Assessor) -> Assessed:
-    """Assesses an array or a Pillow image, with `name` for its path."""
+    """Assess an array or a Pillow image, with `name` for its path."""
     return _assessed(Path(name), lambda: (analyzer.assess(read := from_memory(picture)), read), analyzer)
 
 

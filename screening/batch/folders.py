@@ -21,7 +21,10 @@ class Found:
 
 
 def find_photographs(paths: Iterable[Path | str]) -> Found:
-    """A file that is named is taken whatever it is. Folders are searched in order of name, and each path comes once."""
+    """List the photographs in these paths, each once. Folders are searched in order of name.
+
+    A file that is named directly is listed whatever it holds.
+    """
     found = Found()
     for path in map(Path, paths):
         if not path.is_dir():
@@ -41,7 +44,7 @@ def holds_dicom(path: Path) -> bool:
 
 
 def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
-    """A folder that cannot be listed is given as it is, so that it shows among the results."""
+    """Yield the files under a folder. A folder that cannot be listed is yielded itself, so that the results show it."""
     if folder.resolve() in seen:
         return
     seen.add(folder.resolve())
@@ -60,7 +63,7 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
 
 
 def _is_photograph(path: Path) -> bool:
-    """DICOM files often have no suffix, or the end of a UID for one."""
+    """Return whether a file may be a photograph. A DICOM file often has no suffix, so its content is checked too."""
     if OWN_OUTPUT.fullmatch(path.name):
         return False
     try:

@@ -19,7 +19,7 @@ MAX_FILES_AT_ONCE = 40
 
 @dataclass(frozen=True)
 class SentFile:
-    """`remark` says why the file was not taken or, if it was, why it will not be graded."""
+    """What became of one file. `remark` says why it was not taken or, if it was, why it will not be graded."""
 
     path: Path
     taken: bool

@@ -24,7 +24,7 @@ ENDINGS = ("mask.png", "overlay.jpg", "seg.dcm", "sr.dcm", "summary.dcm", "pdf.d
 
 
 class Outputs:
-    """Call `draw` for a photograph from any thread, and then `add` from one thread, in order."""
+    """Writes the folder. For each photograph, call `draw` from any thread, and then `add` from one thread, in order."""
 
     def __init__(self, folder: Path, paths: Sequence[Path], settings: Settings) -> None:
         self._folder = folder
@@ -60,7 +60,7 @@ class Outputs:
         return {"mask": mask_file.name, "overlay": overlay_file.name}
 
     def add(self, assessed: Assessed, record: dict[str, Any]) -> str | None:
-        """Returns a sentence if DICOM results that were due could not be made. The grade stands without them."""
+        """Write a file's results. If its DICOM objects could not be made, return a sentence that says why."""
         print(json.dumps(record), file=self._lines)
         self._rows.writerow(as_row(assessed))
         try:
@@ -76,7 +76,7 @@ class Outputs:
 
 
 def unique_stems(paths: Sequence[Path]) -> list[str]:
-    """The first with a stem keeps it, and later ones get -2, -3 and so on.
+    """Give each path a stem of its own. The first with a stem keeps it, and later ones get -2, -3 and so on.
 
     Some file systems ignore case and how an accent is composed, so those do not tell two stems apart.
     """

@@ -23,7 +23,7 @@ COLUMNS = ("file", "grade", "eye", "eye_in_doubt", *FIGURES, "notches", "reasons
 
 
 def as_record(assessed: Assessed, outlines: bool = False) -> dict[str, Any]:
-    """Plain values for JSON. The outlines and the radial profile are long, so they come only if asked for."""
+    """Return a result as plain values for JSON. The outlines and the profile are long, so they are only on request."""
     found, photograph = assessed.assessment, assessed.photograph
     measures = msgspec.to_builtins(found.measures, enc_hook=float)
     if measures and not outlines:
@@ -69,7 +69,7 @@ def as_row(assessed: Assessed) -> dict[str, Any]:
 
 
 def _extent(found: Assessment, part: str, axis: str) -> float | None:
-    """The height or width of the disc or the cup, in the photograph's own pixels."""
+    """Return the height or the width of the disc or the cup, in the photograph's own pixels."""
     outline = getattr(found.nerve_head, part, None)
     return round(float(getattr(outline.bounds, axis)), 1) if outline else None
 

@@ -37,7 +37,7 @@ class Gathered:
 
 
 class Studies:
-    """Reads every header first, so that a study can be reported and forgotten when its last photograph is in."""
+    """Gathers files into studies. It reads every header first, so it knows when a study's last photograph is done."""
 
     def __init__(self, paths: Sequence[Path], settings: Settings) -> None:
         self._settings = settings
@@ -54,9 +54,10 @@ class Studies:
                 self._studies[path] = _gather(header, under_uid[header.study_uid])
 
     def add(self, assessed: Assessed) -> list[tuple[Path, Report]]:
-        """The objects of the study that this completes: a SEG with its photograph's path, the rest with the first's.
+        """Add a file's result and, if that completes its study, return the study's objects.
 
-        Raises ScreeningError if a header will not make them.
+        Each SEG comes with its photograph's path, and the other objects with the first photograph's. Raises
+        ScreeningError if they cannot be built from the files' headers.
         """
         if assessed.photograph and assessed.path in self._unfiled:
             raise ScreeningError(f"It gets no DICOM results. {self._unfiled[assessed.path]}")

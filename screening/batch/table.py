@@ -43,7 +43,7 @@ class TerminalTable:
         return "\n".join(["", *sorted(self._assumptions), *[LOW_CAVEAT] * bool(grades[Grade.LOW]), NOT_A_DEVICE])
 
     def _line(self, name: str, eye: str, grade: str, cdr: str, risk: str, reasons: str) -> str:
-        """A long name gets a line of its own. Reasons wrap in a terminal, and stay on their row in a pipe."""
+        """Format one row. In a terminal the reasons wrap, and a long name gets a line of its own."""
         above = f"{name}\n" if len(name) > self._name_width and os.isatty(1) else ""
         start = f"{'' if above else name:{self._name_width}}  {eye:3}  {grade:10}  {cdr:>4}  {risk:>4}  "
         if os.isatty(1):
@@ -68,5 +68,5 @@ def counted(number: int, noun: str) -> str:
 
 
 def printable(path: Path | str) -> str:
-    """A file's name may hold a terminal's control codes, or bytes that are not text."""
+    """Make a file's name safe to print. It may hold a terminal's control codes, or bytes that are not text."""
     return "".join(letter if letter.isprintable() else "?" for letter in str(path))

@@ -8,7 +8,7 @@ T = TypeVar("T")
 
 
 def progress(total: int | None, unit: str) -> Any:
-    """A tqdm bar. In a terminal it shows after a second and leaves no trace; in a log it comes every half minute."""
+    """Make a progress bar. In a terminal it appears after a second. In a log it writes a line every half minute."""
     from tqdm import tqdm
 
     delay, interval = (1, 0.2) if sys.stderr.isatty() else (30, 30)
@@ -16,7 +16,7 @@ def progress(total: int | None, unit: str) -> Any:
 
 
 def tracked(items: Iterable[T], unit: str, total: int | None = None) -> Iterator[T]:
-    """The items, with a bar that moves as each is done with."""
+    """Yield the items, and move a progress bar as each is done."""
     with progress(len(items) if isinstance(items, Collection) else total, unit) as bar:
         for item in items:
             yield item

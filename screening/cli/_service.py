@@ -20,7 +20,7 @@ ROW_NUMBER = click.IntRange(1, 2**62)
 
 @contextmanager
 def running() -> Iterator[tuple["Store", "threading.Event"]]:
-    """The store of a long-running command, and the event that SIGTERM or Ctrl-C sets."""
+    """Open the store of a long-running command, with the event that SIGTERM or Ctrl-C sets."""
     from screening.logs import configure_logging
     from screening.settings import load_settings
     from screening.workers.service import open_store, stop_on_signals
@@ -34,7 +34,7 @@ def running() -> Iterator[tuple["Store", "threading.Event"]]:
 
 
 def existing_store() -> "Store":
-    """The service's store, for a command that would do nothing useful with an empty one and so must not make it."""
+    """Open the service's store. If there is none, raise an error and do not create an empty one."""
     from screening.settings import load_settings
     from screening.store.database import Store
     from screening.store.overview import NoDatabaseError, read_processes
@@ -64,7 +64,7 @@ def announce_destinations(store: "Store") -> None:
 
 
 def actor() -> str:
-    """Who ran the command, for a study's history."""
+    """Name the person who ran the command, for a study's history."""
     try:
         return f"{getpass.getuser()} (command line)"
     except (KeyError, OSError):

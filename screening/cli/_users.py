@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 @contextmanager
 def changing() -> Iterator[tuple["Session", "Actor"]]:
-    """A transaction on the service's own database, and who is making it."""
+    """Open a transaction on the service's database, and say who is making it."""
     from screening.store.audit import Actor
 
     with existing_store() as store, store.write() as session:

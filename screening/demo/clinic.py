@@ -28,7 +28,7 @@ class Clinic:
     listener: Peer
 
     def screen(self, files: Sequence[Path], stopping: threading.Event) -> None:
-        """Send the files, and wait until nothing is owed."""
+        """Send the files, and wait until no job is left."""
         for sent in send_files(files, self.listener, self.store.settings):
             if not sent.taken:
                 raise ScreeningError(f"{sent.path} was not taken. {sent.remark}")
@@ -41,7 +41,7 @@ class Clinic:
 
 @contextmanager
 def open_clinic(folder: Path, users: Settings) -> Iterator[Clinic]:
-    """Of the user's settings it takes only the networks', so it never touches a real PACS or database."""
+    """Start the demo's service. It takes only the networks from the user's settings, so it touches no real system."""
     with StandInPacs() as pacs:
         # Some DICOM tools cannot open a deflated file.
         pacs.syntaxes = [uid.ExplicitVRLittleEndian, uid.JPEGBaseline8Bit]

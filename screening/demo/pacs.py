@@ -68,7 +68,7 @@ class StandInPacs:
 
     @property
     def files(self) -> list[bytes]:
-        """In the order of first arrival."""
+        """The stored files, in the order in which they first arrived."""
         with self._changed:
             return list(self._files.values())
 

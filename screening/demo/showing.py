@@ -27,7 +27,7 @@ DESCRIPTIONS = {
 
 
 def grades(clinic: Clinic) -> Iterator[str]:
-    """Lines that give each study's grade, its eyes' figures and the reasons."""
+    """Yield lines that give each study's grade, its eyes' figures and the reasons."""
     with clinic.store.read() as session:
         for study in session.scalars(select(Study).order_by(Study.id)):
             if study.revisions and (verdict := study.revisions[-1].verdict):

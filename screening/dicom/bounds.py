@@ -1,4 +1,4 @@
-"""Holding pydicom to the limits. Left alone, it parses and inflates whatever it is given."""
+"""Limits on what pydicom parses and inflates. It has none of its own."""
 
 import struct
 import zlib
@@ -44,7 +44,7 @@ def inflate(deflated: bytes) -> bytes:
 
 
 class CountedStream(BytesIO):
-    """Ends a parse that goes on too long, and passes over bulk, such as a colour profile or a maker's raw data."""
+    """A stream that stops a parse which reads too much, and skips large values such as a maker's raw data."""
 
     reads = volume = 0
 

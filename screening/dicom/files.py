@@ -66,14 +66,17 @@ class DicomFile:
 
     @property
     def cut_short(self) -> bool:
-        """Whether the file ends before its pixels do. Only decoding tells whether they were whole when put in it."""
+        """Whether the file ends before its pixels do.
+
+        Only decoding can tell whether the pixels themselves are damaged.
+        """
         if self.pixel_length == UNDEFINED_LENGTH:
             return SEQUENCE_END not in self.pixel_data.tobytes()
         return self.sop_class_uid in PICTURE_CLASSES and len(self.pixel_data) < max(self.pixel_length, 1)
 
 
 def is_dicom(start: bytes) -> bool:
-    """Whether a file that starts so has the DICM prefix or, lacking it, an element of group 2 or 8."""
+    """Return whether a file with this start has the DICM prefix or, without that, an element of group 2 or 8."""
     return start[128:PREFIX_LENGTH] == b"DICM" or start.startswith((b"DICM", b"\x02\x00", b"\x08\x00"))
 
 
@@ -85,7 +88,7 @@ def read_bytes(source: Path | bytes) -> bytes:
 
 
 def read_dataset(source: Path | bytes) -> Dataset:
-    """A photograph's attributes without its pixels, less the private ones and any that cannot be parsed."""
+    """Read a photograph's attributes, leaving out its pixels, the private ones and any that cannot be parsed."""
     file = parse(source)
     dataset = file.dataset
     _drop_malformed(dataset)
@@ -95,7 +98,7 @@ def read_dataset(source: Path | bytes) -> Dataset:
 
 
 def parse(source: Path | bytes) -> DicomFile:
-    """Parse a picture as far as its pixels, and any other class as far as it takes to tell whose it is."""
+    """Parse a picture as far as its pixels. Any other class is parsed only far enough to identify its patient."""
     data = read_bytes(source)
     if not is_dicom(data[:PREFIX_LENGTH]):
         raise UnreadableError("The file is not DICOM.")
@@ -117,7 +120,7 @@ def _value(dataset: Dataset, keyword: str) -> Any:
 
 
 def texts(dataset: Dataset, keyword: str) -> list[str]:
-    """Each of the attribute's values, without padding or control characters. Empty if it cannot be parsed."""
+    """Return each of an attribute's values, without padding or control characters, or none if it cannot be parsed."""
     found = _value(dataset, keyword)
     if found is None or isinstance(found, Sequence):
         return []
@@ -142,12 +145,12 @@ def items(dataset: Dataset, keyword: str) -> list[Dataset]:
 
 
 def term(spelling: str) -> str:
-    """A defined term less its case and punctuation, which is where cameras misspell it."""
+    """Return a defined term in upper case and without punctuation, which is what cameras get wrong."""
     return re.sub(r"[^A-Z0-9]", "", spelling.upper())
 
 
 def split_meta(data: bytes) -> tuple[FileMetaDataset, int]:
-    """The file meta information, and the offset of the data set that follows it."""
+    """Return the file meta information, and the offset of the data set that follows it."""
     stream = CountedStream(data)
     stream.seek(PREFIX_LENGTH if data[128:PREFIX_LENGTH] == b"DICM" else 4 if data.startswith(b"DICM") else 0)
     meta = filereader.read_dataset(stream, False, True, stop_when=lambda tag, vr, length: tag >> 16 != 2)

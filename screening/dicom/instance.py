@@ -85,7 +85,7 @@ def instance_uid(file: DicomFile) -> str:
 
 
 def named_eye(dataset: Dataset) -> Eye | None:
-    """The eye that a file names. The picture's own laterality outranks its series', even where it says "both"."""
+    """Return the eye that a file names. The image's laterality outranks its series', even if it says "both"."""
     spellings = [text(dataset, "ImageLaterality"), text(dataset, "Laterality")]
     for region in items(dataset, "AnatomicRegionSequence"):
         spellings += [text(modifier, "CodeValue") for modifier in items(region, "AnatomicRegionModifierSequence")]
@@ -113,7 +113,7 @@ def too_large() -> UnreadableError:
 
 
 def fragments(pixel_data: memoryview) -> Iterator[memoryview]:
-    """Views of the items after the offset table (PS3.5 A.4). The last may be cut short."""
+    """Yield a view of each item after the offset table (PS3.5 A.4). The last may be cut short."""
     start = 0
     for index in range(limits.MAX_ATTRIBUTES):
         if len(pixel_data) < start + 8 or pixel_data[start : start + 4] != ITEM:

@@ -60,7 +60,7 @@ REGIONS = {
 
 
 def classify(file: DicomFile) -> tuple[Kind, str | None]:
-    """The instance's kind and, unless it is a photograph, the reason it is not graded."""
+    """Return the instance's kind and, unless it is a photograph, the reason why it is not graded."""
     dataset = file.dataset
     if sent_from_here(dataset) and file.sop_class_uid != OphthalmicPhotography8BitImageStorage:
         return Kind.OTHER_MODALITY, _reason("a screening result")

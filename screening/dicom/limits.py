@@ -1,4 +1,4 @@
-"""What is refused as too large. Real cameras reach 25 megapixels, one frame and a few hundred attributes."""
+"""The limits on an instance's size. Real cameras reach 25 megapixels, one frame and a few hundred attributes."""
 
 MEBIBYTE = 2**20
 

@@ -1,4 +1,4 @@
-"""A file in a plain transfer syntax, for a peer that takes no other."""
+"""Converting a file to an uncompressed transfer syntax, for a peer that takes no other."""
 
 from io import BytesIO
 
@@ -16,7 +16,7 @@ def can_recode(syntax: uid.UID) -> bool:
 
 
 def recoded(file: bytes, syntax: uid.UID) -> bytes:
-    """The same instance under the same UID. Raises one of `bounds.MALFORMED` if it cannot be decoded."""
+    """Convert an instance, keeping its UID. Raises one of `bounds.MALFORMED` if it cannot be decoded."""
     dataset, plain = dcmread(BytesIO(file), force=True), BytesIO()
     if dataset.file_meta.get("TransferSyntaxUID", syntax).is_compressed:
         dataset.decompress(generate_instance_uid=False)

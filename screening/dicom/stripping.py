@@ -1,4 +1,4 @@
-"""Writing a stored photograph's file again with less in it: its header alone, or all but whom it names."""
+"""Rewriting a stored photograph's file without its pixels, or without its patient's identity."""
 
 from io import BytesIO
 

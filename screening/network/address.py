@@ -1,4 +1,4 @@
-"""Where a listener is, and why it cannot be there."""
+"""Resolving a listener's address, and explaining why it cannot be used."""
 
 import errno
 import socket
@@ -10,7 +10,7 @@ from screening.network.peer import Peer
 from screening.settings import Settings
 
 Which = Literal["dicom", "adt"]
-"""A listener, by how the names of its settings start."""
+"""Names a listener by the prefix of its settings."""
 
 # The setting that says who may send to each, and an example of it.
 SENDERS = {"dicom": ("allowed_senders", "CAMERA1@10.0.4.21"), "adt": ("adt_senders", "10.0.4.7")}
@@ -34,7 +34,7 @@ def listening_address(settings: Settings, which: Which = "dicom") -> tuple[socke
 
 
 def own_peer(settings: Settings) -> Peer:
-    """The DICOM listener, as this machine reaches it."""
+    """Return the address at which this machine reaches its own DICOM listener."""
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.dicom_host, settings.dicom_host)
     return Peer("dicoms" if settings.dicom_tls else "dicom", host, settings.dicom_port, user=settings.ae_title)
 

@@ -1,4 +1,4 @@
-"""Who may send to a listener."""
+"""Deciding which senders may connect to a listener."""
 
 import re
 import socket

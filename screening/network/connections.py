@@ -19,7 +19,7 @@ def open_connection(peer: Peer, settings: Settings) -> socket.socket:
 
 
 def unavailable(peer: Peer, error: BaseException) -> UnavailableError:
-    """The outage that a socket's error, or a library's that wraps one, stands for."""
+    """Turn a socket's error, or a library's error that wraps one, into an outage with a plain message."""
     while not isinstance(error, OSError) and (cause := error.__cause__ or error.__context__):
         error = cause
     return UnavailableError(_explain(peer, error))

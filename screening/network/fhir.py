@@ -79,7 +79,7 @@ def _may_be_unmatched(response: httpx2.Response) -> bool:
 
 
 def _patient_search(bundle: bytes) -> str | None:
-    """The bundle's conditional reference to its patient, if it has one."""
+    """Return the bundle's conditional reference to its patient, if it has one."""
     search: str | None = json.loads(bundle)["entry"][0]["resource"]["subject"].get("reference")
     return search
 

@@ -117,7 +117,7 @@ def explain(response: httpx2.Response, peer: Peer) -> str | None:
 
 
 def outcome_of(response: httpx2.Response, peer: Peer) -> SendOutcome:
-    """What the status of the answer to one object means for it."""
+    """Return what the HTTP status of an answer means for the object that was sent."""
     if not (fault := explain(response, peer)):
         return TAKEN
     if response.status_code in ABOUT_THE_OBJECT:
@@ -128,7 +128,7 @@ def outcome_of(response: httpx2.Response, peer: Peer) -> SendOutcome:
 
 
 def retry_after(response: httpx2.Response) -> float:
-    """The seconds that the peer asks us to wait (RFC 9110 10.2.3), or 0."""
+    """Return how many seconds the peer asks us to wait (RFC 9110 10.2.3), or 0."""
     asked = response.headers.get("Retry-After", "").strip()
     try:
         seconds = int(asked) if asked.isdigit() else (parsedate_to_datetime(asked) - datetime.now(UTC)).total_seconds()

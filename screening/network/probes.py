@@ -1,4 +1,4 @@
-"""Trying a peer without giving it anything. Each probe returns what works, or raises ScreeningError."""
+"""Testing a peer without sending it any result. Each probe says what works, or raises ScreeningError."""
 
 from collections.abc import Mapping
 from datetime import date

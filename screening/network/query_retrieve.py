@@ -32,7 +32,8 @@ DESTINATION_UNKNOWN = 0xA801
 STUDY_UID, SERIES_UID, MODALITY, PATIENT_ID, BIRTH_DATE = "0020000D", "0020000E", "00080060", "00100020", "00100030"
 MINUTES_A_DAY = 24 * 60
 PAGE_SIZE = 100
-# Archives cut an answer to C-FIND short, some without saying so. One this long is asked for again in halves.
+# Some archives cut an answer to C-FIND short without saying so. If an answer is this long, each half of its range of
+# times is asked for separately.
 SUSPICIOUS_COUNT = 50
 # An archive may have to bring a study back from tape.
 MOVE_PATIENCE = 10
@@ -59,9 +60,10 @@ class Archive(Protocol):
 def open_archive(
     peer: Peer, settings: Settings, on_file: Callable[[bytes], object], wait: Callable[[float], object] | None = None
 ) -> Iterator[Archive]:
-    """Reach an archive. What WADO-RS fetches goes to `on_file`, and what C-MOVE fetches goes to the listener.
+    """Connect to an archive. Files from WADO-RS go to `on_file`, and files from C-MOVE go to the listener.
 
-    With `wait`, which takes seconds, a busy archive is asked again. Without, it counts as away.
+    If the archive is busy, `wait` is called with the seconds to pause, and the request is made again. With no `wait`, a
+    busy archive counts as unavailable.
     """
     if peer.speaks_dimse:
         yield DimseArchive(peer, settings)
@@ -108,7 +110,7 @@ class DimseArchive:
     def _find_between(
         self, association: GuardedAssociation, day: date, modality: str, first: int, last: int, narrowed: bool = True
     ) -> dict[str, Demographics]:
-        """The studies from minute `first` to minute `last`. Until the search is `narrowed`, it names no time."""
+        """Find the studies from minute `first` to minute `last`. The query names no time unless it is `narrowed`."""
         span = f"{_start_of(first)}-{last // 60:02}{last % 60:02}59.999999" if narrowed else ""
         keys = {"StudyDate": f"{day:%Y%m%d}", "StudyTime": span, "ModalitiesInStudy": modality, "StudyInstanceUID": ""}
         answers, complete = self._find(association, _query("STUDY", **keys, PatientID="", PatientBirthDate=""))
@@ -190,7 +192,7 @@ class WebArchive:
             self.wait(http.retry_after(response) or seconds)
 
     def _search(self, path: str, key: str, **filters: str) -> dict[str, Any]:
-        """Page through a search. A server may send a short page and have more, so the end is one with nothing new."""
+        """Page through a search until a page has nothing new, because a server may send a short page and have more."""
         found: dict[str, Any] = {}
         offset = 0
         while True:

@@ -26,5 +26,5 @@ def send(peer: Peer, payloads: Sequence[bytes], settings: Settings) -> list[Send
                 outcomes.append(outcome)
     except ScreeningError as error:
         outcomes.append(SendOutcome(State.OUTAGE, str(error)))
-    # What was not reached shares the outage that stopped the sending.
+    # The objects that were not tried get the same outcome as the one at which sending stopped.
     return (outcomes + outcomes[-1:] * len(payloads))[: len(payloads)]

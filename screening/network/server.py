@@ -74,7 +74,10 @@ class Server(socketserver.ThreadingTCPServer):
         log.exception("The connection from %s failed", client_address[0])
 
     def drain(self) -> None:
-        """Stop, and let connections end. One that keeps on is cut off, since Linux still delivers after SHUT_RD."""
+        """Stop listening, and give connections time to end.
+
+        One that goes on sending is then cut off, because Linux still delivers data after SHUT_RD.
+        """
         self.shutdown()
         self.socket.close()
         with self._changed:

@@ -23,9 +23,10 @@ CANCELLED = 0xFE00
 PENDING = 0xFF00
 # The last is Azure's, for an instance that it has already.
 WARNINGS = (0x0001, 0x0107, 0x0116, 0xB000, 0xB006, 0xB007, 0xB00E)
-# dcm4chee's lasting verdicts on one object, such as a conflicting patient ID, though A7xx means "out of resources".
+# dcm4chee uses these to refuse one object for good, as for a conflicting patient ID, though A7xx means "out of
+# resources".
 VERDICTS = range(0xA770, 0xA77C)
-# The most that a peer's Retry-After, or our own backing off, holds anything up.
+# No wait is longer than this, whether it comes from a peer's Retry-After or from our own back-off.
 LONGEST_WAIT_SECONDS = 600
 
 
@@ -33,8 +34,8 @@ class State(StrEnum):
     """What became of one object that was sent."""
 
     TAKEN = "taken"
-    REFUSED = "refused"  # the peer's lasting verdict on it
-    FAILED = "failed"  # the peer is there, but failed on it. That may pass, and others may fare better
+    REFUSED = "refused"  # the peer will never take it
+    FAILED = "failed"  # the peer failed on this object, and may take it later or take others
     OUTAGE = "outage"  # the peer takes nothing just now
 
 

@@ -12,7 +12,7 @@ from screening.settings import Settings
 def server_context(
     settings: Settings, client_ca: Literal["dicom_client_ca", "web_client_ca", "adt_client_ca"] = "dicom_client_ca"
 ) -> ssl.SSLContext:
-    """A listener's context. It requires a client certificate if the setting that `client_ca` names has a value."""
+    """Make a listener's context. It requires a client certificate if the setting named by `client_ca` has a value."""
     authorities = getattr(settings, client_ca)
     with _loading(client_ca):
         context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=authorities)
@@ -21,7 +21,7 @@ def server_context(
 
 
 def client_context(settings: Settings) -> ssl.SSLContext:
-    """A sender's context. It trusts the system's authorities and `tls_ca`, and shows our certificate if asked."""
+    """Make a sender's context. It trusts the system's authorities and `tls_ca`, and shows our certificate if asked."""
     context = ssl.create_default_context()
     if settings.tls_ca:
         with _loading("tls_ca"):

@@ -27,7 +27,7 @@ def keep_in_step(session: Session, follow_ups: Iterable[FollowUp]) -> None:
 
 
 def _booked_day(follow_up: FollowUp) -> date | None:
-    """Give the day that its order is for. A missed one stands, in case the patient comes late."""
+    """Give the day that its order is for. A missed appointment keeps its order, in case the patient comes late."""
     stands = follow_up.ending is None and follow_up.outcome in (None, FollowUpOutcome.DID_NOT_ATTEND)
     return follow_up.appointment_on if stands and follow_up.booked_at else None
 

@@ -37,7 +37,7 @@ _NAMED = (
 
 
 class Attendance(NamedTuple):
-    """What of a study decides whether it answers one of its patient's orders."""
+    """The facts about a study that decide whether it answers one of its patient's orders."""
 
     id: int
     site: str
@@ -107,7 +107,7 @@ def order_named_in_results(session: Session, study: Study, header: Dataset) -> O
 
 
 def _named(session: Session, site: str, study_uid: str, accession_number: str) -> list[Order]:
-    """List the orders with these numbers. Those that stand come first, and then the newest."""
+    """List the orders with these numbers, the newest first, with cancelled ones last."""
     return list(session.scalars(_NAMED, {"site": site, "study_uid": study_uid, "accession_number": accession_number}))
 
 

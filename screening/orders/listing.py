@@ -58,7 +58,7 @@ def orders_on(session: Session, sites: Collection[str], day: date) -> list[Liste
 def missed_orders(session: Session, sites: Collection[str]) -> list[ListedOrder]:
     """List who was booked for a recent day and has not been photographed since. The latest come first."""
     recent = Order.scheduled_on.between(today() - KEPT_OPEN, today() - timedelta(days=1))
-    # This only spares loading the many that plainly were.
+    # This condition only avoids loading the many orders that have a study under their own UID.
     plainly_came = exists().where(Study.uid == Order.study_uid, Study.person_id == Order.person_id, _STANDS)
     listed = orders_where(session, Order.site.in_(sites), recent, ~Order.cancelled, ~plainly_came)
     return [each for each in reversed(listed) if each.state is OrderState.MISSED]

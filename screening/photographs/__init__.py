@@ -1,4 +1,4 @@
-"""From a DICOM file or a picture to a photograph's pixels."""
+"""Decoding a photograph's pixels from a DICOM file or a picture."""
 
 from screening.photographs.declined import DeclinedError
 from screening.photographs.reading import read_photograph, same_picture

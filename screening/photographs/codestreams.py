@@ -41,7 +41,7 @@ HARMLESS = ("extraneous bytes", "Invalid SOS parameters", "JFIF", "Adobe", "subs
 
 @dataclass(frozen=True)
 class Codestream:
-    """A compressed frame. `marker` names its process, and with `model_unstated` it might be RGB or YCbCr."""
+    """A compressed frame. `marker` names its kind of compression. If `model_unstated`, it may be RGB or YCbCr."""
 
     data: bytes
     marker: int
@@ -95,7 +95,7 @@ def colour_profile(jpeg: bytes) -> object:
 
 
 def decode_jpeg(stream: Codestream, reduction: int) -> Pixels:
-    """Decode to RGB, reduced in the DCT domain. Decoders only warn of missing data, so warnings count."""
+    """Decode to RGB, reduced in the DCT domain. Decoders only warn of missing data, so a warning counts as an error."""
     width, height = (ceil(side / reduction) for side in (stream.width, stream.height))
     try:
         return cast(Pixels, simplejpeg.decode_jpeg(stream.data, min_width=width, min_height=height, strict=True))
@@ -156,7 +156,10 @@ def _has_its_end(stream: Codestream) -> bool:
 
 
 def _is_harmless(warning: str, stream: Codestream) -> bool:
-    """Whether the pixels are whole. Bytes left after a scan mean that the decoder lost its place, unless padding."""
+    """Return whether a decoder's warning leaves the pixels whole.
+
+    Bytes that are left after a scan mean that the decoder lost its place, unless they are padding.
+    """
     if left_over := re.search(r"(\d+) extraneous bytes before marker 0x(d[0-79])", warning):
         zeros, marker = bytes(int(left_over[1])), bytes.fromhex(f"ff{left_over[2]}")
         return zeros + marker in stream.data and (marker == END_OF_IMAGE or len(zeros) <= MAX_RESTART_PADDING)
@@ -183,7 +186,10 @@ def _check_last_row(samples: Samples, depth: int) -> None:
 
 
 def _describe_jpeg(data: bytes) -> Codestream:
-    """Read the frame header (ITU-T T.81 B.2.2). A segment, the components' names or subsampling states the model."""
+    """Read the frame header (ITU-T T.81 B.2.2).
+
+    The colour model counts as stated if an application segment, the components' names or subsampling shows it.
+    """
     position, stated = len(START_OF_IMAGE), False
     for _ in range(MAX_SEGMENTS):
         position = data.find(b"\xff", position) % (len(data) + 1)

@@ -4,7 +4,10 @@ from screening.errors import ScreeningError
 
 
 class DeclinedError(ScreeningError):
-    """An unreadable photograph leaves an eye unscreened. An angiogram was never meant as a photograph, and does not."""
+    """A file that is not graded.
+
+    If it was `meant_as_photograph`, an eye is left unscreened. An angiogram, for example, was not.
+    """
 
     def __init__(self, reason: str, meant_as_photograph: bool = True) -> None:
         super().__init__(reason)

@@ -1,4 +1,4 @@
-"""A photograph from an array or a Pillow image."""
+"""Reading a photograph from an array or a Pillow image."""
 
 from typing import Any
 
@@ -17,7 +17,7 @@ InMemory = NDArray[Any] | Image.Image
 
 
 def from_memory(picture: InMemory) -> DecodedPhotograph:
-    """Takes RGB or RGBA, rows by columns by channels. Raises DeclinedError for anything else."""
+    """Read RGB or RGBA pixels, as rows by columns by channels. Raises DeclinedError for anything else."""
     samples = _upright(picture) if isinstance(picture, Image.Image) else picture
     if samples.ndim == 2 or samples.shape[2:] == (1,):
         raise grey()
@@ -47,7 +47,7 @@ def _upright(picture: Image.Image) -> NDArray[Any]:
 
 
 def _as_bytes(samples: NDArray[Any]) -> Pixels:
-    """Fractions run to 1, other numbers to 255, and 16-bit ones as far as their sensor goes."""
+    """Scale samples to 8 bits. They may run to 1 or to 255, and 16-bit ones as far as their sensor goes."""
     if samples.dtype == np.uint8:
         return samples
     if samples.dtype == np.uint16:

@@ -1,4 +1,4 @@
-"""A photograph from a DICOM instance."""
+"""Reading a photograph from a DICOM instance."""
 
 from contextlib import suppress
 from typing import cast
@@ -19,7 +19,8 @@ from screening.photographs.declined import DeclinedError, cut_short, damaged, gr
 from screening.photographs.profiles import in_srgb
 from screening.photographs.samples import Samples, choose_reduction, eight_bit, is_ybr, reduced, ybr_to_rgb
 
-# From a close-up of the disc to an ultra-wide field. Outside it, the spacing is a screen's or a placeholder.
+# The width of a picture, from a close-up of the disc to an ultra-wide field. A spacing that implies any other is a
+# screen's or a placeholder.
 FRAME_MILLIMETRES = (2, 60)
 
 
@@ -90,7 +91,7 @@ def _as_rgb(pixels: Pixels, labelled_ybr: bool | None, full_range: bool = True) 
 
 
 def _unpack(file: DicomFile, label: str, frame: int) -> tuple[Samples, int, bool | None]:
-    """Uncompressed or run-length samples, their depth, and whether they are said to be YBR."""
+    """Return uncompressed or run-length samples, their depth, and whether the file says that they are YBR."""
     layout = unpacking.PixelLayout.of(file, usual_components=1 if label == "PALETTECOLOR" else 3)
     if file.encapsulated:
         return unpacking.unpack_run_length(file, layout, frame), layout.depth, _labelled_ybr(label)
@@ -125,7 +126,7 @@ def _codestream(file: DicomFile, width: int, height: int, frame: int) -> codestr
 
 
 def _decode_jpeg(stream: codestreams.Codestream, label: str, reduction: int) -> Pixels:
-    """A stream's own markers outrank the label. Without them, libjpeg takes even RGB components for YCbCr."""
+    """Decode a JPEG by its own markers. If it has none, the label decides, as libjpeg would take RGB for YCbCr."""
     pixels = codestreams.decode_jpeg(stream, reduction)
     if stream.model_unstated and label == "RGB":
         return _as_rgb(codestreams.decode_components(stream, reduction), labelled_ybr=False)
@@ -152,7 +153,7 @@ def usable_spacing(dataset: Dataset, width: int) -> Spacing | None:
 
 
 def _aspect(dataset: Dataset) -> float:
-    """A pixel's height over its width. Both attributes give the vertical size first (PS3.3 10.7.1.3, C.7.6.3.1.7)."""
+    """Return a pixel's height over its width. Both attributes give the height first (PS3.3 10.7.1.3, C.7.6.3.1.7)."""
     for keyword in ("PixelSpacing", "PixelAspectRatio"):
         with suppress(ValueError, ZeroDivisionError):
             y, x = map(float, texts(dataset, keyword))

@@ -1,4 +1,4 @@
-"""A photograph as a JPEG that a browser can show, and the life of a process that makes such JPEGs."""
+"""Making a JPEG of a photograph for a browser, in a process that can be ended if its decoder hangs."""
 
 import faulthandler
 import io

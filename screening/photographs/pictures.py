@@ -1,4 +1,4 @@
-"""A photograph from a picture file, upright and in sRGB, as a viewer would show it."""
+"""Reading a photograph from a picture file, upright and in sRGB, as a viewer would show it."""
 
 import re
 import struct
@@ -97,7 +97,10 @@ def _has_a_second_photograph(tiff: bytes) -> bool:
 
 
 def _decode_upright(picture: Image.Image, data: bytes) -> Pixels:
-    """At full size, since turning reduced pixels would shift them by the part block at the edge."""
+    """Decode at full size and turn upright.
+
+    Turning reduced pixels would shift them by the partial block at the edge.
+    """
     ImageOps.exif_transpose(picture, in_place=True)
     pixels = np.array(picture.convert("RGB"))
     if picture.format in ("PNG", "TIFF") and pixels.max() < 64:

@@ -1,4 +1,4 @@
-"""From decoded samples to small 8-bit RGB pixels."""
+"""Converting decoded samples to small 8-bit RGB pixels."""
 
 from typing import Any, cast
 
@@ -28,7 +28,7 @@ def choose_reduction(width: int, height: int, reduce: bool) -> int:
 
 
 def reduced(pixels: Pixels, reduction: int) -> Pixels:
-    """The mean of each whole block. OpenCV halves several times faster than it quarters."""
+    """Reduce pixels to the mean of each whole block. OpenCV halves several times faster than it quarters."""
     for _ in range(reduction.bit_length() - 1):
         rows, columns = pixels.shape[0] // 2, pixels.shape[1] // 2
         even = pixels[: 2 * rows, : 2 * columns]
@@ -48,10 +48,10 @@ def eight_bit(samples: Samples, depth: int) -> Pixels:
 
 
 def is_ybr(pixels: Pixels) -> bool | None:
-    """What the black around the field says of the colour model, or None if there is no such black.
+    """Return whether the black around the field shows that the pixels are YBR, or None if there is no such black.
 
-    Labels are often wrong after a PACS has transcoded. Black is (0, 0, 0) in RGB and (0, 128, 128) in YBR,
-    and neither colour occurs in a fundus under the other model.
+    Labels are often wrong after a PACS has transcoded. Black is (0, 0, 0) in RGB and (0, 128, 128) in YBR, and neither
+    colour occurs in a fundus under the other model.
     """
     spots = pixels[::16, ::16].reshape(-1, 3).astype(np.int16)
     chroma = spots[spots[:, 0] < 24, 1:]
@@ -60,7 +60,7 @@ def is_ybr(pixels: Pixels) -> bool | None:
 
 
 def ybr_to_rgb(pixels: Pixels, full_range: bool = True) -> Pixels:
-    """PS3.3 C.7.6.3.1.2."""
+    """Convert YBR to RGB (PS3.3 C.7.6.3.1.2)."""
     if not full_range:
         stretched = (pixels - np.array([16, 128, 128])) * (255 / np.array([219, 224, 224])) + np.array([0, 128, 128])
         pixels = stretched.round().clip(0, 255).astype(np.uint8)

@@ -20,7 +20,7 @@ ROWS_FIT_BETTER = 0.9
 
 @dataclass(frozen=True)
 class PixelLayout:
-    """`depth` is the bits in use of the `word` bytes that each sample takes."""
+    """How a frame's samples are stored. Each takes `word` bytes, of which `depth` bits are used."""
 
     width: int
     height: int
@@ -69,7 +69,7 @@ def unpack(file: DicomFile, layout: PixelLayout, frame: int) -> Samples:
 
 
 def unpack_subsampled(file: DicomFile, layout: PixelLayout, frame: int) -> Samples:
-    """Each two pixels are stored as Y, Y, Cb, Cr."""
+    """Unpack a frame in which each two pixels are stored as Y, Y, Cb and Cr."""
     if layout.width % 2:
         raise wrong_size()
     pairs = _frame(file, replace(layout, by_plane=False), 2, frame).reshape(-1, 4)
@@ -92,7 +92,7 @@ def unpack_run_length(file: DicomFile, layout: PixelLayout, index: int) -> Sampl
 
 
 def _unpack_segment(segment: bytes, layout: PixelLayout) -> Samples:
-    """One byte of each pixel, in PackBits. A segment's padding may decode to a little more."""
+    """Decode one byte of each pixel from PackBits. A segment's padding may decode to a few more."""
     size = layout.width * layout.height
     try:
         unpacked = imagecodecs.packbits_decode(segment + b"\x80", out=size + 128)
@@ -104,7 +104,7 @@ def _unpack_segment(segment: bytes, layout: PixelLayout) -> Samples:
 
 
 def _frame(file: DicomFile, layout: PixelLayout, planes: int, index: int) -> Samples:
-    """One frame's samples, as stored. Blank padding may follow the last; anything else there is another picture's."""
+    """Return one frame's samples as they are stored. Any data after the last frame must be blank padding."""
     size, data = layout.plane_bytes * planes, file.pixel_data
     if frame_bytes(file) < size:
         raise cut_short()
@@ -119,7 +119,7 @@ def _frame(file: DicomFile, layout: PixelLayout, planes: int, index: int) -> Sam
 
 
 def _check_rows(samples: Samples, layout: PixelLayout, planes: int, stored: int) -> None:
-    """Refuses pixels that a wrong header would scramble: those that match the next row better at another row length."""
+    """Refuse pixels that a wrong header would scramble. Their rows match one another better at another row length."""
     step = 1 if layout.by_plane else planes
     other_step = planes // step
     places = np.arange(0, len(samples), max(len(samples) // ROW_CHECKS, 1) | 1)

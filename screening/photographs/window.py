@@ -22,7 +22,10 @@ Box = tuple[float, float, float, float]
 
 @dataclass(frozen=True)
 class Window:
-    """It may reach past the picture. It is not rounded to whole pixels, since each step would show in the measures."""
+    """A square in a picture's pixels, which may reach past its edges.
+
+    It is not rounded to whole pixels, because the rounding would show in the measures.
+    """
 
     left: float
     top: float
@@ -30,7 +33,7 @@ class Window:
 
     @classmethod
     def around(cls, box: Box, times: float = REGION_IN_DISCS) -> Self:
-        """Centred on the box, and `times` its longer side."""
+        """Make a square that is centred on the box, and is `times` as wide as its longer side."""
         left, top, right, bottom = box
         side = max(times * max(right - left, bottom - top), 2)
         return cls((left + right - side) / 2, (top + bottom - side) / 2, side)
@@ -40,15 +43,15 @@ class Window:
         return self.left + self.side / 2, self.top + self.side / 2
 
     def mirrored(self, width: int) -> "Window":
-        """The same square in the mirror image of a picture of that width."""
+        """Return the same square in the mirror image of a picture of that width."""
         return Window(width - self.left - self.side, self.top, self.side)
 
     def reduced(self, reduction: int) -> "Window":
-        """The same square in a picture that is so many times smaller."""
+        """Return the same square in a picture that is `reduction` times smaller."""
         return Window(self.left / reduction, self.top / reduction, self.side / reduction)
 
     def cut(self, pixels: Pixels, side: int) -> Pixels:
-        """The window at `side` pixels, black where it lies outside the picture."""
+        """Cut the window out at `side` pixels across. It is black where it lies outside the picture."""
         block = 2 ** max(floor(log2(self.side / side / LEFT_TO_BICUBIC)), 0)
         reach = ceil(2 * max(self.side / side, 1)) + block - 1
         left, top, extent = floor(self.left) - reach, floor(self.top) - reach, ceil(self.side) + 2 * reach + 1
@@ -70,17 +73,17 @@ class Window:
         return reduced(doubled.astype(np.uint8, copy=False), 2)
 
     def place(self, outline: Outline, side: float) -> Floats:
-        """An outline's points on a cut that is `side` across."""
+        """Return an outline's points on a cut that is `side` across."""
         return (outline.array - (self.left, self.top)) * side / self.side
 
     def to_photograph(self, box: Box, side: int) -> Box:
-        """A box on a cut of `side` pixels, in the picture's pixels."""
+        """Convert a box on a cut of `side` pixels to the picture's own pixels."""
         left, top, right, bottom = (value * self.side / side for value in box)
         return left + self.left, top + self.top, right + self.left, bottom + self.top
 
 
 def lit_field(pixels: Pixels) -> Box:
-    """The box of the camera's field, without its black surround or a caption there."""
+    """Find the box around the camera's field, leaving out its black surround and any caption there."""
     height, width = pixels.shape[:2]
     step = max(max(height, width) // 128, 1)
     red = np.ascontiguousarray(pixels[step // 2 :: step, step // 2 :: step, 0])

@@ -1,4 +1,4 @@
-"""A picture file as the frame of a DICOM instance. The frame loses nothing of the picture, and holds nothing else.
+"""Making a DICOM frame of a picture file. The frame has the whole picture, and none of the file's other content.
 
 A phone's file may also hold its position, a thumbnail or a short video, and none of that may reach the PACS.
 """

@@ -59,7 +59,7 @@ def accuracy(session: Session, by: Breakdown, conditions: Conditions) -> tuple[A
 
 
 def estimate(patients: Patients) -> Accuracy:
-    """The intervals come from seeded draws of each share and each stratum's size, under Jeffreys' priors."""
+    """Estimate the accuracy. The intervals come from seeded draws of each share and size, under Jeffreys' priors."""
     counts: Counter[tuple[Stratum, bool | None]] = Counter()
     for (_, stratum, status), count in patients.items():
         counts[stratum, status] += count
@@ -74,7 +74,7 @@ def estimate(patients: Patients) -> Accuracy:
     rng = np.random.default_rng(0)
 
     def share(value: float, of: float) -> Any:
-        """The first value is the one that was seen, and the rest are draws."""
+        """Return the share that was observed, followed by random draws of what it might be."""
         return np.append(value, rng.beta(value * of + 0.5, (1 - value) * of + 0.5, DRAWS))
 
     def number(count: int) -> Any:

@@ -134,7 +134,7 @@ def _note_machines_result(row: ProgrammeStudy, study: Study) -> None:
 
 
 def _note_signatures(row: ProgrammeStudy, study: Study) -> None:
-    """A reader's own figures come from the first signature, so that a colleague's amendment cannot change them."""
+    """Note a study's signatures. A reader's figures use the first, so that an amendment cannot change them."""
     row.reader, row.minutes_to_read, row.agreed, row.first_referred, row.referred = "", None, 0, 0, 0
     if signatures := _signatures(study):
         first, last = signatures[0], signatures[-1]

@@ -37,7 +37,7 @@ BY_GRADE = {
 
 @dataclass(frozen=True)
 class Opinions:
-    """What people said of one visit: the readers' grades that stand, and the outcome of the referral that it led to."""
+    """What people said of one visit: the readers' current grades, and the outcome of the referral that it led to."""
 
     day: date
     grades: tuple[Grade, ...] = ()
@@ -80,7 +80,7 @@ def _reference(visit: Opinions, found: Sequence[tuple[date, DiseaseStatus]]) -> 
         return ReferenceStandard(BY_OUTCOME[visit.outcome], "hospital")
     if by_then := [(day, diagnosis) for day, diagnosis in found if day <= visit.day + SPEAKS_FOR]:
         day, diagnosis = by_then[-1]
-        # A disease lasts, but a clean bill of health runs out.
+        # A finding of disease holds for every later visit, but a finding of none holds only for a year.
         if diagnosis is not DiseaseStatus.NO_GLAUCOMA or day >= visit.day - SPEAKS_FOR:
             return ReferenceStandard(diagnosis, "hospital")
     gravest = min((grade for grade in visit.grades if grade.graded), key=lambda grade: grade.rank, default=None)

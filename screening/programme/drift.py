@@ -60,7 +60,10 @@ def control_chart(signal: str, series: SignalSeries, baseline: SignalSeries) -> 
 
 
 def _limits(signal: str, usual: Values, studies: int) -> tuple[float, float]:
-    """A median's limits are quantiles, since the share of a week that is under the usual median is one half."""
+    """Return a week's control limits.
+
+    A median's limits are quantiles, because half of a week's values should lie under the usual median.
+    """
     is_share = SIGNALS[signal].is_share
     # The half study keeps the limits apart for a fault that has never been seen.
     share = (usual.sum() + 0.5) / (len(usual) + 1) if is_share else 0.5
@@ -93,7 +96,7 @@ def _still_differs(alert: Alert, own: SignalSeries) -> Alert | None:
 def _against_others(
     signal: str, own: SignalSeries, others: Sequence[SignalSeries], current: Alert | None
 ) -> Alert | None:
-    """It must differ from most of the others, so that one faulty camera raises no alert on the rest."""
+    """Compare a camera with the others. It must differ from most, so that one faulty camera flags no good ones."""
     recent = own[-RUNS[2] :]
     known = [other[-RUNS[-1] :] for other in others if len(other.known(signal)) >= FEWEST_TO_COMPARE_WITH]
     level = KEEPS if current else RAISES

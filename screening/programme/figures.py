@@ -64,7 +64,10 @@ class Figures:
 
     @classmethod
     def of(cls, sums: Counter[str], one_readers: bool) -> "Figures":
-        """One reader's figures count the referrals that they signed, and any others count those that stand."""
+        """Work out the figures.
+
+        A reader's own count the referrals that they first signed, and others the current ones.
+        """
         return cls(
             patients=sums["patients"],
             studies=sums["studies"],
@@ -131,7 +134,7 @@ def uncounted(session: Session) -> bool:
 
 
 def _sums_by_month(session: Session, by: Breakdown, conditions: Conditions) -> Sequence[Mapping[Any, Any]]:
-    """Studies are first summed in the order of an index, which is three times as quick as sorting them."""
+    """Sum the figures by month and group. Summing first in an index's order is three times as quick as sorting."""
     indexed = [getattr(_row, name) for name in INDEX_OF[by]]
     totals = (total.label(name) for name, total in _SUMS.items())
     cells = select(*indexed, *totals).where(*conditions).group_by(*indexed).subquery()

@@ -109,7 +109,10 @@ def _regraded(store: Store, study_id: int, old: Weights, new: Weights) -> Regrad
     floors = store.settings.floors
 
     def assessed(photograph: Photograph, before: Assessment, weights: Weights) -> Assessment:
-        """A file that no weights have seen, because it could not be decoded or analysed, stays as it was."""
+        """Assess a photograph with these weights.
+
+        One that could not be decoded or analysed keeps its earlier result.
+        """
         if not before.model_version or photograph.state is PhotographState.FAILED:
             return before
         if weights is old and before.model_version == old.model_version:
@@ -127,7 +130,7 @@ def _regraded(store: Store, study_id: int, old: Weights, new: Weights) -> Regrad
 
 
 def _graded(found: list[Assessment], study: Study, floors: Floors) -> Graded:
-    """Pressures and a reader's findings are left out, since they would hide what the weights miss."""
+    """Grade a study by its photographs alone. Pressures and a reader's findings would hide what the weights miss."""
     grade = grade_study(found, floors, Circumstances(only_eye=study.only_eye)).grade
     risks = [each.glaucoma_probability for each in found if each.glaucoma_probability is not None]
     return Graded(Grade.UNGRADABLE if grade is Grade.DECLINED else grade, max(risks, default=None))

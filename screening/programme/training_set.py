@@ -128,7 +128,7 @@ def _cases(store: Store, study: Study, reference: ReferenceStandard | None) -> I
 
 
 def _labels(reference: ReferenceStandard | None) -> dict[str, object]:
-    """Both eyes take their patient's diagnosis. To choose one by the machine's grade would hide its misses."""
+    """Label both eyes with their patient's diagnosis. Choosing one eye by the machine's grade would hide its misses."""
     if reference is None:
         return {}
     glaucoma = {DiseaseStatus.GLAUCOMA: 1, DiseaseStatus.NO_GLAUCOMA: 0}.get(reference.diagnosis)
@@ -136,7 +136,7 @@ def _labels(reference: ReferenceStandard | None) -> dict[str, object]:
 
 
 def _around_the_disc(source: bytes, case: ExportedPhotograph) -> tuple[Pixels, NDArray[np.uint8]]:
-    """The picture and its mask, cut to a circle about the disc."""
+    """Return the picture and its mask, cut to a circle around the disc."""
     pixels = read_photograph(source, reduce=False, frame=case.frame).pixels
     height, width = pixels.shape[:2]
     disc = case.nerve_head.disc
@@ -152,7 +152,7 @@ def _around_the_disc(source: bytes, case: ExportedPhotograph) -> tuple[Pixels, N
 
 
 def _field(pixels: Pixels) -> Outline:
-    """The camera's field of view: the hull of the largest reddish patch, once strokes of text are rubbed out."""
+    """Find the camera's field of view, as the hull of the largest reddish patch once strokes of text are removed."""
     step = max(max(pixels.shape[:2]) // 400, 1)
     small = pixels[::step, ::step].astype(np.int16)
     reddish = (small[..., 0] > small[..., 2] + 10).astype(np.uint8)

@@ -1,4 +1,4 @@
-"""From a study's result to the bytes that go to a PACS or a health record."""
+"""Building the files and messages that carry a study's result to a PACS or a health record."""
 
 import gc
 import io
@@ -31,7 +31,7 @@ Stored = Callable[[str], bytes | None]
 def build_reports(
     result: StudyResult, kinds: Collection[ResultKind], *, deflate: bool = True, stored: Stored = lambda uid: None
 ) -> list[Report]:
-    """Build one report of each kind, but one for each upload and each SEG.
+    """Build a report of each kind that is asked for. Each upload and each SEG is a report of its own.
 
     An unchanged SEG keeps its UID, and is not built again if it is `stored`. Deflating makes a SEG two hundred times
     smaller, but some tools cannot read it.

@@ -122,7 +122,7 @@ def _value(observation: Observation, result: StudyResult) -> Json:
 
 
 def _shared(reported: StudyResult | Withdrawal, system: str | None) -> Json:
-    """The elements that the report and its observations have in common."""
+    """Return the elements that the report and its observations have in common."""
     header = reported.header
     shared: Json = {
         "subject": subject(text(header, "PatientName"), text(header, "PatientID"), issuer_of(reported), system),
@@ -137,7 +137,7 @@ def _shared(reported: StudyResult | Withdrawal, system: str | None) -> Json:
 
 
 def subject(name: str, patient_id: str, issuer: str, system: str | None) -> Json:
-    """Refer to a patient. Only with a system is the server asked to find them, as a bare ID may be another's."""
+    """Refer to a patient. The server is asked to find them only if there is a system, as a bare ID may be another's."""
     patient: Json = {"type": "Patient", "display": wording.person(name)}
     if not patient_id:
         return patient
@@ -162,7 +162,7 @@ def as_bytes(bundle: Json) -> bytes:
 
 
 def _order_identifiers(order: OrderReference) -> list[Json]:
-    """The order's numbers, with the one that its placer knows best first."""
+    """List the order's numbers, with the placer's own first."""
     numbers = (
         ("PLAC", order.placer_number, order.placer_issuer),
         ("FILL", order.filler_number, order.filler_issuer),

@@ -72,12 +72,12 @@ def unchecked(**attributes: Any) -> Dataset:
 
 
 def _decoded_items(header: Dataset, keyword: str) -> list[Dataset]:
-    """Copies that hold text and not the source's bytes, since the object may need another character set."""
+    """Copy a sequence's items with their text decoded, because the object may need another character set."""
     return [Dataset({element.tag: element for element in item}) for item in items(header, keyword)]
 
 
 def offset_of(header: Dataset) -> str:
-    """A source's offset from UTC, such as +0100, or nothing."""
+    """Return a source's offset from UTC, such as +0100, or an empty string."""
     offset = text(header, "TimezoneOffsetFromUTC")
     return offset if re.fullmatch(r"[+-](0\d|1[0-4])[0-5]\d", offset, re.ASCII) else ""
 

@@ -34,7 +34,7 @@ class Measure(NamedTuple):
     unit: str = RATIO  # in UCUM
 
     def of(self, assessment: Assessment) -> Any:
-        """Its value. None if the photograph was not graded, or if it is withheld."""
+        """Return its value, or None if the photograph was not graded or the value is withheld."""
         return reduce(lambda whole, part: whole and getattr(whole, part), self.source.split("."), assessment)
 
     def interval(self, assessment: Assessment) -> Interval | None:
@@ -106,7 +106,7 @@ SEPARATORS = {RIM_WIDTHS: " / ", RIM_AREAS: " / ", NARROWEST_RIM: " at ", RISK: 
 
 
 def figures(assessment: Assessment) -> dict[str, str]:
-    """An eye's figures as they are printed, by label. It has none if not graded, and no sizes without a scale."""
+    """Return an eye's printed figures, by label. There are none if it was not graded, and no sizes without a scale."""
     if (measures := assessment.measures) is None:
         return {}
     parts: dict[str, list[str]] = {}

@@ -23,7 +23,7 @@ class Observation:
 
     @property
     def key(self) -> tuple[str, str]:
-        """What a health record knows it by from one revision to the next."""
+        """The key by which a health record matches it from one revision to the next."""
         return self.concept.value, self.eye
 
 
@@ -50,6 +50,9 @@ def observations(
 
 
 def outdated(earlier: Iterable[Observation], current: Iterable[Observation] = ()) -> list[Observation]:
-    """The earlier observations that no current one replaces. A health record would keep them unless told not to."""
+    """List the earlier observations that no current one replaces.
+
+    A health record keeps them unless it is told not to.
+    """
     replaced = {each.key for each in current}
     return list({each.key: each for each in earlier if each.key not in replaced}.values())

@@ -115,7 +115,7 @@ def _message(envelope: Envelope, observations: list[Fields]) -> hl7.Message:
 
 
 def _patient(header: Dataset, issuer: str) -> Fields:
-    """The fields of the PID. DICOM puts a name's prefix before its suffix, and HL7 after it."""
+    """Return the fields of the PID. DICOM puts a name's prefix before its suffix, and HL7 puts it after."""
     spelling = next(filter(None, text(header, "PatientName").split("=")), "")
     family, given, middle, prefix, suffix = [*spelling.split("^"), "", "", "", ""][:5]
     born = parse_date(text(header, "PatientBirthDate"))
@@ -129,7 +129,7 @@ def _patient(header: Dataset, issuer: str) -> Fields:
 
 
 def _request(envelope: Envelope) -> Fields:
-    """The fields of the OBR."""
+    """Return the fields of the OBR."""
     header, order = envelope.reported.header, envelope.reported.order or OrderReference()
     # The ordered procedure leads, and ours follows as the alternate code.
     ordered = (order.procedure.code, order.procedure.meaning, order.procedure.scheme) if order.procedure.code else ()

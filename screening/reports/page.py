@@ -41,7 +41,7 @@ class Page(FPDF):
         bold: bool = False,
         align: Align = Align.L,
     ) -> None:
-        """One line, made smaller if it is too wide."""
+        """Draw one line of text, in smaller type if it is too wide."""
         line = self._with_fonts(wording.printable(line))
         self.set_font(style="B" if bold else "", size=points)
         if (needed := self.get_string_width(line)) > width:
@@ -53,7 +53,7 @@ class Page(FPDF):
     def paragraphs(
         self, x: float, y: float, width: float, height: float, body: str, points: float = 9, colour: Colour = INK
     ) -> float:
-        """Wrapped text, made smaller to fit and, failing that, cut with an ellipsis. Returns where it ends."""
+        """Draw wrapped text, and return where it ends. Text that is too long is made smaller and, if need be, cut."""
         body = self._with_fonts(wording.printable(body, "\n"))
         while len(lines := self._wrapped(body, width, points)) * points * LEADING > height and points > SMALLEST_POINTS:
             points = max(points - 0.75, SMALLEST_POINTS)

@@ -26,7 +26,7 @@ SUBPIXEL_BITS = 4
 
 
 def close_up(photograph: DecodedPhotograph, nerve_head: NerveHead | None) -> bytes:
-    """A square JPEG of the disc, or of the whole photograph if none was found. Its comment holds its window."""
+    """Make a square JPEG of the disc, or of the whole photograph if none was found. Its comment records its window."""
     window = Window.around(nerve_head.disc.bounds) if nerve_head else _whole(photograph)
     return _jpeg(_cut(photograph, window, CLOSE_UP_PIXELS), json.dumps(astuple(window)))
 
@@ -40,12 +40,12 @@ def window_of(jpeg: bytes) -> Window:
 
 
 def outlined(jpeg: bytes, nerve_head: NerveHead | None) -> Pixels:
-    """A close-up with thin outlines."""
+    """Draw thin outlines on a close-up."""
     return draw(np.array(Image.open(io.BytesIO(jpeg))), window_of(jpeg), nerve_head)
 
 
 def overlay(photograph: DecodedPhotograph, nerve_head: NerveHead) -> bytes:
-    """A JPEG of the whole photograph beside its enlarged disc, both outlined."""
+    """Make a JPEG of the whole photograph beside its enlarged disc, both with outlines."""
     windows = _whole(photograph), Window.around(nerve_head.disc.bounds)
     return _jpeg(np.hstack([draw(_cut(photograph, each, OVERLAY_PIXELS), each, nerve_head) for each in windows]))
 

@@ -30,7 +30,7 @@ def source_image(photograph: PhotographResult) -> Dataset:
 
 
 def graded_frames(photograph: PhotographResult) -> list[int] | None:
-    """The frame that was graded, if the photograph has several."""
+    """Return the number of the frame that was graded, if the photograph has several."""
     return [photograph.assessment.frame] if count_frames(photograph.header) > 1 else None
 
 
@@ -44,7 +44,7 @@ def earlier_object(header: Dataset, earlier: Reference) -> Dataset:
 
 
 def predecessors(result: StudyResult, kind: ResultKind) -> list[Dataset]:
-    """The documents of this kind that a revision supersedes."""
+    """List the documents of this kind that a revision supersedes."""
     return [earlier_object(result.header, each) for each in dict.fromkeys(result.supersedes) if each.kind is kind]
 
 

@@ -71,7 +71,7 @@ class PhotographResult:
 
     @property
     def key(self) -> str:
-        """What the record knows it by."""
+        """The UID under which the database has it."""
         return self.filed_uid or self.uid
 
     @property
@@ -133,7 +133,10 @@ class StudyResult:
 
     @property
     def sources(self) -> list[PhotographResult]:
-        """Those that objects can refer to. A picture that was declined on arrival has a header of one UID."""
+        """The photographs that objects can refer to.
+
+        One that was declined on arrival has no SOP class, and is left out.
+        """
         return [photograph for photograph in self.photographs if photograph.class_uid]
 
     @property
@@ -168,7 +171,7 @@ class StudyResult:
         return None if eye.index is None else self.photographs[eye.index]
 
     def earlier_discs_of(self, eye: EyeVerdict) -> list[EarlierDisc]:
-        """The latest first. A photograph that may show the other eye is compared with none."""
+        """List an eye's earlier discs, the latest first. There are none if its photograph may show the other eye."""
         photograph = self.photograph_of(eye)
         sure = photograph is not None and not photograph.assessment.eye_in_doubt
         own = (each for each in self.earlier_discs if sure and each.eye is eye.eye)
@@ -181,7 +184,10 @@ class StudyResult:
 
     @cached_property
     def fingerprint(self) -> str:
-        """A digest of the findings. The same give the same UIDs whenever they are built, and others never do."""
+        """A digest of the findings, from which UIDs are derived.
+
+        So a revision gets the same UIDs whenever it is built.
+        """
         photographs = [(each.uid, each.assessment, each.rejections) for each in self.photographs]
         findings = (photographs, self.verdict, self.revision, self.signature)
         return hashlib.sha256(msgspec.json.encode(findings, enc_hook=float)).hexdigest()
@@ -230,10 +236,10 @@ def observations_of(
 
 
 def day_of(reported: StudyResult | Withdrawal) -> date | None:
-    """The day of the visit. A DICOM object keeps its source's date even if that is wrong, to be filed beside it."""
+    """Return the day of the visit. A DICOM object keeps its source's date even if it is wrong, to be filed with it."""
     return reported.true_time.date() if reported.true_time else parse_date(text(reported.header, "StudyDate"))
 
 
 def issuer_of(reported: StudyResult | Withdrawal) -> str:
-    """The issuer of the patient's ID, for a health record. A DICOM object keeps its source's, to be filed beside it."""
+    """Return the issuer of the patient's ID, for a health record. A DICOM object keeps its source's own."""
     return text(reported.header, "IssuerOfPatientID") or reported.site_issuer

@@ -25,7 +25,7 @@ NO_SCALE = "The photograph has no scale. The pixel spacing of 1 stands for one p
 
 
 def segmentation_uid(photograph: PhotographResult) -> str:
-    """The UID of a photograph's SEG. It stays the same for as long as the outlines do."""
+    """Return the UID of a photograph's SEG. It stays the same for as long as the outlines do."""
     return instance_uid(photograph.header, ResultKind.SEG, _findings(photograph))
 
 
@@ -91,6 +91,6 @@ def _segment(number: int, assessment: Assessment) -> hd.seg.SegmentDescription:
 
 
 def _masks(nerve_head: NerveHead, width: int, height: int) -> NDArray[np.uint8]:
-    """One frame, by rows, columns and segments. highdicom is fastest when each segment is contiguous in memory."""
+    """Return one frame of masks, as rows by columns by segments. highdicom is fastest if each segment is contiguous."""
     levels = nerve_head.mask(width, height)
     return np.moveaxis(np.stack([levels > 0, levels == CUP_LEVEL]), 0, -1)[np.newaxis].view(np.uint8)

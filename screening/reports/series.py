@@ -1,4 +1,4 @@
-"""Where each result object stands: its class, its series and its UIDs."""
+"""The SOP class, the series and the UIDs of each result object."""
 
 import uuid
 from importlib.metadata import version
@@ -33,26 +33,26 @@ SERIES = {
 
 
 def derived_uid(header: Dataset, *parts: str) -> str:
-    """The same UID each time for these parts of this study of this patient (PS3.5 B.2)."""
+    """Derive a UID from the study, its patient and these parts, so that it is the same each time (PS3.5 B.2)."""
     study = [text(header, keyword) for keyword in ("StudyInstanceUID", "PatientID", "IssuerOfPatientID")]
     return f"2.25.{uuid.uuid5(NAMESPACE, repr([*study, *map(str, parts)])).int}"
 
 
 def instance_uid(header: Dataset, kind: ResultKind, findings: str) -> str:
-    """An object's UID. Corrected details make a new one, since a PACS will not take again what it has rejected."""
+    """Derive an object's UID. It changes with the demographics, as a PACS refuses a UID that it was told to reject."""
     demographics = ("PatientName", "PatientBirthDate", "PatientSex", "AccessionNumber")
     return derived_uid(header, kind, findings, *(text(header, keyword) for keyword in demographics))
 
 
 def series_uid(header: Dataset, kind: ResultKind, photograph_uid: str | None = None) -> str:
-    """The UID of a kind's series. Each photograph's SEGs have their own, as OHIF shows only a series' last."""
+    """Derive a series' UID. Each photograph's SEGs have their own series, as OHIF shows only the last SEG of one."""
     if kind is ResultKind.PHOTOGRAPH and photograph_uid:
         return series_of(photograph_uid)
     return derived_uid(header, kind, photograph_uid or "")
 
 
 def placement(header: Dataset, kind: ResultKind, findings: str, revision: int) -> dict[str, Any]:
-    """An object's series, UID and maker, as the arguments that each of highdicom's classes takes."""
+    """Return an object's series, UID and maker, as the arguments that each of highdicom's classes takes."""
     return {
         "sop_instance_uid": instance_uid(header, kind, findings),
         "instance_number": revision,

@@ -120,7 +120,7 @@ def _write(canvas: Image.Image, x: int, y: int, line: str, colour: Colour, size:
 
 @lru_cache(maxsize=4096)
 def _stencil(word: str, size: int, bold: bool) -> Image.Image:
-    """Draw one word, once: setting type is the summary's largest cost, and its vocabulary is small."""
+    """Draw one word, and cache it. Setting type is the summary's largest cost, and it has few different words."""
     font = _font(size, bold)
     stencil = Image.new("L", (round(font.getlength(word)), size * 3 // 2))
     ImageDraw.Draw(stencil).text((0, 0), word, 255, font)

@@ -1,4 +1,4 @@
-"""What the reports say in words, so that they all say it alike."""
+"""The sentences of the reports, so that every kind of report uses the same ones."""
 
 import re
 from collections import defaultdict
@@ -32,12 +32,12 @@ WITHDRAWN = {
 
 
 def printable(typed: str, line_break: str = " ") -> str:
-    """Text that someone typed, without the control characters that a format might act on."""
+    """Remove from typed text the control characters that a file format might act on."""
     return line_break.join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", line) for line in typed.strip().splitlines())
 
 
 def person(name: str) -> str:
-    """A name for print: family name first, in each script that the file gives (PS3.5 6.2.1)."""
+    """Write a name for print, with the family name first, in each script that the file gives (PS3.5 6.2.1)."""
     forms = []
     for index, group in enumerate(name.split("=")):
         family, _, others = group.partition("^")
@@ -78,7 +78,7 @@ def moment(when: datetime) -> str:
 
 
 def reasons(result: StudyResult) -> list[str]:
-    """The reasons that a report prints. A high risk and a referral leave out the caveat about low risk."""
+    """List the reasons that a report prints. A high risk and a referral leave out the caveat about low risk."""
     verdict, signature = result.verdict, result.signature
     refers = result.tone is Grade.HIGH or bool(signature and signature.action is Action.REFER)
     stated = zip(verdict.reasons, verdict.reason_codes, strict=True)
@@ -115,7 +115,7 @@ def eye_grade(eye: EyeVerdict) -> str:
 
 
 def report_lines(result: StudyResult) -> Iterator[str]:
-    """The report as plain text, for a health record."""
+    """Yield the report as lines of plain text, for a health record."""
     yield f"{headline(result.verdict.grade, result.signature, result.urgency)}."
     yield f"{review(result)}."
     yield from reasons(result)

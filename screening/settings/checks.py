@@ -1,4 +1,4 @@
-"""What a setting's value may be."""
+"""Types and checks for the settings' values."""
 
 import re
 from typing import Annotated

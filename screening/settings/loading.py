@@ -83,7 +83,7 @@ def _read_file(path: Path) -> dict[str, Any]:
 
 
 def _parse_variable(name: str, text: str, variable: str) -> Any:
-    """A list is written as in TOML or, if it holds plain words, with commas."""
+    """Parse a variable's text. A list is written as in TOML or, if it holds plain words, with commas."""
     if not isinstance(getattr(Settings(), name), tuple):
         return text
     if not text.startswith("["):

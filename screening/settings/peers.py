@@ -13,7 +13,7 @@ PATIENT_SYSTEM = re.compile(r"(?:(?P<issuer>[^=:]+)=)?(?P<system>[a-z]+:\S+)")
 
 
 class ResultKind(StrEnum):
-    """What a destination can be sent. Rejection notes go unasked to whoever got what they reject."""
+    """The kinds of result. A rejection note goes to every destination that got the objects which it rejects."""
 
     PHOTOGRAPH = "photograph"  # one that was uploaded, which goes wherever its SEG does
     SEG = "seg"
@@ -30,7 +30,10 @@ MESSAGES = frozenset([ResultKind.HL7, ResultKind.FHIR])
 
 
 class Destination(Struct, frozen=True, kw_only=True):
-    """Where results go. The database knows it by name, so the URL can change without losing what is owed."""
+    """A place that results go to.
+
+    The database knows it by name, so its URL can change without losing pending results.
+    """
 
     name: str
     url: str
@@ -59,13 +62,13 @@ class Destination(Struct, frozen=True, kw_only=True):
 
     @property
     def kinds(self) -> frozenset[ResultKind]:
-        """What it gets of each revision."""
+        """The kinds of result that it gets for each revision."""
         message = {"mllp": ResultKind.HL7, "fhir": ResultKind.FHIR}.get(self.url[:4].lower())
         objects = (*self.objects, "photograph") if "seg" in self.objects else self.objects
         return frozenset([message] if message else map(ResultKind, objects))
 
     def takes(self, kind: ResultKind) -> bool:
-        """Whether its protocol can carry that."""
+        """Return whether its protocol can carry this kind of result."""
         return kind in self.kinds or not MESSAGES & {kind, *self.kinds}
 
 
@@ -107,11 +110,11 @@ class PeerSettings(Struct, frozen=True, kw_only=True):
 
     @property
     def all_destinations(self) -> tuple[Destination, ...]:
-        """`destinations`, after the two that `pacs` and `hl7` are short for."""
+        """Every destination: those that `pacs` and `hl7` name, and then those in `destinations`."""
         short = {"pacs": self.pacs, "hl7": self.hl7}
         return (*(Destination(name=name, url=url) for name, url in short.items() if url), *self.destinations)
 
     def fhir_patient_system(self, issuer: str) -> str | None:
-        """The URI by which a FHIR server knows this issuer's IDs, or those with no issuer."""
+        """Return the URI by which a FHIR server knows this issuer's IDs. A blank issuer may have one too."""
         entries = filter(None, map(PATIENT_SYSTEM.fullmatch, self.fhir_patient_systems))
         return next((entry["system"] for entry in entries if (entry["issuer"] or "") == issuer), None)

@@ -10,7 +10,7 @@ from screening.settings.checks import Probability, require
 from screening.settings.peers import Destination, PeerSettings
 
 MAIN_SITE = "main"
-"""Where a sender belongs unless a site names it."""
+"""A sender belongs to this site unless another names it."""
 
 Days = Annotated[int, Meta(ge=0, le=3660)]
 Grades = tuple[Literal["high", "suspect", "ungradable", "low"], ...]

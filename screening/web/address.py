@@ -9,14 +9,14 @@ from screening.store.database import lock_names
 
 
 def listening_url(settings: Settings, port: int | None = None) -> str:
-    """Where a browser on this machine finds the server itself, whatever stands before it."""
+    """Return the URL at which the server itself listens, as a browser on this machine would use it."""
     host = {"0.0.0.0": "localhost", "::": "localhost"}.get(settings.web_host, settings.web_host)
     scheme = "https" if settings.web_tls else "http"
     return f"{scheme}://{f'[{host}]' if ':' in host else host}:{port or settings.web_port}"
 
 
 def public_url(session: Session, settings: Settings) -> str:
-    """Where users find it: `web_url`, or else where it was last served."""
+    """Return the URL that users go to: `web_url`, or else the address at which the worklist was last served."""
     return (settings.web_url or session.scalar(select(WebAddress.url)) or listening_url(settings)).rstrip("/")
 
 

@@ -13,7 +13,7 @@ def svg_points(points: Iterable[Point]) -> str:
 
 
 def cdr_over_time(visits: Sequence[Study], eye: Eye) -> list[Point]:
-    """The share of the time from the first visit to the last, and the vertical CDR."""
+    """Return a point for each visit: its time, from 0 at the first visit to 1 at the last, and the vertical CDR."""
     start = visits[0].taken_at
     span = max(visits[-1].taken_at - start, timedelta(seconds=1))
     cdrs = [(visit, visit.right_cdr if eye is Eye.RIGHT else visit.left_cdr) for visit in visits]

@@ -1,4 +1,7 @@
-"""Decoding photographs in processes of their own: under `serve`, a crash in this one would stop the listener too."""
+"""Decoding photographs in separate processes.
+
+Under `serve`, a crash in the web's process would stop the listener too.
+"""
 
 import threading
 from collections.abc import Callable
@@ -22,7 +25,7 @@ Decoded = TypeVar("Decoded")
 
 
 class Decoder:
-    """Makes JPEGs of stored files, and keeps the latest. Its processes start at the first one."""
+    """Makes JPEGs of stored files, and caches the latest. Its processes start when the first picture is asked for."""
 
     def __init__(self, store: Store) -> None:
         self.store = store
@@ -38,7 +41,7 @@ class Decoder:
     def run(self, decode: Callable[..., Decoded], *arguments: object) -> Decoded:
         """Call a function of `photographs` in one of the processes."""
         with self._turns:
-            # A crash fails every picture in hand, so each gets a second try.
+            # A crash fails every picture that is being decoded, so each gets a second try.
             for _ in range(2):
                 pool = self._running_pool()
                 try:

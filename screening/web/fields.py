@@ -1,4 +1,4 @@
-"""Limits on what a request may hold, so that nothing reaches the database that it would choke on."""
+"""Types for a request's fields. Their limits keep out any value that the database would refuse."""
 
 from typing import Annotated, Any
 
@@ -9,7 +9,7 @@ Line = Annotated[str, Field(max_length=300, pattern=r"^[^\x00]*$")]
 
 
 class FormModel(BaseModel):
-    """The boxes of a form or a query. One that is left empty counts as left out."""
+    """The fields of a form or a query. A field that is left empty counts as missing."""
 
     @model_validator(mode="before")
     @classmethod

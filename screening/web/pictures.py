@@ -54,7 +54,7 @@ def close_up(current_user: Reader, photograph_id: Id) -> Response:
 
 
 def prepare(current_user: CurrentUser, frames: Iterable[tuple[str, int]]) -> None:
-    """Decode these frames of files before anyone asks. A fault is reported when someone does."""
+    """Decode these frames in advance. A fault is ignored here, and reported when the picture is requested."""
     for file, frame in frames:
         with suppress(ScreeningError):
             decoder_of(current_user.request).jpeg_of(file, frame)

@@ -1,4 +1,4 @@
-"""Which study each reader has open, so that two are not led to the same one. Only a page in use says so."""
+"""Recording which study each reader has open, so that two readers are not sent to the same one."""
 
 from collections import defaultdict
 from datetime import timedelta
@@ -23,7 +23,7 @@ def note_open(session: Session, user: User, study_id: int) -> None:
 
 
 def open_elsewhere(session: Session, user: User) -> dict[int, list[str]]:
-    """The full names of the other readers who have a study open, by its id."""
+    """Return the full names of the other readers who have a study open, by the study's number."""
     present = select(Presence.study_id, User.full_name).join(User).where(Presence.seen_at > now() - LASTS)
     readers = defaultdict(list)
     for study_id, name in session.execute(present.where(User.id != user.id).order_by(User.full_name)):

@@ -44,7 +44,7 @@ def day(when: date) -> str:
 
 
 def moment(when: datetime) -> str:
-    """In the server's time zone, or as the camera gave it."""
+    """Write a date and time in the server's time zone. A camera's time has no zone, and is written as it is."""
     return f"{day(when)}, {when.astimezone() if when.tzinfo else when:%H:%M}"
 
 
@@ -61,7 +61,7 @@ def work(lane: str) -> str:
 
 
 def with_code(text: str) -> Markup:
-    """Set what a docstring has between backticks as code."""
+    """Mark up as code whatever a docstring has between backticks."""
     return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
 
 

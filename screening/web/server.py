@@ -48,20 +48,20 @@ class WebServer:
         return self
 
     def stop(self) -> None:
-        """Finish the requests in hand, and stop."""
+        """Finish the requests in progress, and stop."""
         self._server.should_exit = True
         self._thread.join()
         self._tidying.__exit__()
         self._app.state.decoder.close()
 
     def demo_link(self) -> str:
-        """A link that signs in as the first administrator with no password. It is for a throwaway database only."""
+        """Return a link that signs in as the first administrator with no password. Use it only on a demo's database."""
         with self.store.write() as session:
             first = accounts.ensure_administrator(session)[0]
             return self.url + credentials.issue_link(session, first, CredentialKind.DEMO)
 
     def welcome(self) -> str:
-        """What to print at start: the address and, until an administrator can sign in, a link that lets one."""
+        """Return the text to print at the start: the address and, if no administrator can sign in, a link."""
         url = self.public_url
         if link := accounts.first_sign_in(self.store):
             return f"Worklist: {url}\nChoose the administrator's password, and sign in: {url}{link}"

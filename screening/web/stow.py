@@ -60,7 +60,7 @@ def _store(current_user: CurrentUser, body: IO[bytes], study_uid: str | None) ->
 
 
 def _site_of(current_user: CurrentUser) -> str:
-    """The token's one site or, if it has several, the one whose settings name its user as a sender."""
+    """Return the token's site or, if it has several, the one whose settings name its user as a sender."""
     named, allowed = current_user.store.settings.site_of(current_user.user.name), current_user.sites
     if allowed is None or named in allowed:
         return named

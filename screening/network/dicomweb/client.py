@@ -52,7 +52,7 @@ def _post(client: httpx2.Client, payload: bytes, peer: Peer) -> SendOutcome:
 
 
 def _after_breaking_off(client: httpx2.Client, peer: Peer) -> SendOutcome:
-    """Tell by a further request whether the trouble was the object's or the server's."""
+    """Make another request, to find out whether the server is unavailable or only this object made it break off."""
     try:
         post_nothing(client)
     except httpx2.HTTPError as error:
@@ -70,7 +70,7 @@ def _failure_reason(response: httpx2.Response) -> int | None:
 
 
 def _uncompressed(payload: bytes) -> bytes | None:
-    """The object in a plain syntax. None if it is so already, or cannot be made so."""
+    """Return the object in an uncompressed transfer syntax, or None if it has one already or cannot be converted."""
     try:
         syntax = split_meta(payload)[0].TransferSyntaxUID
         return recoded(payload, PLAIN_SYNTAXES[0]) if can_recode(syntax) and syntax not in PLAIN_SYNTAXES else None

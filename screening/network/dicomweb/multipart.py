@@ -18,7 +18,7 @@ MAX_PREAMBLE_BYTES = 4096
 
 
 def join(instance: bytes) -> tuple[str, bytes]:
-    """The content type and the body that carry one instance."""
+    """Return the content type and the body of a request that carries one instance."""
     boundary = secrets.token_hex(16)
     head = f"--{boundary}\r\nContent-Type: application/dicom\r\n\r\n".encode()
     return content_type(boundary), b"".join((head, instance, f"\r\n--{boundary}--\r\n".encode()))
@@ -29,7 +29,7 @@ def content_type(boundary: str) -> str:
 
 
 def boundary_of(header: str) -> bytes | None:
-    """The boundary in a Content-Type. None unless the content is DICOM instances."""
+    """Return the boundary in a Content-Type header, or None if the content is not DICOM instances."""
     kind, options = parse_options_header(header)
     carries_dicom = options.get(b"type", b"application/dicom").lower().startswith(b"application/dicom")
     if kind.lower() != b"multipart/related" or not carries_dicom or b"+" in options.get(b"type", b""):
@@ -38,7 +38,7 @@ def boundary_of(header: str) -> bytes | None:
 
 
 def split(boundary: bytes, chunks: Iterable[bytes]) -> Iterator[bytes]:
-    """Split a body, giving each part as it completes. One that is past the limit on instances is cut just past it.
+    """Yield each part of a body as soon as it is complete. A part that is too large is cut off just past the limit.
 
     Raises UnreadableError if the body is malformed or ends early.
     """

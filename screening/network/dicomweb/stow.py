@@ -24,7 +24,7 @@ REFERENCED, FAILED, OTHER_FAILURES, FAILURE_REASON = "00081199", "00081198", "00
 
 @dataclass(frozen=True)
 class Stored(Generic[T]):
-    """The response's status and its application/dicom+json body, and what `on_instance` returned."""
+    """The status and the JSON body of the response, and what `on_instance` returned for each instance."""
 
     status: int
     body: dict[str, Any]
@@ -34,9 +34,10 @@ class Stored(Generic[T]):
 def store_instances(
     content_type: str, body: IO[bytes], on_instance: Callable[[Instance], T], study_uid: str | None = None
 ) -> Stored[T]:
-    """Store a request's instances. If any should come again the status is 503, since many take 202 for success.
+    """Store a request's instances.
 
-    The body is read twice, a part at a time, so that a request with too many instances stores none.
+    If any should be sent again the status is 503, because many senders take 202 for success. The body is read twice, a
+    part at a time, so that a request with too many instances stores none.
     """
     if not (boundary := multipart.boundary_of(content_type)):
         return Stored(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, {}, [])

@@ -29,7 +29,7 @@ from screening.settings import Settings
 STORAGE_COMMITMENT, WELL_KNOWN_INSTANCE = UID("1.2.840.10008.1.20.1"), UID("1.2.840.10008.1.20.1.1")
 REQUEST_COMMITMENT, ALL_COMMITTED, SOME_FAILED = 1, 1, 2
 NO_SUCH_INSTANCE, INVALID_ARGUMENT = 0x0112, 0x0115
-# A camera may start listening only once it has let go. If these tries all fail, it asks again.
+# A camera may start listening only after it has released its association. If all these tries fail, it asks again.
 SECONDS_BEFORE_EACH_TRY = (0, 1, 5, 30)
 REPORTS_AT_ONCE = 4
 

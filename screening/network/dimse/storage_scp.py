@@ -76,7 +76,7 @@ class Listener(Generic[T]):
         return self
 
     def stop(self) -> None:
-        """Stop listening. Associations get a moment to end, and an instance in hand is finished and answered."""
+        """Stop listening. Associations get a moment to end, and an instance that is arriving is stored and answered."""
         self._committer.stop()
         if self._server:
             self._server.drain()

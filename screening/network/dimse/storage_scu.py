@@ -33,11 +33,11 @@ class _Object:
 
     @property
     def syntaxes(self) -> tuple[uid.UID, ...]:
-        """The syntaxes that it can be sent in, best first."""
+        """The transfer syntaxes that it can be sent in, best first."""
         return (self.syntax, *PLAIN_SYNTAXES) if can_recode(self.syntax) else (self.syntax,)
 
     def data_set(self, syntax: uid.UID) -> bytes:
-        """Its data set in that syntax. A deflated one may need padding to an even length (PS3.5 A.5)."""
+        """Encode its data set in a transfer syntax. A deflated one may need padding to an even length (PS3.5 A.5)."""
         file = self.file if syntax == self.syntax else recoded(self.file, syntax)
         data_set = file[split_meta(file)[1] :]
         return data_set + b"\0" * (len(data_set) % 2) if syntax == uid.DeflatedExplicitVRLittleEndian else data_set

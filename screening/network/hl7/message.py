@@ -92,7 +92,7 @@ class Message:
         return self._parse([self._decode(line) for line in self._lines if line.startswith(SEGMENTS_READ)])[1:]
 
     def first(self, name: str) -> Segment:
-        """The first segment of that name, or an empty one."""
+        """Return the first segment of that name, or an empty one."""
         return next((each for each in self.segments if each.name == name), Segment(self))
 
     def unescape(self, written: str) -> str:

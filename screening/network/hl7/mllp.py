@@ -20,7 +20,7 @@ def write_block(connection: socket.socket, content: bytes) -> None:
 
 
 def read_blocks(connection: socket.socket, seconds: float) -> Iterator[bytes]:
-    """Each block's content, until the peer closes. Raises TimeoutError if one takes longer than `seconds`."""
+    """Yield each block's content until the peer closes. Raises TimeoutError if one takes longer than `seconds`."""
     unread = b""
     while True:
         deadline = time.monotonic() + seconds
@@ -39,5 +39,5 @@ def read_blocks(connection: socket.socket, seconds: float) -> Iterator[bytes]:
 
 
 def segments(message: bytes) -> list[bytes]:
-    """A message's segments, whichever way its lines end."""
+    """Split a message into segments, whichever line ending it uses."""
     return re.split(rb"[\r\n]+", message.removeprefix(b"\xef\xbb\xbf").strip())

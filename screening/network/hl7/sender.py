@@ -11,7 +11,7 @@ from screening.network.statuses import TAKEN, SendOutcome, State
 from screening.settings import Settings
 
 ACCEPTED = ("AA", "CA")
-# Each may pass, as when the health record has not heard of the patient yet, and none says that it is away.
+# Each of these may be temporary, as when the health record does not know the patient yet. None means an outage.
 TURNED_DOWN = {"AE": "found an error in", "CR": "found an error in", "AR": "rejected", "CE": "could not store"}
 
 
@@ -29,7 +29,7 @@ def store(peer: Peer, payloads: Sequence[bytes], settings: Settings) -> Iterator
 
 
 def _exchange(connection: socket.socket, message: bytes, seconds: float) -> bytes:
-    """The acknowledgement or, from a peer that sends nothing after it, the commit block."""
+    """Send a message and return its acknowledgement. If only an MLLP commit block comes, return that."""
     mllp.write_block(connection, message)
     blocks = mllp.read_blocks(connection, seconds)
     if (reply := next(blocks, None)) is None:
@@ -54,7 +54,7 @@ def _judge(message: bytes, reply: bytes, peer: Peer) -> SendOutcome:
 
 
 def _field(message: bytes, name: bytes, separators_before: int) -> str:
-    """The first component of a field in the first segment of that name, or nothing."""
+    """Return the first component of a field in the first segment of that name, or an empty string."""
     segment = next((each for each in mllp.segments(message) if each.startswith(name)), b"").decode("latin-1")
     fields = segment.split(segment[3:4] or "|")
     return fields[separators_before].partition("^")[0].strip() if separators_before < len(fields) else ""

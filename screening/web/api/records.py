@@ -1,4 +1,4 @@
-"""What the API and the CSV export give out."""
+"""The records that the API and the CSV export return."""
 
 from datetime import date, datetime
 from typing import Self

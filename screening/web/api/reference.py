@@ -1,4 +1,4 @@
-"""The API's reference page and its examples, and holding each request to the parameters that it documents."""
+"""The API's reference page with its examples, and the check that a request has only the documented parameters."""
 
 import json
 from typing import Any

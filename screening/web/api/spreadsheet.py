@@ -27,7 +27,7 @@ def worklist_csv(current_user: CurrentUser, selection: Selection) -> Iterator[st
 
 
 def _exported(current_user: CurrentUser, selection: Selection, action: str) -> Iterator[list[StudySummary]]:
-    """Give every page of the list, each once it is in the audit log. The entry never quotes a name or an ID."""
+    """Yield every page of the list, after adding its studies to the audit log. The entry quotes no name or ID."""
     filters = selection.to_read.query(state=selection.shown_state)
     with current_user.store.write() as session:
         entry = current_user.actor.did(

@@ -1,1 +1,1 @@
-"""Who is asking: accounts, credentials and signing in."""
+"""Accounts, credentials and signing in."""

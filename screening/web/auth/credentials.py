@@ -1,4 +1,4 @@
-"""The secrets that stand for a user: sign-ins, links and tokens. Only their digests are stored."""
+"""The secrets that identify a user: sign-ins, links and tokens. Only their digests are stored."""
 
 import hashlib
 import secrets

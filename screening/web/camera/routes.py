@@ -38,7 +38,7 @@ class ExaminationForm(FormModel):
 
     @property
     def typed(self) -> dict[str, Any]:
-        """The boxes in the shape of an examination, which they may not yet make."""
+        """The form's fields, nested as in an examination. They have not been checked yet."""
         names = ("pressure", "tonometry", "field_defect")
         eyes = {eye: {name: getattr(self, f"{eye}_{name}") for name in names} for eye in ("right", "left")}
         return eyes | {"family_history": self.family_history}

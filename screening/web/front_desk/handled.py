@@ -21,7 +21,7 @@ class Handled:
 
 
 def just_handled(session: Session, follow_up_id: int | None, undo: str) -> Handled | None:
-    """Read it from a page's address. `undo` is what was recorded before, and holds until the next change."""
+    """Read the last change from a page's address. `undo` is what was recorded before, and lapses at the next change."""
     if follow_up_id is None:
         return None
     follow_up = find(session, FollowUp, follow_up_id)

@@ -53,7 +53,10 @@ def page(session: Session, listing: Listing, after: int | None, search: str = ""
 
 
 def with_letters_to_print(session: Session, listing: Listing) -> Iterator[int]:
-    """Go through the ids of those with a letter that was never printed, or is out of date. Their plans then decide."""
+    """Yield the numbers of the follow-ups whose letters were never printed or are out of date.
+
+    Each patient's plan then decides whether there is a letter to print.
+    """
     to_patient, to_doctor = (
         printed.is_(None) | (printed < FollowUp.issued_at)
         for printed in (FollowUp.result_letter_at, FollowUp.doctor_letter_at)

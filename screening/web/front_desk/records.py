@@ -15,7 +15,7 @@ from screening.web.fields import FormModel, Line
 
 
 class ProgressReport(FormModel, extra="forbid"):
-    """Where a follow-up has got to. It replaces what was recorded, so leaving something out undoes it."""
+    """The progress of a follow-up. It replaces what was recorded, so leaving something out undoes it."""
 
     version: int = Field(description="As last read. The answer is 409 if the follow-up has changed since.")
     booked: bool

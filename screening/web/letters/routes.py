@@ -1,4 +1,4 @@
-"""Letters as one PDF, with progress for a page; and the page and API where a site words them."""
+"""The routes that print letters as one PDF, and the page and API with which a site changes their wording."""
 
 import base64
 import json
@@ -116,7 +116,7 @@ def word_a_letter(current_user: Administrator, letter: Letter, wording: Wording,
 
 
 def _printing(current_user: CurrentUser, batch: LetterBatch) -> tuple[Printing, list[str]]:
-    """Choose the follow-ups, and say why any letter is held back. One that is named and has none is refused."""
+    """Choose the follow-ups to print, and say why any letter is withheld. A named one with no letter is refused."""
     if bool(batch.follow_ups) == bool(batch.listing):
         raise HTTPException(422, "Give either follow_ups or a listing.")
     choice, store = Choice(batch.recipient, only_pending=batch.listing is not None), current_user.store

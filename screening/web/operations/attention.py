@@ -25,7 +25,7 @@ Trouble = Literal[
 
 @dataclass(frozen=True)
 class Troubles:
-    """A page of rows, each a study and what is wrong with it, and how many there are in all, up to MOST_COUNTED."""
+    """One page of a list, in which each row is a study and its problem. `total` stops at MOST_COUNTED."""
 
     rows: Sequence[Row[Study, Any]]
     total: int

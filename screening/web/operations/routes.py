@@ -75,7 +75,7 @@ def retry_all(current_user: Administrator) -> Response:
 def mark_removed(
     current_user: Administrator, study_id: Id, destination: Annotated[Line, Form()], uid: Annotated[list[Line], Form()]
 ) -> Response:
-    """Tick off the objects that the page showed, and not any that were taken back since."""
+    """Mark as removed the objects that the page showed, but not any that were withdrawn since."""
     with current_user.store.write() as session:
         if count := removals.mark_removed(session, study_id, destination, uid, current_user.user.full_name):
             current_user.did(session, "marked objects as removed", study_id, f"{count} from {destination}")

@@ -47,7 +47,7 @@ class PreviewedForm(Reading):
 
 
 class _NotAddedError(Exception):
-    """Rolls a list back."""
+    """Raised to roll back the transaction that entered a list."""
 
 
 @router.get("")

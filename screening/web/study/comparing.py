@@ -1,4 +1,4 @@
-"""The earlier photograph that each eye is compared with, and where it must lie for its disc to cover the new one."""
+"""Finding the earlier photograph that each eye is compared with, and laying its disc over the new one."""
 
 import math
 from dataclasses import dataclass
@@ -31,7 +31,7 @@ class Earlier:
 
 
 def earlier_photographs(session: Session, known: Circumstances, verdict: StudyVerdict) -> dict[Eye, Earlier]:
-    """Find each eye's, if it is still kept: that of the visit since which its cup has grown, or else its last."""
+    """Find each eye's earlier photograph: from the visit since which its cup changed, or else the last one kept."""
     grown = {(each.eye, each.values.get("day")) for each in verdict.reason_codes if each.code in CHANGES}
     chosen: dict[Eye, Earlier] = {}
     for each in sorted(known.earlier, key=lambda each: (each.eye, str(each.day)) not in grown):

@@ -1,4 +1,4 @@
-"""What the study page shows: each eye's photographs, as they stand or as a draft would leave them."""
+"""What the study page shows: each eye's photographs, as they are now or as a draft would change them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ MOST_VISITS = 30
 
 @dataclass(frozen=True)
 class Pane:
-    """One eye's part of the page. The photograph that stands for the eye comes first."""
+    """One eye's part of the page. The photograph that grades the eye comes first."""
 
     verdict: EyeVerdict
     photographs: list[tuple[Photograph, Assessment]]

@@ -28,9 +28,10 @@ from screening.web.fields import FormModel, Id, Line
 PAGE_SIZE = 50
 MOST_COUNTED = 1000
 MOST_PREFIXES = 8
-# What this many studies match is so common that going through them in the list's order soon fills a page.
+# If this many studies match a prefix, it is quicker to go through the studies in the list's order than to use its
+# index.
 COMMON = 3000
-# So many studies are a few weeks' work in a large programme.
+# A large programme has this many studies in a few weeks.
 FEW_WEEKS = 8000
 LAST_CHARACTER = "\U0010ffff"
 
@@ -70,7 +71,7 @@ class Selection(FormModel):
     @model_validator(mode="wrap")
     @classmethod
     def _refuse_blank_identifiers(cls, values: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
-        """Refuse a blank identifier, which as an empty box would be left out and so list everyone's studies."""
+        """Refuse a blank identifier, which would otherwise be ignored, so that everyone's studies were listed."""
         for name in EXACT.keys() & values.keys():
             if not str(values[name]).strip():
                 raise ValueError(f"{name} is blank, and so names no one")
@@ -129,7 +130,7 @@ def all_pages(current_user: CurrentUser, selection: Selection) -> Iterator[tuple
 
 
 def next_unread(session: Session, selection: Selection, passed: Collection[int], user_id: int) -> int | None:
-    """Find the most urgent study to read within the filters, but for those `passed` over or left to a third reader."""
+    """Find the most urgent study within the filters, leaving out those `passed` and any left to a third reader."""
     unread = _studies(session, selection.to_read).with_only_columns(Study.id)
     return session.scalar(unread.where(Study.id.not_in(passed), ~left_to_a_third(user_id)).limit(1))
 
@@ -224,7 +225,7 @@ def _dates(session: Session, selection: Selection) -> Iterator[ColumnElement[boo
     start = datetime.combine(selection.since or date.min, time.min)
     end = datetime.combine(selection.until or date.max, time.max)
     yield Likely(taken := Study.taken_at.between(start, end))
-    # The bounds are every site's, so that the index of days is enough to find them.
+    # The bounds are found over every site, so that the query needs only the index of days.
     ask = session.connection().execute
     ids = select(Study.id).where(taken).order_by(Study.taken_at).limit(FEW_WEEKS).subquery()
     count, first, last = ask(select(func.count(), func.min(ids.c.id), func.max(ids.c.id))).one()

@@ -1,4 +1,4 @@
-"""The worklist page, and the way from one study to the next."""
+"""The worklist page, and the routes that lead a reader to the next study."""
 
 from typing import Annotated
 
@@ -22,7 +22,7 @@ router = APIRouter()
 
 
 class Listed(Selection):
-    """A selection, and whether the way to the next study found only studies that are skipped or open elsewhere."""
+    """A selection. `passed` says that every unread study was skipped, or is open in another reader's browser."""
 
     passed: bool = Field(False, exclude=True)
 
