@@ -3,9 +3,11 @@ from dataclasses import replace
 from datetime import timedelta
 
 import pytest
+from sqlalchemy import delete
 
 from screening.eye.terms import Floors, Grade
 from screening.eye.thresholds import at_threshold
+from screening.operations.retention import tidy
 from screening.operations.retry import rerun
 from screening.programme import thresholds
 from screening.programme.training_set import signed_cases
@@ -13,7 +15,7 @@ from screening.programme.weights import note_weights
 from screening.reading.second_reading import read_again
 from screening.reading.signing import Decision, Signer, sign
 from screening.reading.withdrawal import withdraw
-from screening.store.quality_tables import WeightsInUse
+from screening.store.quality_tables import ProgrammeStudy, WeightsInUse
 from screening.store.terms import today
 from tests.support.assessments import assess_as, assessment
 from tests.support.care import api, arrange, decide, visit
@@ -199,3 +201,15 @@ def test_the_figures_are_broken_down_by_age_sex_and_ethnic_group(either_clinic, 
     browser = signed_in(either_site)
     for path in ("/programme", "/programme/accuracy"):
         assert "&lt;b&gt;lack" in browser.get(f"{path}?by=ethnic_group").text
+
+
+def test_housekeeping_counts_the_studies_from_before_an_upgrade(clinic, site):
+    decide(clinic, visit(clinic, "high"))
+    reader = api(site)
+    before = reader.get("/api/programme").json()
+    with clinic.store.write() as session:
+        session.execute(delete(ProgrammeStudy))
+        session.add(ProgrammeStudy(study_id=1))
+    assert not reader.get("/api/programme").json()["complete"]
+    tidy(clinic.store)
+    assert (reader.get("/api/programme").json(), before["total"]["referred"]["count"]) == (before, 1)
