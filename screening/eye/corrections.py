@@ -33,7 +33,7 @@ def with_outlines(
     """Measure a reader's outlines. They cannot lower the machine's grade, which also rests on how the disc looks."""
     measures = measure(nerve_head, None if assessment.eye_in_doubt else assessment.eye, spacing, assessment.inverted)
     before = because(Code.GRADE_BEFORE_CORRECTION, grade=machine_grade.label.lower())
-    criteria = [(machine_grade, before)] if machine_grade in (Grade.HIGH, Grade.SUSPECT) else []
+    criteria = [(machine_grade, before)] if machine_grade.flagged else []
     criteria += [(Grade.SUSPECT, reason) for reason in assessment.reason_codes if reason.code is Code.MYOPIC]
     verdict = judge(criteria, measures, floors)
     notes = [Code.EYE_IN_DOUBT] * assessment.eye_in_doubt + [Code.INVERTED] * assessment.inverted

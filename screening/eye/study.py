@@ -145,7 +145,7 @@ def overrule(verdict: StudyVerdict, grade: Grade, examination: Examination | Non
 
 def uphold(verdict: StudyVerdict, signed: Grade | None) -> StudyVerdict:
     """Keep a signed high or suspect grade if the machine's new one is milder. A signed `ungradable` is not kept."""
-    if signed not in (Grade.HIGH, Grade.SUSPECT) or signed.rank >= verdict.grade.rank:
+    if not (signed and signed.flagged) or signed.rank >= verdict.grade.rank:
         return verdict
     stands = because(Code.SIGNED_GRADE_STANDS, grade=signed.label.lower())
     return replace(verdict, grade=signed, reason_codes=(stands, *verdict.reason_codes))

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Literal, get_args
 
 NOT_A_DEVICE = "An aid to screening, not a cleared medical device."
 LOW_CAVEAT = "Low risk does not exclude glaucoma. Pressure, visual fields and other eye disease were not assessed."
@@ -40,6 +41,11 @@ class Grade(StrEnum):
         return self in (Grade.HIGH, Grade.SUSPECT, Grade.LOW)
 
     @property
+    def flagged(self) -> bool:
+        """Whether it says that the patient may have glaucoma."""
+        return self in (Grade.HIGH, Grade.SUSPECT)
+
+    @property
     def label(self) -> str:
         return f"{self.capitalize()} risk" if self in (Grade.HIGH, Grade.LOW) else self.capitalize()
 
@@ -52,6 +58,11 @@ class Grade(StrEnum):
             Grade.LOW: "No glaucomatous cupping found",
             Grade.DECLINED: "Not a readable colour fundus photograph",
         }[self]
+
+
+ReadersGrade = Literal["high", "suspect", "ungradable", "low"]
+"""The grades that a reader may give, as a type for requests and settings."""
+READERS_GRADES = tuple(Grade(each) for each in get_args(ReadersGrade))
 
 
 class Action(StrEnum):

@@ -8,7 +8,6 @@ from sqlalchemy.orm import Session
 
 from screening.dicom.contact import Contact
 from screening.errors import StaleError
-from screening.eye.terms import Grade
 from screening.orders.placing import orders_of
 from screening.pathway.describing import describe
 from screening.pathway.loading import misfiled_as, visits_of
@@ -118,7 +117,7 @@ def _still_held(study: Study) -> Iterator[str]:
 def _keep_grave_grades(change: AdministrativeChange, study: Study) -> None:
     """Keep a reader's high or suspect by each picture's digest, so that a misfiled one cannot come back as low."""
     signed = study.signed_revision
-    flagged = signed.findings if signed and signed.grade in (Grade.HIGH, Grade.SUSPECT) else []
+    flagged = signed.findings if signed and signed.grade and signed.grade.flagged else []
     grades = {each.photograph.fingerprint: study.signed_grade for each in flagged if each.photograph.file}
     for each in study.photographs:
         if each.state is PhotographState.WITHDRAWN and each.file and (grade := misfiled_as(change.session, [each])):

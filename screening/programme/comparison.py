@@ -11,7 +11,7 @@ import jinja2
 from sqlalchemy import select
 
 from screening.eye.grades import as_risk
-from screening.eye.terms import NOT_A_DEVICE, Grade
+from screening.eye.terms import NOT_A_DEVICE, READERS_GRADES, Grade
 from screening.programme.counting import diagnosed_visits
 from screening.programme.diagnosis import ReferenceStandard
 from screening.programme.estimates import Estimate
@@ -21,8 +21,6 @@ from screening.store.database import Store
 from screening.store.files import DamagedFileError
 from screening.store.tables import Photograph
 
-GRADES = (Grade.HIGH, Grade.SUSPECT, Grade.UNGRADABLE, Grade.LOW)
-FLAGGED = (Grade.HIGH, Grade.SUSPECT)
 FEWEST_TO_JUDGE = 30
 MOST_WITH_PICTURES = 200
 
@@ -95,7 +93,7 @@ def paired_errors(studies: Sequence[ComparedStudy]) -> dict[str, Paired]:
             healthy += [each for each in own if each.reference][-1:]
     return {
         "Missed, of patients with disease": Paired.of(diseased, lambda grade: grade is Grade.LOW),
-        "Flagged, of patients without disease": Paired.of(healthy, lambda grade: grade in FLAGGED),
+        "Flagged, of patients without disease": Paired.of(healthy, lambda grade: grade.flagged),
         "Ungradable, of all patients": Paired.of([own[-1] for own in visits.values()], lambda grade: not grade.graded),
     }
 
@@ -110,7 +108,7 @@ def page(store: Store, studies: Sequence[ComparedStudy], old: str, new: str, lef
         new=new,
         count=len(studies),
         left_out=left_out,
-        grades=GRADES,
+        grades=READERS_GRADES,
         table=Counter((each.grades.old.grade, each.grades.new.grade) for each in studies),
         everyone=paired_errors(studies),
         held_out=paired_errors([each for each in studies if each.held_out]),

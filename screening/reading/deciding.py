@@ -1,10 +1,16 @@
-"""Which grade a reader starts from, and which decisions need a note. Pure rules, for the form and the API alike."""
+"""Which grade a reader starts from, which they may sign, and which decisions need a note. Pure rules."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
+from unicodedata import category
 
-from screening.eye.terms import Action, Grade
+from screening.errors import ScreeningError
+from screening.eye.assessment import Assessment
+from screening.eye.study import Circumstances, StudyVerdict
+from screening.eye.terms import READERS_GRADES, Action, Grade
 from screening.pathway.recommending import Recommendation
+
+LONGEST_NOTE = 2000
 
 
 @dataclass(frozen=True)
@@ -94,3 +100,42 @@ class Choices:
 
         if last and not last.is_own and (self.changes_findings or step != last.step):
             yield NoteNeeded(f"why you change what {last.reader} signed", must_be_new=True)
+
+
+def check_note(note: str) -> None:
+    if len(note) > LONGEST_NOTE:
+        raise ScreeningError(f"The note is longer than {LONGEST_NOTE} characters.")
+    if any(category(letter) in ("Cc", "Cs") for letter in note if letter not in "\r\n\t"):
+        raise ScreeningError("The note has a control character, which a report cannot hold.")
+
+
+def check_grade(grade: Grade) -> None:
+    if grade not in READERS_GRADES:
+        raise ScreeningError(f"A reader's grade is one of {', '.join(READERS_GRADES)}.")
+
+
+def why_not_low(assessments: Collection[Assessment], verdict: StudyVerdict, known: Circumstances) -> str | None:
+    """Say why a reader may not sign a study as low risk, or return None if they may.
+
+    A reader may overrule how the machine judged a photograph, but cannot clear an eye that they have not seen.
+    """
+    if known.held:
+        return (
+            "A photograph that may belong to this study is held, so the study cannot be low risk. "
+            "Ask an administrator to accept or withdraw it."
+        )
+    for eye in (each for each in verdict.eyes if each.eye and known.only_eye in (None, each.eye)):
+        own = [found for found in assessments if found.meant_as_photograph and found.eye is eye.eye]
+        if eye.index is None:
+            cause = "there is no photograph"
+            cure = "Set which eye each photograph shows, or record that the patient has one eye."
+        elif all(found.unreadable for found in own):
+            cause, cure = "no photograph could be read", ""
+        elif all(found.unreadable or found.rejected for found in own):
+            cause, cure = "its photographs are rejected", "Use one after all, or sign the study as ungradable."
+        elif eye.in_doubt:
+            cause, cure = "its photograph may show the other eye", "Set which eye it shows."
+        else:
+            continue
+        return f"{eye.label}: {cause}, so the study cannot be low risk. {cure}".strip()
+    return None

@@ -5,9 +5,10 @@ import hashlib
 from sqlalchemy import ColumnElement, exists, select
 from sqlalchemy.orm import Session
 
-from screening.errors import ScreeningError, StaleError
+from screening.errors import StaleError
 from screening.eye.terms import Grade
 from screening.pathway.changing import changing_study
+from screening.reading.deciding import check_grade
 from screening.settings import Settings
 from screening.store.history import record
 from screening.store.programme_tables import SecondReading
@@ -64,8 +65,7 @@ def read_again(
         reading = session.get_one(SecondReading, reading_id, populate_existing=True)
         if (reading.user_id, reading.grade) == (user_id, grade):
             return reading
-        if grade is Grade.DECLINED:
-            raise ScreeningError("A reader's grade is one of high, suspect, ungradable, low.")
+        check_grade(grade)
         mine = select(SecondReading.id).join(Study).where(SecondReading.id == reading_id, awaits(user_id))
         if study.revisions[-1].id != revision or not session.scalar(mine):
             raise StaleError("This study has changed or been read again since you opened it, or you signed it.")

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from unicodedata import category
 
 from sqlalchemy.orm import Session
 
@@ -11,7 +10,7 @@ from screening.eye import corrections
 from screening.eye.assessment import Assessment
 from screening.eye.reasons import Code, because
 from screening.eye.study import overrule
-from screening.eye.terms import Action, Floors, Grade, Urgency, WithdrawalCause
+from screening.eye.terms import READERS_GRADES, Action, Floors, Grade, Urgency, WithdrawalCause
 from screening.pathway import recommending
 from screening.pathway.changing import changing_study
 from screening.pathway.circumstances import is_under_care, last_hospital_finding
@@ -19,7 +18,7 @@ from screening.pathway.history import History
 from screening.pathway.loading import history_of
 from screening.pathway.recommending import Recommendation
 from screening.reading import changes
-from screening.reading.deciding import Choices, LastSignature
+from screening.reading.deciding import Choices, LastSignature, check_grade, check_note, why_not_low
 from screening.reading.proposing import Draft, Proposal, propose
 from screening.reading.revisions import add_revision, offered_findings, results_resting_on, take_back, verdict_on
 from screening.reading.second_reading import after_first_reading
@@ -27,9 +26,6 @@ from screening.settings import ResultKind, Settings
 from screening.store.history import record
 from screening.store.tables import Finding, Review, Revision, Study
 from screening.store.terms import now
-
-READERS_GRADES = (Grade.HIGH, Grade.SUSPECT, Grade.UNGRADABLE, Grade.LOW)
-LONGEST_NOTE = 2000
 
 
 @dataclass(frozen=True)
@@ -102,18 +98,18 @@ def sign(session: Session, settings: Settings, study_id: int, decision: Decision
         proposal, history = propose(session, study, decision, settings.floors), history_of(session, study.patient)
         grade = decision.grade or proposal.verdict.grade
         check_note(decision.note)
-        _check_grade(study, decision, proposal, held=history.visit(study.id).held)
-        decision = with_step(history, study, proposal, replace(decision, grade=grade))
+        _check_grade(study, decision.grade, proposal, held=history.visit(study.id).held)
+        decision = _with_step(history, study, proposal, replace(decision, grade=grade))
         assert decision.action and decision.urgency
         choices = choices_for(history, study, proposal, signer.user_id, settings.floors)
         if missing := choices.missing_note(grade, Recommendation(decision.action, decision.urgency), decision.note):
             raise ScreeningError(missing.request)
         if grade is Grade.UNGRADABLE and _distrusts_the_figures(proposal):
             proposal = _all_rejected(proposal, settings.floors)
-        return add_signature(session, settings, study, proposal, decision, signer)
+        return _add_signature(session, settings, study, proposal, decision, signer)
 
 
-def add_signature(
+def _add_signature(
     session: Session, settings: Settings, study: Study, proposal: Proposal, decision: Decision, signer: Signer
 ) -> Revision:
     """Record a decision that names its grade, action and urgency, with no checks. Call it within `changing_study`."""
@@ -157,7 +153,7 @@ def _signed_step(study: Study) -> Recommendation:
     return Recommendation(study.action or Action.RESCREEN, study.urgency or Urgency.ROUTINE)
 
 
-def with_step(history: History, study: Study, proposal: Proposal, decision: Decision) -> Decision:
+def _with_step(history: History, study: Study, proposal: Proposal, decision: Decision) -> Decision:
     """Complete a decision's action and urgency from the defaults for its grade."""
     assert decision.grade
     default, on_offer = default_steps(history, study, proposal)[decision.grade], steps_on_offer(history)
@@ -177,7 +173,7 @@ def _distrusts_the_figures(proposal: Proposal) -> bool:
 
     The other possible meaning is that an eye was not seen, and the measures of the other eye are then kept.
     """
-    flagged = any(found.grade in (Grade.HIGH, Grade.SUSPECT) for found in proposal.assessments.values())
+    flagged = any(found.grade.flagged for found in proposal.assessments.values())
     unseen = any(eye.grade is Grade.UNGRADABLE for eye in proposal.verdict.eyes)
     return proposal.verdict.grade.graded and (flagged or not unseen)
 
@@ -188,48 +184,14 @@ def _all_rejected(proposal: Proposal, floors: Floors) -> Proposal:
     return Proposal.of(proposal.assessments | rejected, proposal.circumstances, floors)
 
 
-def check_note(note: str) -> None:
-    if len(note) > LONGEST_NOTE:
-        raise ScreeningError(f"The note is longer than {LONGEST_NOTE} characters.")
-    if any(category(letter) in ("Cc", "Cs") for letter in note if letter not in "\r\n\t"):
-        raise ScreeningError("The note has a control character, which a report cannot hold.")
-
-
-def _check_grade(study: Study, decision: Decision, proposal: Proposal, *, held: bool) -> None:
-    grade = decision.grade or proposal.verdict.grade
-    if grade not in READERS_GRADES:
-        raise ScreeningError(f"A reader's grade is one of {', '.join(READERS_GRADES)}.")
-    if not decision.grade and study.signed_grade not in (None, grade):
+def _check_grade(study: Study, named: Grade | None, proposal: Proposal, *, held: bool) -> None:
+    grade = named or proposal.verdict.grade
+    check_grade(grade)
+    if not named and study.signed_grade not in (None, grade):
         raise ScreeningError(f"The study was last signed as {study.signed_grade}. Name the grade that you mean.")
-    if grade is not Grade.LOW:
-        return
-    if held:
-        raise ScreeningError(
-            "A photograph that may belong to this study is held, so the study cannot be low risk. "
-            "Ask an administrator to accept or withdraw it."
-        )
-    meant = [found for found in proposal.assessments.values() if found.meant_as_photograph]
-    for eye in proposal.verdict.eyes:
-        if eye.eye is None or proposal.circumstances.only_eye not in (None, eye.eye):
-            continue
-        if eye.index is None:
-            raise ScreeningError(
-                f"{eye.label}: there is no photograph, so the study cannot be low risk. "
-                "Set which eye each photograph shows, or record that the patient has one eye."
-            )
-        own = [found for found in meant if found.eye is eye.eye]
-        if all(found.unreadable for found in own):
-            raise ScreeningError(f"{eye.label}: no photograph could be read, so the study cannot be low risk.")
-        if all(found.unreadable or found.rejected for found in own):
-            raise ScreeningError(
-                f"{eye.label}: its photographs are rejected, so the study cannot be low risk. "
-                "Use one after all, or sign the study as ungradable."
-            )
-        if eye.in_doubt:
-            raise ScreeningError(
-                f"{eye.label}: its photograph may show the other eye, so the study cannot be low risk. "
-                "Set which eye it shows."
-            )
+    known = replace(proposal.circumstances, held=held)
+    if grade is Grade.LOW and (cause := why_not_low(proposal.assessments.values(), proposal.verdict, known)):
+        raise ScreeningError(cause)
 
 
 def _record_corrections(

@@ -162,7 +162,7 @@ class StudyResult:
     def flag(self, eye: Grade | None = None) -> str:
         """Give the abnormal flag of the study, or of an eye with this grade. Only a clinician calls a result normal."""
         grade = eye or self.tone
-        if grade in (Grade.HIGH, Grade.SUSPECT):
+        if grade.flagged:
             return "A"
         cleared = self.signature and not self.referred_otherwise and self.signature.action is not Action.HOSPITAL_CARE
         return "N" if grade is Grade.LOW and cleared else ""

@@ -1,11 +1,12 @@
 """The settings of a programme's sites, and those that each site can set for itself."""
 
 import re
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
 import msgspec
 from msgspec import Meta, Struct
 
+from screening.eye.terms import ReadersGrade
 from screening.settings.checks import Probability, require
 from screening.settings.peers import Destination, PeerSettings
 
@@ -13,7 +14,7 @@ MAIN_SITE = "main"
 """A sender belongs to this site unless another names it."""
 
 Days = Annotated[int, Meta(ge=0, le=3660)]
-Grades = tuple[Literal["high", "suspect", "ungradable", "low"], ...]
+Grades = tuple[ReadersGrade, ...]
 
 
 class Site(Struct, frozen=True, kw_only=True):

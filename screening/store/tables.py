@@ -146,12 +146,6 @@ class Study(Table):
         return next((each for each in reversed(self.revisions) if each.review_id and not each.withdrawn), None)
 
     @property
-    def seen(self) -> "FollowUp | None":
-        """The referral that it asked for, if the hospital has seen the patient. Another visit may have opened that."""
-        referrals = filter(None, (self.follow_up, *reversed(self.follow_ups)))
-        return next((each for each in referrals if each.outcome and each.outcome.seen), None)
-
-    @property
     def reopened(self) -> bool:
         return self.state is StudyState.UNREAD and self.signed_at is not None
 

@@ -13,13 +13,13 @@ from screening.eye.clinical import OtherFinding, Tonometry
 from screening.eye.dates import age_on
 from screening.eye.grades import as_risk
 from screening.eye.reasons import CAVEATS, EYE_NAMES
-from screening.eye.terms import LOW_CAVEAT, NOT_A_DEVICE, Action, Eye, Grade
+from screening.eye.terms import LOW_CAVEAT, NOT_A_DEVICE, READERS_GRADES, Action, Eye, Grade
 from screening.pathway.describing import describe
 from screening.pathway.letters.rules import is_recall
 from screening.pathway.recommending import Recommendation
 from screening.pathway.triage import PRESSING_PLACES
 from screening.patients.identity import contradictions
-from screening.reading.signing import LONGEST_NOTE, READERS_GRADES
+from screening.reading.deciding import LONGEST_NOTE
 from screening.reports.measures import ABSENT, figures, leading_figures
 from screening.reports.result import referred_otherwise
 from screening.reports.rim_plot import about_the_limits, rim_plot

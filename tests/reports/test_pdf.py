@@ -11,7 +11,7 @@ from screening.eye.clinical import Examination, EyeExamination, OtherFinding, To
 from screening.eye.reasons import CAVEATS
 from screening.eye.study import Circumstances, grade_study
 from screening.eye.terms import NOT_A_DEVICE, Action, Eye, Floors
-from screening.reading.signing import LONGEST_NOTE
+from screening.reading.deciding import LONGEST_NOTE
 from screening.reports import fonts
 from screening.reports.build import build_reports
 from screening.reports.measures import leading_figures

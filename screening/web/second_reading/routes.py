@@ -1,6 +1,6 @@
 """Reading a study again without seeing any grade or outline, and the list of disagreements."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
 from fastapi import APIRouter, Form, Response
 from fastapi.responses import RedirectResponse
@@ -9,9 +9,9 @@ from sqlalchemy import Select, case, select
 from sqlalchemy.orm import contains_eager
 
 from screening.eye.clinical import Examination
-from screening.eye.terms import Eye, Grade
+from screening.eye.terms import Eye, Grade, ReadersGrade
+from screening.reading.deciding import check_note
 from screening.reading.second_reading import awaits, read_again
-from screening.reading.signing import check_note
 from screening.store import audit
 from screening.store.programme_tables import SecondReading
 from screening.store.tables import Study
@@ -64,7 +64,7 @@ class MaskedStudy(BaseModel):
 
 class SecondGrade(BaseModel):
     revision: Id
-    grade: Literal["high", "suspect", "ungradable", "low"]
+    grade: ReadersGrade
     note: str = ""
 
 

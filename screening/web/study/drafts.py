@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field, JsonValue, TypeAdapter
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
-from screening.reading.signing import LONGEST_NOTE
+from screening.reading.deciding import LONGEST_NOTE
 from screening.store.access_tables import User
 from screening.store.database import lock_study, upsert
 from screening.store.reading_tables import SavedDraft

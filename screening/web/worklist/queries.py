@@ -12,10 +12,9 @@ from pydantic import Field, ModelWrapValidatorHandler, model_validator
 from sqlalchemy import ColumnElement, Select, exists, func, literal, select, tuple_
 from sqlalchemy.orm import Session, selectinload
 
-from screening.eye.terms import Grade
+from screening.eye.terms import READERS_GRADES, Grade
 from screening.pathway.triage import places_of
 from screening.reading.second_reading import left_to_a_third
-from screening.reading.signing import READERS_GRADES
 from screening.settings import ResultKind, Settings
 from screening.store.patient_tables import Camera, Patient
 from screening.store.search import prefixes_of
