@@ -2,7 +2,7 @@
 
 from sqlalchemy.orm import Session
 
-from screening.pathway.changing import changing_study
+from screening.pathway.changing import changing
 from screening.pathway.reporting import machine_revision_due, schedule_report
 from screening.pipeline.building import build_for, current_results
 from screening.pipeline.routing import routing_for
@@ -35,7 +35,8 @@ def report(store: Store, claim: Claim) -> str:
 
     with store.write() as session:
         study = lock_study(session, claim.study_id)
-        _commit(session, claim, study, session.get_one(Revision, revision.id), pending, files)
+        current = next(each for each in study.revisions if each.id == revision.id)
+        _commit(session, claim, study, current, pending, files)
     return _outcome(revision)
 
 
@@ -60,7 +61,8 @@ def _revision_to_build(session: Session, study: Study, settings: Settings) -> Re
 
 
 def _grade(session: Session, study: Study, settings: Settings) -> None:
-    with changing_study(session, study.id):
+    """Grade a study that is already locked. Locking it again would read its photographs and findings again."""
+    with changing(session, study.person_id):
         add_machine_revision(session, study, settings.floors)
 
 
@@ -90,9 +92,8 @@ def _result(revision: Revision, made: Report, files: dict[str, str]) -> Result:
     """Find or add an object's row. One that was made before keeps its row and its bytes."""
     if known := next((result for result in current_results(revision.study) if result.uid == made.uid), None):
         return known
-    source = next(
-        (each.photograph_id for each in revision.findings if each.photograph.uid == made.photograph_uid), None
-    )
+    copies = {each.id for each in revision.study.photographs if each.uid == made.photograph_uid}
+    source = next((each.photograph_id for each in revision.findings if each.photograph_id in copies), None)
     revision.results.append(Result(kind=made.kind, uid=made.uid, file=files[made.uid], photograph_id=source))
     return revision.results[-1]
 
