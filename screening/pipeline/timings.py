@@ -35,8 +35,12 @@ def timed(step: str) -> Iterator[Timing]:
         raise
     finally:
         timing.seconds = time.monotonic() - start
-        bound = next(bound for bound in BOUNDS if timing.seconds <= bound)
-        _add((step, str(timing.outcome), bound), 1, timing.seconds)
+        count_step(step, timing.outcome, timing.seconds)
+
+
+def count_step(step: str, outcome: str, seconds: float) -> None:
+    bound = next(bound for bound in BOUNDS if seconds <= bound)
+    _add((step, str(outcome), bound), 1, seconds)
 
 
 def flush(store: Store) -> None:

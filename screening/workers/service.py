@@ -85,8 +85,9 @@ def listening(store: Store) -> Iterator["Listener[Receipt]"]:
         if settings.adt_port is not None:
             from screening.network.hl7.listener import listening_for_hl7
             from screening.orders import feed
+            from screening.pipeline.timings import count_step
 
-            stack.enter_context(listening_for_hl7(settings, partial(feed.apply, store)))
+            stack.enter_context(listening_for_hl7(settings, partial(feed.apply, store), partial(count_step, "hl7")))
         if settings.archive and settings.look_back_days:
             from screening.operations import look_back
 

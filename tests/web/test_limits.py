@@ -1,4 +1,4 @@
-"""No client of the web can use up the files or the memory that the others need."""
+"""No client can use up the files or the memory that the others need."""
 
 import socket
 import ssl
@@ -7,16 +7,19 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import httpx2
+import numpy as np
 import psutil
 import pytest
 
 from screening.dicom.limits import MEBIBYTE
 from screening.network.dicomweb import multipart
+from screening.network.hl7.listener import MAX_CONNECTIONS
 from screening.network.peer import Peer
 from screening.network.sending import State, send
 from screening.settings import Settings
 from screening.web import connections
-from tests.support.dicom import encode, two_eyes
+from tests.support.dicom import encode, picture_bytes, two_eyes
+from tests.support.hl7_feed import adt, exchange, pid
 from tests.support.programs import free_port, is_listening, wait_until
 from tests.support.service import Role
 from tests.support.web import serving, token_for
@@ -65,15 +68,16 @@ def test_a_crowd_that_never_starts_tls_loses_its_own_connections(clinic, authori
 
 
 @contextmanager
-def capped_service(clinic, folder):
-    """`screening serve` with systemd's default limit on files, and a cap on its memory. Gives it and its process."""
+def capped_service(clinic, folder, **settings):
+    """`screening serve` with systemd's default limit on files, and caps on its memory and CPU time, and its process."""
     port = free_port()
-    settings = {"data_dir": clinic.settings.data_dir, "web_port": port, "pacs": clinic.settings.pacs}
+    settings |= {"data_dir": clinic.settings.data_dir, "web_port": port, "pacs": clinic.settings.pacs}
     with Role(folder, "serve", assessor="tests.support.assessors:steady", **settings) as role:
         wait_until(lambda: is_listening(port))
         process = psutil.Process(role.process.pid)
         process.rlimit(psutil.RLIMIT_NOFILE, (1024, 1024))
         process.rlimit(psutil.RLIMIT_DATA, (process.memory_info().data + 1024 * MEBIBYTE,) * 2)
+        process.rlimit(psutil.RLIMIT_CPU, (int(sum(process.cpu_times()[:2])) + 60,) * 2)
         role.url_of_web = f"http://127.0.0.1:{port}"
         yield role, process
 
@@ -106,4 +110,28 @@ def test_neither_silent_connections_nor_large_uploads_stop_the_cameras(clinic, t
         before = peak_memory(process)
         with ThreadPoolExecutor(6) as pool:
             assert list(pool.map(upload, range(6))) == [409] * 6
+        assert peak_memory(process) - before < 200 * MEBIBYTE
+
+
+def test_hl7_and_pictures_past_their_limits_are_refused_within_the_caps(clinic, tmp_path):
+    """They share a test because starting the service costs more than all of them."""
+    port, headers = free_port(), {"Authorization": f"Bearer {token_for(clinic.store, 'boss', 'administrator')}"}
+    with capped_service(clinic, tmp_path / "serve", adt_port=port) as (role, process), ExitStack() as stack:
+        web = stack.enter_context(httpx2.Client(base_url=role.url_of_web, headers=headers, trust_env=False, timeout=60))
+        wait_until(lambda: is_listening(port))
+        before = peak_memory(process)
+
+        for _ in range(4 * MAX_CONNECTIONS):
+            stack.enter_context(socket.create_connection(("127.0.0.1", port), 60))
+        wait_until(lambda: role.log.read_text().count("Closed the quietest") >= 3 * MAX_CONNECTIONS)
+        assert exchange(port, adt("A01"))[0][0] == "AA"
+
+        ((code, _, comment),) = exchange(port, adt("A08", pid() + "|^~&" * 200_000))
+        assert (code, "limit" in comment) == ("AE", True)
+        wait_until(lambda: 'screening_steps_total{outcome="AE",step="hl7"} 1.0' in web.get("/metrics").text)
+
+        strip = picture_bytes(np.full((16, 70_000, 3), (200, 90, 40), np.uint8), "PNG")
+        details = {"patient_id": "1", "patient_name": "Sample^Patient", "birth_date": "1960-03-01"}
+        answer = web.post("/api/uploads", data=details, files={"left": ("strip.png", strip)})
+        assert (answer.status_code, "70000 by 16 pixels" in answer.text) == (422, True)
         assert peak_memory(process) - before < 200 * MEBIBYTE

@@ -28,6 +28,8 @@ IDLE_SECONDS = 3600
 
 OnMessage = Callable[[Message, str], object]
 """Acts on a message from an address. UnavailableError asks for it again, and any other ScreeningError refuses it."""
+OnAnswer = Callable[[str, float], object]
+"""Hears each acknowledgement's code, and how many seconds its message took."""
 
 log = logging.getLogger(__name__)
 
@@ -63,7 +65,9 @@ class Connections:
 
 
 @contextmanager
-def listening_for_hl7(settings: Settings, on_message: OnMessage) -> Iterator[int]:
+def listening_for_hl7(
+    settings: Settings, on_message: OnMessage, on_answer: OnAnswer = lambda *_: None
+) -> Iterator[int]:
     """Listen at `adt_host` and `adt_port`. Gives the port."""
     check_character_set(settings)
     allowed = [AllowedSender.parse_address(entry) for entry in settings.adt_senders]
@@ -81,7 +85,7 @@ def listening_for_hl7(settings: Settings, on_message: OnMessage) -> Iterator[int
             with connections.holding(connection, address):
                 for block in mllp.read_blocks(connection, IDLE_SECONDS):
                     connections.heard_from(connection, address)
-                    mllp.write_block(connection, _answer(block, address, settings, on_message))
+                    mllp.write_block(connection, _answer(block, address, settings, on_message, on_answer))
         except mllp.FramingError as error:
             log.warning("Dropped the connection from %s: %s", address, error)
         except (UnavailableError, StaleError) as error:
@@ -106,9 +110,9 @@ def check_character_set(settings: Settings) -> None:
         )
 
 
-def _answer(block: bytes, address: str, settings: Settings, on_message: OnMessage) -> bytes:
+def _answer(block: bytes, address: str, settings: Settings, on_message: OnMessage, on_answer: OnAnswer) -> bytes:
     """Act on a message, and make its acknowledgement. Raises if the message should be sent again."""
-    codec, code, comment = "latin-1", "AA", ""
+    codec, code, comment, start = "latin-1", "AA", "", time.monotonic()
     try:
         message = Message(block, settings.adt_character_set)
         codec = message.codec
@@ -122,6 +126,7 @@ def _answer(block: bytes, address: str, settings: Settings, on_message: OnMessag
         # Asking for it again would hold up every message behind it.
         log.exception("Could not act on a message from %s", address)
         code, comment = "AE", "The message could not be applied. The service's log says why."
+    on_answer(code, time.monotonic() - start)
     return _acknowledgement(mllp.segments(block)[0].decode(codec, "replace"), code, comment).encode(codec, "replace")
 
 
