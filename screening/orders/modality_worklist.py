@@ -31,6 +31,7 @@ STEPS, DAY, TIME = (
 )
 DESCRIPTION = "Glaucoma screening"
 LATIN_1, UTF_8 = "ISO_IR 100", "ISO_IR 192"
+CHARACTER_SET = Key(0x0008_0005, "CS", "SpecificCharacterSet")
 
 
 def answer_query(store: Store, query: Dataset, calling_title: str, address: str = "") -> Iterator[Dataset]:
@@ -46,7 +47,8 @@ def answer_query(store: Store, query: Dataset, calling_title: str, address: str 
     audit_shown(store, Actor(calling_title, address), QUERIED, [] if refused else [listed for listed, _ in found])
     if refused:
         raise ScreeningError(f"Over {MOST_ANSWERS:,} orders match. Ask for a day or a patient.")
-    return (_in_its_character_set(answer(keys, entity), entity, query) for _, entity in found)
+    asked_in_utf_8 = text(query, CHARACTER_SET.keyword) == UTF_8
+    return (answer((CHARACTER_SET, *keys), _with_character_set(entity, asked_in_utf_8)) for _, entity in found)
 
 
 def _matching(
@@ -133,11 +135,10 @@ def _entity(listed: ListedOrder, settings: Settings, modality: str, station: str
     }
 
 
-def _in_its_character_set(dataset: Dataset, entity: Entity, query: Dataset) -> Dataset:
+def _with_character_set(entity: Entity, asked_in_utf_8: bool) -> Entity:
     """Declare Latin-1, which even old cameras read, unless the text needs UTF-8 or the camera asked in it."""
-    needs_utf_8 = re.search(r"[^\x00-\xff]", repr(entity)) or text(query, "SpecificCharacterSet") == UTF_8
-    dataset.SpecificCharacterSet = UTF_8 if needs_utf_8 else LATIN_1
-    return dataset
+    needs_utf_8 = asked_in_utf_8 or re.search(r"[^\x00-\xff]", repr(entity))
+    return {**entity, CHARACTER_SET.keyword: UTF_8 if needs_utf_8 else LATIN_1}
 
 
 def _single(keys: Sequence[Key], keyword: str) -> str:
