@@ -18,7 +18,8 @@ VERSIONS = [b"V1\0\0", b"A VERSION NAME OF FAR TOO MANY CHARACTERS", b""]
 
 
 def pdu(kind, title, version, context):
-    information = item(0x51, (16384).to_bytes(4)) + item(0x52, b"1.2.03\0") + item(0x55, version) + item(0x77, b"?")
+    implementation = item(0x52, b"1.2.03" + b".1" * len(version) + b"\0")
+    information = item(0x51, (16384).to_bytes(4)) + implementation + item(0x55, version) + item(0x77, b"?")
     body = struct.pack(">H2x16s16s32x", 1, title, title) + item(0x10, b"1.2.840.10008.3.1.1.1\0") + context
     body += item(0x50, information)
     return struct.pack(">BxL", kind, len(body)) + body
