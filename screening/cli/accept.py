@@ -21,7 +21,7 @@ def accept(photograph: int, keep_both: bool, yes: bool, dry_run: bool) -> None:
     The photographs held with it are accepted too, and whatever has their instance UIDs is withdrawn. PHOTOGRAPH is a
     number, as `screening status --problems` shows it.
     """
-    from screening.reading import withdrawal
+    from screening.patients import withdrawal
 
     with existing_store() as store:
         change = perform(

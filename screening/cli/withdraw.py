@@ -29,8 +29,8 @@ def withdraw(photographs: tuple[int, ...], reason: str, only_list: bool, yes: bo
     if bool(photographs) == only_list:
         raise click.UsageError("Name some photographs, or give --list.")
 
+    from screening.patients import withdrawal
     from screening.patients.administration import AdministrativeChange
-    from screening.reading import withdrawal
 
     def operation(change: AdministrativeChange) -> None:
         for photograph in dict.fromkeys(photographs):
@@ -41,7 +41,7 @@ def withdraw(photographs: tuple[int, ...], reason: str, only_list: bool, yes: bo
 
 
 def list_removals(store: "Store", studies: set[int] | None) -> None:
-    from screening.reading.removals import objects_to_remove
+    from screening.patients.removals import objects_to_remove
     from screening.reports.wording import printable
 
     with store.read() as session:

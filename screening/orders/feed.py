@@ -13,12 +13,12 @@ from screening.network.hl7.person import Person, contact_in, person_in
 from screening.orders.placing import add_order, enrol_site, has_our_number, lock_order, take_numbers
 from screening.pathway.changing import changing_records
 from screening.patients import adt, matching
-from screening.patients.contacts import update_contact
 from screening.patients.hospital_ids import may_be, records_named
 from screening.patients.identity import doubts, filled_in
 from screening.settings import Settings
 from screening.settings.sites import MAIN_SITE
 from screening.store.audit import Actor, name_records
+from screening.store.contacts import update_contact
 from screening.store.database import Store, lock_patients
 from screening.store.order_tables import Order
 from screening.store.patient_tables import Patient

@@ -16,8 +16,8 @@ from sqlalchemy.orm import Session
 from screening.dicom.files import text
 from screening.dicom.header import Demographics, Header
 from screening.dicom.order_reference import OrderReference, reference_in
-from screening.orders.placing import orders_of
 from screening.patients.identity import doubts
+from screening.patients.matching import orders_of
 from screening.settings import Settings
 from screening.store.order_tables import Order
 from screening.store.patient_tables import Patient

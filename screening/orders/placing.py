@@ -15,9 +15,9 @@ from screening.dicom.header import Demographics
 from screening.dicom.order_reference import OrderReference, Procedure
 from screening.errors import ScreeningError
 from screening.patients import matching
-from screening.patients.contacts import update_contact
 from screening.patients.identity import contradictions, doubts, filled_in, surnames_differ
 from screening.settings import Settings
+from screening.store.contacts import update_contact
 from screening.store.database import lock_patients, lock_register, upsert
 from screening.store.order_tables import Order
 from screening.store.patient_tables import Patient, Site
@@ -60,7 +60,7 @@ def enter(session: Session, settings: Settings, site: str, entry: Entry) -> tupl
     update_contact(session, patient, entry.contact)
 
     accession_number = entry.demographics.accession_number
-    for order in orders_of(session, patient):
+    for order in matching.orders_of(session, patient):
         same_day = (order.site, order.scheduled_on, order.cancelled) == (site, entry.day, False)
         if same_day and accession_number in ("", order.accession_number):
             order.scheduled_time = entry.at or order.scheduled_time
@@ -121,12 +121,6 @@ def has_our_number(order: Order) -> bool:
     return bool(re.fullmatch(r"GS[0-9]{12}", order.accession_number))
 
 
-def orders_of(session: Session, patient: Patient) -> list[Order]:
-    """List a patient's orders, with those of the records that were merged into theirs."""
-    records = [each.id for each in patient.survivor.records]
-    return list(session.scalars(select(Order).where(Order.person_id.in_(records)).order_by(Order.id)))
-
-
 def enrol_site(session: Session, site: str) -> None:
     session.execute(upsert(session, Site).values(name=site).on_conflict_do_nothing())
 
@@ -166,7 +160,7 @@ def _was_a_slip(session: Session, record: Patient, typed: Demographics) -> bool:
         session, record.survivor
     ):
         return False
-    return all(each.cancelled for each in orders_of(session, record))
+    return all(each.cancelled for each in matching.orders_of(session, record))
 
 
 def _check(entry: Entry) -> None:

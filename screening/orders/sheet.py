@@ -10,8 +10,8 @@ from enum import StrEnum
 from screening.dicom.header import Demographics
 from screening.errors import ScreeningError
 from screening.orders.placing import Entry
-from screening.patients.contacts import typed_contact
 from screening.sheets import read_table
+from screening.store.contacts import typed_contact
 from screening.store.search import words_of
 
 MOST_ROWS, MOST_UNPACKED_BYTES = 500, 8 << 20

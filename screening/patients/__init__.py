@@ -1,1 +1,1 @@
-"""Who a patient is: matching studies to records, and correcting, merging and erasing those records."""
+"""Whose photograph it is: matching studies to records, correcting, merging and erasing those, and withdrawals."""

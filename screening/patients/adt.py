@@ -11,10 +11,10 @@ from screening.network.hl7.person import Identifier, Person
 from screening.pathway.loading import visits_of
 from screening.patients import correcting, matching
 from screening.patients.administration import AdministrativeChange, administrative_change
-from screening.patients.contacts import update_contact
 from screening.patients.hospital_ids import may_be, records_named
 from screening.patients.identity import doubts, filled_in
 from screening.store.audit import Actor
+from screening.store.contacts import update_contact
 from screening.store.database import Store
 from screening.store.patient_tables import Patient
 from screening.store.search import folded_id, words_of

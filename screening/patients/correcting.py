@@ -11,16 +11,15 @@ from screening.dicom.header import Demographics
 from screening.errors import ScreeningError, StaleError
 from screening.eye.reasons import Code, because
 from screening.eye.terms import WithdrawalCause
-from screening.orders.placing import orders_of
 from screening.pathway.loading import visits_of
 from screening.patients import matching
 from screening.patients.administration import AdministrativeChange, name, name_study
-from screening.patients.contacts import contact_of, update_contact
 from screening.patients.identity import FIELD_NAMES, doubtful_fields, doubts, one_sitting
 from screening.patients.indexing import index_again
-from screening.reading.removals import wrong_at_source
+from screening.patients.removals import wrong_at_source
 from screening.reading.revisions import issue_again, results_resting_on, take_back
 from screening.settings.peers import MESSAGES
+from screening.store.contacts import contact_of, update_contact
 from screening.store.database import lock_patients, lock_study
 from screening.store.deliveries import send_again_by_fhir
 from screening.store.order_tables import PatientContact
@@ -75,7 +74,9 @@ def correct_study(change: AdministrativeChange, study: Study, demographics: Demo
         return
     was, sent_before = own.demographics, study.demographics
     refile(change, study, demographics)
-    alone = len(visits_of(session, before.id)) == 1 and len(before.records) == 1 and not orders_of(session, before)
+    alone = (
+        len(visits_of(session, before.id)) == 1 and len(before.records) == 1 and not matching.orders_of(session, before)
+    )
     doubtful = doubtful_fields(was, demographics)
     still_fits = one_sitting(was, replace(demographics, issuer=was.issuer))
     found = None if still_fits else matching.find_patient(session, change.settings, study.site, demographics)

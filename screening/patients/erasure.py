@@ -8,16 +8,15 @@ from sqlalchemy.orm import Session
 
 from screening.dicom.contact import Contact
 from screening.errors import StaleError
-from screening.orders.placing import orders_of
 from screening.pathway.describing import describe
 from screening.pathway.loading import misfiled_as, visits_of
 from screening.patients import matching, traces
 from screening.patients.administration import AdministrativeChange, name, name_study
 from screening.patients.collisions import studies_sharing
-from screening.patients.contacts import contact_of
 from screening.patients.identity import doubts
 from screening.store import audit
 from screening.store.access_tables import AuditEntry
+from screening.store.contacts import contact_of
 from screening.store.database import lock_patients, lock_study
 from screening.store.patient_tables import Patient
 from screening.store.peer_tables import Erased, RestoreHold
@@ -47,7 +46,7 @@ def _erase_record(change: AdministrativeChange, person_id: int, still_held: list
     studies = [lock_study(session, study.id) for study in visits_of(session, patient.id)]
     records = [(record.id, record.site, record.demographics) for record in patient.records]
     change.effects += [f"Erased: the record of {name(demographics)}." for _, _, demographics in records]
-    if orders := orders_of(session, patient):
+    if orders := matching.orders_of(session, patient):
         change.effects.append(f"Erased: the patient's orders ({len(orders)}).")
     if contact_of(session, patient) != Contact():
         change.effects.append("Erased: the patient's address and their doctor's.")

@@ -14,6 +14,7 @@ from screening.dicom.header import Demographics
 from screening.patients.identity import filled_in, one_person
 from screening.patients.indexing import index_again
 from screening.settings import Settings
+from screening.store.order_tables import Order
 from screening.store.patient_tables import KeptApart, Patient
 from screening.store.search import folded_id
 from screening.store.tables import Study
@@ -114,6 +115,12 @@ def mark_doubts(session: Session, settings: Settings, site: str, demographics: D
 def has_studies(session: Session, patient: Patient) -> bool:
     """Return whether a patient has a study that was not withdrawn."""
     return bool(_with_studies(session, {patient.id}))
+
+
+def orders_of(session: Session, patient: Patient) -> list[Order]:
+    """List a patient's orders, with those of the records that were merged into theirs."""
+    records = [each.id for each in patient.survivor.records]
+    return list(session.scalars(select(Order).where(Order.person_id.in_(records)).order_by(Order.id)))
 
 
 def in_use(session: Session, records: Sequence[Patient]) -> list[Patient]:

@@ -12,7 +12,7 @@ from screening.dicom.stripping import without_patient
 from screening.errors import StaleError
 from screening.patients.administration import AdministrativeChange, name_photograph, name_study
 from screening.patients.identity import contradictions, one_sitting, same_id
-from screening.reading.removals import objects_to_remove
+from screening.patients.removals import objects_to_remove
 from screening.store.database import lock_study
 from screening.store.deliveries import drop
 from screening.store.search import terms_of, words_of

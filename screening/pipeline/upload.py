@@ -15,7 +15,6 @@ from screening.dicom.instance import read_instance
 from screening.dicom.ophthalmic import Frame, StudyIdentity, ophthalmic_photograph
 from screening.errors import ScreeningError, StaleError
 from screening.eye.terms import Eye
-from screening.orders.placing import orders_of
 from screening.patients import matching
 from screening.patients.administration import name
 from screening.patients.identity import contradictions, filled_in, one_sitting, overridden
@@ -55,7 +54,7 @@ def visit_of(
                     "to correct the name."
                 )
             return StudyIdentity(filled_in(study.demographics, demographics), study.uid, study.taken_at)
-        orders = orders_of(session, known) if known else []
+        orders = matching.orders_of(session, known) if known else []
         ordered = [each.study_uid for each in orders if each.accession_number == demographics.accession_number]
         # With no order the UID comes from the demographics, so that a doubled upload makes one study.
         who = (

@@ -1,1 +1,1 @@
-"""What readers do with a study: signing and amending it, reading it a second time, and withdrawing a photograph."""
+"""What readers do with a study: signing it, amending it and reading it a second time."""

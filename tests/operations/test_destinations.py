@@ -6,7 +6,7 @@ from screening.demo.pacs import StandInPacs
 from screening.errors import ScreeningError
 from screening.operations.destinations import enrol, rename, retire, unserved
 from screening.operations.study_status import service_problems, stuck_studies
-from screening.reading.withdrawal import withdraw
+from screening.patients.withdrawal import withdraw
 from screening.settings import Destination, Settings
 from screening.settings.sites import Site
 from screening.store.overview import read_overview

@@ -7,7 +7,7 @@ from pydicom import dcmread, uid
 
 from screening.operations import retention
 from screening.operations.retention import tidy
-from screening.reading.withdrawal import withdraw
+from screening.patients.withdrawal import withdraw
 from screening.settings import Settings
 from screening.store.database import Store
 from screening.store.terms import now

@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from screening.operations.retention import tidy
-from screening.reading.withdrawal import withdraw
+from screening.patients.withdrawal import withdraw
 from screening.store.clock import CLOCK
 from tests.support.care import ANN, arrange, decide, visit
 from tests.support.orders import all_orders, in_days, photograph, worklist

@@ -11,8 +11,8 @@ from screening.dicom.order_reference import OrderReference, Procedure
 from screening.errors import ScreeningError
 from screening.network.hl7.message import Message
 from screening.orders import feed
-from screening.patients.contacts import contact_of
 from screening.settings.sites import Site
+from screening.store.contacts import contact_of
 from screening.store.patient_tables import Patient
 from tests.support.care import ANN, visit
 from tests.support.hl7_feed import adt, message, pid

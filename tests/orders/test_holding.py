@@ -2,7 +2,7 @@
 
 import pytest
 
-from screening.reading.withdrawal import accept
+from screening.patients.withdrawal import accept
 from tests.support.care import newest_report
 from tests.support.hl7_feed import pid
 from tests.support.orders import all_orders, orm, photograph, worklist

@@ -23,9 +23,8 @@ from screening.operations.retry import rerun
 from screening.pathway.circumstances import circumstances_of_each
 from screening.pathway.loading import load
 from screening.pathway.planning import plan, policy_of
-from screening.patients import correcting, erasure
+from screening.patients import correcting, erasure, withdrawal
 from screening.patients.identity import one_sitting
-from screening.reading import withdrawal
 from screening.settings import Destination, Settings
 from screening.store import jobs
 from screening.store.overview import read_overview

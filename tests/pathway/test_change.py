@@ -1,7 +1,7 @@
 import pytest
 
 from screening.patients.correcting import merge, unmerge
-from screening.reading.withdrawal import withdraw
+from screening.patients.withdrawal import withdraw
 from screening.store.terms import today
 from tests.support.assessments import assessment, nerve_head
 from tests.support.care import BEN, decide, follow_ups, visit

@@ -6,7 +6,7 @@ from screening.eye.clinical import Examination, EyeExamination, OtherFinding, To
 from screening.eye.study import Circumstances, grade_study
 from screening.eye.terms import Floors
 from screening.operations.retention import tidy
-from screening.reading.withdrawal import withdraw
+from screening.patients.withdrawal import withdraw
 from tests.support.assessments import assessment
 from tests.support.care import api, decide, follow_ups, newest_report, pages_of, visit
 

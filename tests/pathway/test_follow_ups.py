@@ -5,7 +5,7 @@ import pytest
 
 from screening.errors import ScreeningError, StaleError
 from screening.operations.retention import tidy
-from screening.reading.withdrawal import withdraw
+from screening.patients.withdrawal import withdraw
 from screening.settings import Site
 from screening.store.terms import today
 from tests.support.assessments import assess_as, assessment, nerve_head

@@ -13,8 +13,8 @@ from screening.pathway.letters.printing import Choice, Printing
 from screening.pathway.letters.rules import Letter
 from screening.pathway.letters.wording import checked, long_date, shipped_template
 from screening.patients.correcting import correct
+from screening.patients.withdrawal import withdraw
 from screening.pipeline.building import study_result
-from screening.reading.withdrawal import withdraw
 from screening.settings import Site
 from screening.store.audit import Actor
 from screening.store.tables import FollowUp

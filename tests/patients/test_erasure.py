@@ -12,8 +12,8 @@ from screening.dicom.stripping import without_patient
 from screening.errors import StaleError
 from screening.patients.correcting import correct, merge, unmerge
 from screening.patients.erasure import erase
+from screening.patients.withdrawal import accept, withdraw
 from screening.photographs import read_photograph
-from screening.reading.withdrawal import accept, withdraw
 from screening.store import audit
 from screening.store.patient_tables import Patient
 from screening.store.schema import metadata

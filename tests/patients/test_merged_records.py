@@ -6,8 +6,8 @@ import pytest
 from screening.errors import StaleError
 from screening.patients.correcting import correct, merge, unmerge
 from screening.patients.erasure import erase
-from screening.reading.removals import mark_removed, objects_to_remove
-from screening.reading.withdrawal import accept, withdraw
+from screening.patients.removals import mark_removed, objects_to_remove
+from screening.patients.withdrawal import accept, withdraw
 from tests.support.care import ANN, BEN, api, decide, pages_of, refiled, standing, under_new_uids, visit
 from tests.support.dicom import two_eyes
 from tests.support.web import signed_in

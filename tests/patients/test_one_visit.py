@@ -3,7 +3,7 @@
 import pytest
 
 from screening.patients.erasure import erase
-from screening.reading.withdrawal import accept, withdraw
+from screening.patients.withdrawal import accept, withdraw
 from tests.support.assessments import assess_as
 from tests.support.care import ANN, BEN, api, newest_report, refiled, standing, under_new_uids
 from tests.support.dicom import encode, two_eyes

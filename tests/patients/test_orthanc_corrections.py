@@ -5,8 +5,8 @@ from dataclasses import replace
 from datetime import date
 
 from screening.patients.correcting import correct
-from screening.reading.removals import objects_to_remove
-from screening.reading.withdrawal import accept
+from screening.patients.removals import objects_to_remove
+from screening.patients.withdrawal import accept
 from screening.settings import Settings
 from tests.support.care import ANN, api, decide, refiled, rejected_uids
 from tests.support.dicom import encode, two_eyes

@@ -9,7 +9,7 @@ from sqlalchemy import event
 from screening.dicom.header import Demographics
 from screening.errors import ScreeningError, StaleError
 from screening.patients.correcting import correct, keep_apart, merge, unmerge
-from screening.reading.withdrawal import accept, withdraw
+from screening.patients.withdrawal import accept, withdraw
 from screening.settings import Destination, Site
 from tests.support.assessments import assess_as
 from tests.support.care import ANN, BEN, arrange, decide, follow_ups, newest_report, refiled, standing, under_new_uids

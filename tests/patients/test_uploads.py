@@ -15,8 +15,8 @@ from screening.dicom.header import Demographics
 from screening.eye.advice import advise
 from screening.eye.terms import Eye
 from screening.patients.correcting import correct, merge
+from screening.patients.withdrawal import withdraw
 from screening.photographs import read_photograph
-from screening.reading.withdrawal import withdraw
 from screening.settings import Site
 from tests.support.assessments import assess_as, assessment
 from tests.support.care import api, decide, standing, visit

@@ -2,7 +2,7 @@
 
 import pytest
 
-from screening.reading.withdrawal import withdraw
+from screening.patients.withdrawal import withdraw
 from screening.settings import Destination
 from tests.support.care import decide, newest_report, rejected_uids, standing
 from tests.support.dicom import two_eyes

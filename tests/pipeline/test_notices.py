@@ -9,7 +9,7 @@ from pydicom import uid
 from screening.demo.pacs import StandInPacs
 from screening.eye.terms import Grade
 from screening.network.fhir import FHIR_JSON
-from screening.reading.withdrawal import withdraw
+from screening.patients.withdrawal import withdraw
 from screening.settings import Destination, Site
 from tests.support.assessments import assess_as
 from tests.support.care import decide, rejected_uids, standing

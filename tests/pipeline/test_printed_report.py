@@ -7,8 +7,8 @@ from io import BytesIO
 import hl7
 from pydicom import dcmread
 
+from screening.patients.withdrawal import withdraw
 from screening.pipeline.building import build_objects
-from screening.reading.withdrawal import withdraw
 from screening.settings import ResultKind
 from tests.support.dicom import two_eyes
 from tests.support.reports import pdf_text

@@ -9,12 +9,12 @@ from screening.eye.terms import Floors, Grade
 from screening.eye.thresholds import at_threshold
 from screening.operations.retention import tidy
 from screening.operations.retry import rerun
+from screening.patients.withdrawal import withdraw
 from screening.programme import thresholds
 from screening.programme.training_set import signed_cases
 from screening.programme.weights import note_weights
 from screening.reading.second_reading import read_again
 from screening.reading.signing import Decision, Signer, sign
-from screening.reading.withdrawal import withdraw
 from screening.store.quality_tables import ProgrammeStudy, WeightsInUse
 from screening.store.terms import today
 from tests.support.assessments import assess_as, assessment

@@ -4,8 +4,8 @@ import pytest
 
 from screening.eye.terms import Grade
 from screening.operations.retention import tidy
+from screening.patients.withdrawal import withdraw
 from screening.reading.second_reading import is_sampled
-from screening.reading.withdrawal import withdraw
 from screening.settings import Settings
 from tests.support.care import api, follow_ups, visit
 from tests.support.web import signed_in

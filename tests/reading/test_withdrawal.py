@@ -8,9 +8,9 @@ from screening.errors import ScreeningError
 from screening.eye.terms import Action, Grade
 from screening.operations.retry import retry
 from screening.patients.correcting import correct
+from screening.patients.removals import objects_to_remove
+from screening.patients.withdrawal import accept, withdraw
 from screening.pipeline.receive import Outcome
-from screening.reading.removals import objects_to_remove
-from screening.reading.withdrawal import accept, withdraw
 from tests.support.assessments import assess_as
 from tests.support.care import ANN, BEN, decide, newest_report, refiled, rejected_uids, standing
 from tests.support.dicom import two_eyes

@@ -10,7 +10,7 @@ from fhir.resources.R4B.bundle import Bundle
 from pydicom import Dataset, dcmread
 
 from screening.dicom.order_reference import OrderReference, Procedure
-from screening.reading.withdrawal import withdraw
+from screening.patients.withdrawal import withdraw
 from screening.reports.build import build_reports, build_withdrawal
 from screening.reports.result import Withdrawal
 from screening.settings import ResultKind

@@ -13,7 +13,7 @@ from screening.operations.backup import restore
 from screening.operations.doctor import examine
 from screening.operations.first_plans import plan_older_patients
 from screening.pathway.describing import describe
-from screening.reading.withdrawal import accept, withdraw
+from screening.patients.withdrawal import accept, withdraw
 from screening.settings import Settings
 from screening.store.tables import Study
 from screening.store.terms import today

@@ -2,7 +2,7 @@
 
 import re
 
-from screening.reading import withdrawal
+from screening.patients import withdrawal
 from screening.settings.sites import Site
 from tests.support.care import decide
 from tests.support.reading import screen

@@ -4,7 +4,7 @@ from datetime import date, timedelta
 import pytest
 from playwright.sync_api import expect
 
-from screening.reading import withdrawal
+from screening.patients import withdrawal
 from screening.store.terms import today
 from tests.support.care import ANN, BEN, api, decide, follow_ups, refiled, under_new_uids, visit
 from tests.support.dicom import two_eyes

@@ -7,8 +7,7 @@ import zipfile
 
 import pytest
 
-from screening.patients import correcting
-from screening.reading import withdrawal
+from screening.patients import correcting, withdrawal
 from screening.settings.sites import Site
 from screening.store.audit import THE_SERVICE
 from screening.store.tables import Study

@@ -15,12 +15,12 @@ from screening.pathway.letters.rules import Letter, Letters, Recipient, letters_
 from screening.pathway.letters.wording import LetterFacts, VisitResult, shipped_template
 from screening.pathway.loading import Loaded, load
 from screening.pathway.planning import NextStep, Plan, plan, policy_of
-from screening.patients.contacts import contact_of
 from screening.reports.page import Page
 from screening.reports.pdf import draw_result
 from screening.reports.result import StudyResult
 from screening.settings import Settings
 from screening.store.audit import Actor
+from screening.store.contacts import contact_of
 from screening.store.database import Store, lock_register, lock_study
 from screening.store.history import record
 from screening.store.programme_tables import LetterTemplate

@@ -9,7 +9,7 @@ from sqlalchemy import Row, Select, func, select
 from sqlalchemy.orm import Session
 
 from screening.pathway.triage import PRESSING_PLACES
-from screening.reading.removals import still_to_remove
+from screening.patients.removals import still_to_remove
 from screening.settings import Settings
 from screening.store.patient_tables import Patient
 from screening.store.tables import Delivery, Photograph, Study

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from screening.operations.health import problems
 from screening.operations.retry import retry, studies_to_retry
 from screening.operations.study_status import service_problems
-from screening.reading import removals, withdrawal
+from screening.patients import removals, withdrawal
 from screening.store.overview import read_overview
 from screening.web.auth.current_user import Administrator, CurrentUser, Reader
 from screening.web.confirming import Effects, Shown, confirm_then, effects_of

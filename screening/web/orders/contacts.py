@@ -7,8 +7,8 @@ from fastapi.responses import RedirectResponse
 from sqlalchemy import select
 
 from screening.errors import ScreeningError, StaleError
-from screening.patients.contacts import contact_of, set_contact
 from screening.store.audit import name_records
+from screening.store.contacts import contact_of, set_contact
 from screening.store.database import lock_patients
 from screening.store.patient_tables import Patient
 from screening.store.tables import Study

@@ -10,8 +10,8 @@ from screening.dicom.header import Demographics
 from screening.orders.listing import ListedOrder, OrderState
 from screening.orders.placing import Entry, Placed
 from screening.orders.sheet import person_name
-from screening.patients.contacts import typed_contact
 from screening.store import order_tables
+from screening.store.contacts import typed_contact
 from screening.web.fields import FormModel, Line
 from screening.web.versions import version_of
 

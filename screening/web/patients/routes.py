@@ -9,9 +9,9 @@ from fastapi.responses import RedirectResponse
 from screening.pathway.loading import follow_ups_of, visits_of
 from screening.patients import correcting, erasure, matching
 from screening.patients.administration import AdministrativeChange
-from screening.patients.contacts import contact_of
 from screening.patients.identity import doubts
 from screening.patients.traces import unfinished_withdrawal
+from screening.store.contacts import contact_of
 from screening.store.database import lock_patients
 from screening.store.patient_tables import Patient
 from screening.store.tables import Review
