@@ -25,7 +25,7 @@ from screening.photographs.appearance import appearance_of
 from screening.programme.drift import alerts
 from screening.programme.signals import SignalSeries, observe
 from screening.settings import load_settings
-from screening.store.watch_values import Observation
+from screening.store.watch_values import CameraObservation
 from screening.training.manifest import read_manifests
 
 MOST_PHOTOGRAPHS = 600
@@ -49,7 +49,7 @@ def glare(pixels, rng):
 class Analysed:
     patient: str
     fault: str
-    observation: Observation
+    observation: CameraObservation
 
 
 @cache

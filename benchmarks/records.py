@@ -20,7 +20,7 @@ from screening.store.quality_tables import CameraWatch, ProgrammeStudy, Stratum
 from screening.store.search import folded_id, terms_of
 from screening.store.tables import Delivery, Finding, FollowUp, Photograph, Review, Revision, Study, StudyTerm
 from screening.store.terms import DeliveryState, FollowUpState, PhotographState, StudyState, now
-from screening.store.watch_values import Observation
+from screening.store.watch_values import CameraObservation
 from tests.support.assessments import assessment
 
 A_DAY = 200
@@ -45,7 +45,7 @@ def fill(store, count):
     found = {eye: Finding.of(assessment("low", eye)) for eye in "RL"}
     cameras = sorted({(each["site"], each["camera"]) for each in studies})
     rows = {
-        patient_tables.Site: [{"name": site.name} for site in SITES[1:]],  # The first comes with the tables.
+        patient_tables.KnownSite: [{"name": site.name} for site in SITES[1:]],  # The first comes with the tables.
         Camera: [{"site": site, "name": name} for site, name in cameras],
         Patient: [
             _pick(each, "id", "site", "patient_id", "patient_name") | {"folded_id": folded_id(each["patient_id"])}
@@ -173,6 +173,6 @@ def _counted(study, chance):
 def _charts(chance):
     days = [NOW.date() - timedelta(days) for days in range(175)]
     series = SignalSeries.of(
-        [(1, day, [Observation(2000, None, *(chance.random() for _ in range(8)))]) for day in days]
+        [(1, day, [CameraObservation(2000, None, *(chance.random() for _ in range(8)))]) for day in days]
     )
     return {name: control_chart(name, series, series) for name in SIGNALS}

@@ -25,7 +25,7 @@ from screening.store.patient_tables import Patient
 from screening.store.quality_tables import ObservedPhotograph, ProgrammeStudy, Stratum, WeightsInUse
 from screening.store.tables import Photograph, Study
 from screening.store.terms import PhotographState, StudyState, today
-from screening.store.watch_values import Observation
+from screening.store.watch_values import CameraObservation
 
 # Each camera's picture width, and the disc's share of its pictures' height.
 CAMERAS = {"Made-up camera A": (2576, 0.17), "Made-up camera B": (2048, 0.19), "Made-up camera C": (2576, 0.17)}
@@ -70,9 +70,13 @@ def _add_studies(session: Session, count: int) -> list[tuple[int, list[int]]]:
     return [(number, photographs[2 * index : 2 * index + 2]) for index, number in enumerate(studies)]
 
 
-def _photograph(chance: random.Random, weights: WeightsInUse, camera: str, day: date, diseased: bool) -> Observation:
+def _photograph(
+    chance: random.Random, weights: WeightsInUse, camera: str, day: date, diseased: bool
+) -> CameraObservation:
     width, disc = CAMERAS[camera]
-    seen = Observation(width, None, None, None, None, None, None, *(chance.gauss(m, m / 7) for m in (0.4, 0.05, 0.3)))
+    seen = CameraObservation(
+        width, None, None, None, None, None, None, *(chance.gauss(m, m / 7) for m in (0.4, 0.05, 0.3))
+    )
     if camera == DRIFTED and (today() - day).days < DRIFTED_DAYS and chance.random() < 1 / 3:
         return replace(seen, refusal=Code.GLARE, brightness=chance.gauss(0.7, 0.08))
     if chance.random() < 0.03:
@@ -88,7 +92,7 @@ def _photograph(chance: random.Random, weights: WeightsInUse, camera: str, day: 
     )
 
 
-def _figures(chance: random.Random, day: date, eyes: list[Observation], diseased: bool) -> dict[str, object]:
+def _figures(chance: random.Random, day: date, eyes: list[CameraObservation], diseased: bool) -> dict[str, object]:
     """Every study is signed. A fifth of the cleared ones are read again, and most referred patients have been seen."""
     flagged, refused = any(eye.flagged for eye in eyes), sum(eye.refusal is not None for eye in eyes)
     stratum = Stratum.FLAGGED if flagged else Stratum.SAMPLED if chance.random() < 0.2 else Stratum.UNCHECKED

@@ -27,7 +27,7 @@ WHICH_EYE = (
 )
 
 
-class Step(StrEnum):
+class EyeStatus(StrEnum):
     GOOD = "good"
     RETAKE = "retake"
     MISSING = "not taken yet"
@@ -40,7 +40,7 @@ class Advice:
     """The advice on one eye. `cause` is a word or two, and `remedy` says in sentences what to do about it."""
 
     eye: Eye
-    step: Step
+    step: EyeStatus
     cause: str = ""
     remedy: str = ""
 
@@ -55,15 +55,15 @@ def advise(
     meant = [found for found in assessments if found.meant_as_photograph]
     own = [found for found in meant if found.eye is eye] or [f for f in meant if not f.eye and not f.grade.graded]
     if any(_needs_no_retake(found) for found in own):
-        return Advice(eye, Step.GOOD)
+        return Advice(eye, EyeStatus.GOOD)
     if eye in waiting or None in waiting:
-        return Advice(eye, Step.CHECKING)
+        return Advice(eye, EyeStatus.CHECKING)
     if not own:
-        return Advice(eye, Step.HELD if eye in held or None in held else Step.MISSING)
+        return Advice(eye, EyeStatus.HELD if eye in held or None in held else EyeStatus.MISSING)
     if own[-1].grade.graded:  # The photographer is never told a grade, only that the eye is in doubt.
-        return Advice(eye, Step.RETAKE, IN_A_WORD[Code.EYE_IN_DOUBT], WHICH_EYE)
+        return Advice(eye, EyeStatus.RETAKE, IN_A_WORD[Code.EYE_IN_DOUBT], WHICH_EYE)
     reasons = own[-1].reason_codes
-    return Advice(eye, Step.RETAKE, IN_A_WORD.get(reasons[0].code, "the file cannot be used"), reasons[0].text)
+    return Advice(eye, EyeStatus.RETAKE, IN_A_WORD.get(reasons[0].code, "the file cannot be used"), reasons[0].text)
 
 
 def _needs_no_retake(found: Assessment) -> bool:

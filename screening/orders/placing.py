@@ -20,7 +20,7 @@ from screening.settings import Settings
 from screening.store.contacts import update_contact
 from screening.store.database import lock_patients, lock_register, upsert
 from screening.store.order_tables import Order
-from screening.store.patient_tables import Patient, Site
+from screening.store.patient_tables import KnownSite, Patient
 from screening.store.terms import today
 
 FURTHEST_AHEAD = timedelta(days=3660)
@@ -117,12 +117,12 @@ def take_numbers(session: Session, order: Order, reference: OrderReference) -> N
 
 
 def has_our_number(order: Order) -> bool:
-    """Return whether an order's accession number was made here, for want of one."""
+    """Return whether the service made an order's accession number, because the order came with none."""
     return bool(re.fullmatch(r"GS[0-9]{12}", order.accession_number))
 
 
 def enrol_site(session: Session, site: str) -> None:
-    session.execute(upsert(session, Site).values(name=site).on_conflict_do_nothing())
+    session.execute(upsert(session, KnownSite).values(name=site).on_conflict_do_nothing())
 
 
 def _require_own_numbers(session: Session, order: Order, patient: Patient) -> None:

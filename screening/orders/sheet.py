@@ -46,7 +46,7 @@ class DateOrder(StrEnum):
 
 
 @dataclass(frozen=True)
-class Row:
+class SheetRow:
     """A line of the list: the order in it, or else what is wrong with it."""
 
     line: int
@@ -56,7 +56,7 @@ class Row:
 
 @dataclass(frozen=True)
 class Sheet:
-    rows: list[Row]
+    rows: list[SheetRow]
     unused_headings: list[str]
 
 
@@ -75,14 +75,14 @@ def read_sheet(data: bytes, day: date, date_order: DateOrder | None = None) -> S
     records = [_by_column(columns, cells) for _, cells in lines]
     date_order = date_order or _order_shown_by([each[column] for each in records for column in ("birth_date", "day")])
 
-    def rows() -> Iterator[Row]:
+    def rows() -> Iterator[SheetRow]:
         for (number, cells), record in zip(lines, records, strict=True):
             try:
                 if any(cells[len(headings) :]):
                     raise ScreeningError("It has more cells than there are headings. Put quotes around any comma.")
-                yield Row(number, _entry(record, day, date_order))
+                yield SheetRow(number, _entry(record, day, date_order))
             except ScreeningError as error:
-                yield Row(number, problem=str(error))
+                yield SheetRow(number, problem=str(error))
 
     return Sheet(list(rows()), [each for each, column in zip(headings, columns, strict=True) if each and not column])
 

@@ -15,7 +15,7 @@ from screening.eye.assessment import Assessment
 from screening.eye.photograph import Appearance
 from screening.eye.reasons import Code
 from screening.eye.terms import Grade
-from screening.store.watch_values import Observation
+from screening.store.watch_values import CameraObservation
 
 Values = NDArray[np.float64]
 MEAN, LOWEST, HIGHEST = range(3)
@@ -29,7 +29,7 @@ class Signal:
     """
 
     title: str
-    of: Callable[[Observation], float | None]
+    of: Callable[[CameraObservation], float | None]
     check: str
     written: Callable[[float], str] = "{:.0%}".format
     is_share: bool = True
@@ -37,13 +37,15 @@ class Signal:
     rests_on_weights: bool = True
 
 
-def observe(found: Assessment, width: int | None, height: int | None, appearance: Appearance | None) -> Observation:
+def observe(
+    found: Assessment, width: int | None, height: int | None, appearance: Appearance | None
+) -> CameraObservation:
     looks = asdict(appearance) if appearance else {}
     if not found.measures or not found.nerve_head:
-        return Observation(width, found.reason_codes[0].code, **looks)
+        return CameraObservation(width, found.reason_codes[0].code, **looks)
     disc = round(found.nerve_head.disc.bounds.height / height, 4) if height else None
     cdr, flagged = round(found.measures.vertical_cdr, 3), found.grade is not Grade.LOW
-    return Observation(width, None, flagged, cdr, found.glaucoma_probability, found.expected_error, disc, **looks)
+    return CameraObservation(width, None, flagged, cdr, found.glaucoma_probability, found.expected_error, disc, **looks)
 
 
 def _refused(why: str, check: str, *codes: Code) -> Signal:
@@ -103,7 +105,7 @@ class SignalSeries:
     values: Values
 
     @classmethod
-    def of(cls, studies: Sequence[tuple[int, date, Sequence[Observation]]]) -> Self:
+    def of(cls, studies: Sequence[tuple[int, date, Sequence[CameraObservation]]]) -> Self:
         values = [[_summary(map(signal.of, found)) for signal in SIGNALS.values()] for _, _, found in studies]
         ids, days = [study[0] for study in studies], [study[1] for study in studies]
         shape = len(studies), len(SIGNALS), 3

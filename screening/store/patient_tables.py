@@ -14,7 +14,7 @@ from screening.store.terms import Absence, PatientStatus
 NUMBERS_NOT_REUSED = {"sqlite_autoincrement": True}
 
 
-class Site(Table):
+class KnownSite(Table):
     """A place that has sent photographs. The `sites` setting describes it."""
 
     __tablename__ = "sites"

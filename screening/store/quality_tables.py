@@ -9,7 +9,7 @@ from sqlalchemy.orm import Mapped, mapped_column
 
 from screening.eye.terms import Grade
 from screening.store.columns import Counter, Json, Key, Stamp, Table, Words
-from screening.store.watch_values import Alert, ControlChart, Observation
+from screening.store.watch_values import Alert, CameraObservation, ControlChart
 
 
 class Stratum(StrEnum):
@@ -91,7 +91,7 @@ class ObservedPhotograph(Table):
     camera: Mapped[str]
     day: Mapped[date]  # of its arrival
     model_version: Mapped[str]
-    observation: Mapped[Observation] = mapped_column(Json(Observation))
+    observation: Mapped[CameraObservation] = mapped_column(Json(CameraObservation))
 
 
 class CameraWatch(Table):

@@ -8,7 +8,7 @@ Against = Literal["past", "others"]
 
 
 @dataclass(frozen=True)
-class Observation:
+class CameraObservation:
     """What the machine found in one photograph, as far as it says how the camera is doing.
 
     `refusal` is the code of the reason why it was not graded. `haze` is the outlines' expected error, and `disc` the

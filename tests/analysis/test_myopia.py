@@ -5,7 +5,7 @@ import pytest
 
 from screening.analysis import examination
 from screening.analysis.analyzer import Analyzer
-from screening.eye.advice import Step, advise
+from screening.eye.advice import EyeStatus, advise
 from screening.eye.corrections import with_outlines
 from screening.eye.photograph import DecodedPhotograph
 from screening.eye.reasons import Code, because
@@ -34,7 +34,7 @@ def test_a_myopic_eye_is_never_cleared_and_never_sent_for_a_retake(myopic):
     for found in myopic:
         assert found.reason_codes == (because(Code.MYOPIC),)
         assert "retake" not in found.reasons[0].lower()
-        assert advise(Eye.LEFT, [found], []).step is Step.GOOD
+        assert advise(Eye.LEFT, [found], []).step is EyeStatus.GOOD
 
 
 def test_neither_a_camera_s_threshold_nor_a_reader_s_outlines_clear_it(myopic):

@@ -8,7 +8,7 @@ from scipy.stats import fisher_exact
 from screening.photographs.appearance import appearance_of
 from screening.programme import drift
 from screening.programme.signals import SignalSeries
-from screening.store.watch_values import Observation
+from screening.store.watch_values import CameraObservation
 from tests.support.dicom import sample_pixels
 
 MONDAY = date(2026, 1, 5)
@@ -20,8 +20,10 @@ def stream(*runs, seed=0):
 
     def photograph(change=None, share=1 / 3):
         risk = rng.beta(0.5, 10)
-        graded = Observation(2000, None, bool(risk > 0.1), rng.normal(0.45, 0.1), risk, contrast=rng.normal(5, 0.5))
-        usual = Observation(2000, "blurred") if rng.random() < 0.04 else graded
+        graded = CameraObservation(
+            2000, None, bool(risk > 0.1), rng.normal(0.45, 0.1), risk, contrast=rng.normal(5, 0.5)
+        )
+        usual = CameraObservation(2000, "blurred") if rng.random() < 0.04 else graded
         return replace(usual, **change) if change and rng.random() < share else usual
 
     for count, *change in runs:

@@ -10,7 +10,7 @@ from screening.eye.terms import LOW_CAVEAT, Grade
 from screening.pathway.recommending import for_grade
 from screening.pathway.triage import place_of
 from screening.settings import Destination
-from screening.store.patient_tables import Patient, Site
+from screening.store.patient_tables import KnownSite, Patient
 from screening.store.search import terms_of
 from screening.store.tables import Study, StudyTerm
 from screening.store.terms import StudyState
@@ -24,7 +24,7 @@ from tests.support.web import signed_in
 
 def add(store, *studies):
     with store.write() as session:
-        session.merge(Site(name="main"))
+        session.merge(KnownSite(name="main"))
         session.flush()
         patient = Patient(site="main")
         for number, values in enumerate(studies):

@@ -13,7 +13,7 @@ from sqlalchemy.orm import Session
 
 from screening.errors import ScreeningError
 from screening.orders import placing
-from screening.orders.sheet import MOST_ROWS, DateOrder, Row, read_sheet
+from screening.orders.sheet import MOST_ROWS, DateOrder, SheetRow, read_sheet
 from screening.pathway.changing import changing_records
 from screening.store.audit import name_records
 from screening.store.terms import today
@@ -29,7 +29,7 @@ api = APIRouter(prefix="/api/orders")
 MOST_BYTES = 512 << 10
 
 
-class Reading(FormModel):
+class SheetOptions(FormModel):
     """How a list is to be read."""
 
     site: Line = ""
@@ -37,11 +37,11 @@ class Reading(FormModel):
     date_order: DateOrder | None = None
 
 
-class UploadForm(Reading):
+class SheetForm(SheetOptions):
     file: UploadFile
 
 
-class PreviewedForm(Reading):
+class PreviewedForm(SheetOptions):
     content: Base64Bytes
     add: bool = False
 
@@ -52,11 +52,11 @@ class _NotAddedError(Exception):
 
 @router.get("")
 def upload_page(current_user: FrontDesk, day: Day = None) -> Response:
-    return _page(current_user, Reading(day=max(day or today(), today())))
+    return _page(current_user, SheetOptions(day=max(day or today(), today())))
 
 
 @router.post("")
-def preview_from_the_page(current_user: FrontDesk, form: Annotated[UploadForm, Form()]) -> Response:
+def preview_from_the_page(current_user: FrontDesk, form: Annotated[SheetForm, Form()]) -> Response:
     return _answer(current_user, form, form.file.file.read(), add=False)
 
 
@@ -79,14 +79,14 @@ def upload_a_list_of_orders(
     Every line is added, or none. The answer is 422 if a line has a problem, unless this is a dry run.
     """
     outcome = _enter(
-        current_user, Reading(site=site, day=day, date_order=date_order), file.file.read(), add=not dry_run
+        current_user, SheetOptions(site=site, day=day, date_order=date_order), file.file.read(), add=not dry_run
     )
     if not dry_run and (faulty := next((each for each in outcome.lines if each.problem), None)):
         raise ScreeningError(f"Nothing was added. Line {faulty.line}: {faulty.problem}")
     return outcome
 
 
-def _answer(current_user: CurrentUser, reading: Reading, content: bytes, add: bool) -> Response:
+def _answer(current_user: CurrentUser, reading: SheetOptions, content: bytes, add: bool) -> Response:
     try:
         outcome = _enter(current_user, reading, content, add)
     except ScreeningError as error:
@@ -98,7 +98,7 @@ def _answer(current_user: CurrentUser, reading: Reading, content: bytes, add: bo
 
 def _page(
     current_user: CurrentUser,
-    reading: Reading,
+    reading: SheetOptions,
     outcome: SheetOutcome | None = None,
     content: bytes = b"",
     problem: Exception | None = None,
@@ -118,7 +118,7 @@ def _page(
     )
 
 
-def _enter(current_user: CurrentUser, reading: Reading, content: bytes, add: bool) -> SheetOutcome:
+def _enter(current_user: CurrentUser, reading: SheetOptions, content: bytes, add: bool) -> SheetOutcome:
     """Enter every line, and keep the result only if asked to and none has a problem."""
     if len(content) > MOST_BYTES:
         raise ScreeningError(f"The list is larger than the limit of {MOST_BYTES >> 10} KiB.")
@@ -133,7 +133,7 @@ def _enter(current_user: CurrentUser, reading: Reading, content: bytes, add: boo
     return SheetOutcome(done=done, lines=lines, unused_headings=sheet.unused_headings)
 
 
-def _enter_row(current_user: CurrentUser, session: Session, site: str, row: Row, people: set[int]) -> SheetLine:
+def _enter_row(current_user: CurrentUser, session: Session, site: str, row: SheetRow, people: set[int]) -> SheetLine:
     placed, problem = None, row.problem
     if row.entry:
         try:

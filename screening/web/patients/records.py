@@ -42,5 +42,5 @@ class PatientRecord(Record):
     status: PatientStatus | None = Field(description="Null only just after an upgrade, until it is worked out.")
 
 
-class Other(BaseModel, extra="forbid"):
+class OtherRecord(BaseModel, extra="forbid"):
     other: Id = Field(description="The other record's number.")

@@ -22,7 +22,7 @@ from screening.web.fields import Id
 from screening.web.front_desk.handled import Undo, just_handled
 from screening.web.front_desk.records import FollowUpRecord
 from screening.web.patients import records
-from screening.web.patients.records import Other, PatientDemographics
+from screening.web.patients.records import OtherRecord, PatientDemographics
 from screening.web.rendering import render
 from screening.web.rows import find
 from screening.web.versions import require_version, version_of
@@ -139,13 +139,15 @@ def correct_a_patient(
 
 
 @api.post("/{person_id}/merge")
-def merge_two_records(current_user: Administrator, person_id: Id, body: Other, dry_run: bool = False) -> Effects:
+def merge_two_records(current_user: Administrator, person_id: Id, body: OtherRecord, dry_run: bool = False) -> Effects:
     """For administrators. Merges the other record into this one."""
     return effects_of(current_user, _on(current_user, correcting.merge, body.other, person_id), dry_run)
 
 
 @api.post("/{person_id}/keep-apart")
-def keep_two_records_apart(current_user: Administrator, person_id: Id, body: Other, dry_run: bool = False) -> Effects:
+def keep_two_records_apart(
+    current_user: Administrator, person_id: Id, body: OtherRecord, dry_run: bool = False
+) -> Effects:
     """For administrators. Settles a doubt: the two records are two people."""
     return effects_of(current_user, _on(current_user, correcting.keep_apart, person_id, body.other), dry_run)
 
