@@ -12,6 +12,8 @@ from screening.network.dicomweb import stow
 from screening.network.dimse import acceptor
 from screening.network.dimse.storage_scp import PROPOSAL_SECONDS
 from screening.network.peer import Peer
+from screening.photographs.codestreams import MAX_SCANS, MAX_TILES
+from screening.photographs.samples import MAX_SIDE, MIN_SIDE
 from screening.settings import Settings, load_settings
 from screening.web import stow as web_stow
 
@@ -38,10 +40,14 @@ def test_the_statement_lists_what_the_code_takes_and_sends(heading, uids):
         ("A photograph's file", f"{limits.MAX_INSTANCE_BYTES >> 20} MiB"),
         ("An instance of another class", f"{acceptor.MAX_DISCARDED_BYTES >> 30} GiB"),
         ("A picture", f"{limits.MAX_PIXELS // 10**6} megapixels"),
+        ("A picture", f"{MIN_SIDE} to {MAX_SIDE:,} pixels"),
         ("Frames", f"{limits.MAX_FRAMES}"),
         ("Nesting", f"{limits.MAX_NESTING}"),
         ("Attributes and items", f"{limits.MAX_ATTRIBUTES:,}"),
+        ("Fragments", f"{limits.MAX_ATTRIBUTES:,}"),
         ("The header's text", f"{limits.MAX_HEADER_BYTES >> 20} MiB"),
+        ("Scans", f"{MAX_SCANS}"),
+        ("Tiles", f"{MAX_TILES:,}"),
         ("Associations at once", f"{Settings().max_associations}"),
         (f"Instances over {acceptor.LARGE_BYTES >> 20} MiB", f"{acceptor.LARGE_AT_ONCE}"),
         ("A query", f"{limits.MAX_PDU_BYTES >> 20} MiB"),
@@ -53,7 +59,7 @@ def test_the_statement_lists_what_the_code_takes_and_sends(heading, uids):
 )
 def test_each_row_of_the_statement_has_the_codes_name_or_limit(row, fact):
     (value,) = re.findall(rf"^\| {re.escape(row)}[^|]*\|(.*)", STATEMENT, re.MULTILINE)
-    assert re.search(rf" {re.escape(fact)}\b", value)
+    assert re.search(rf" {re.escape(fact)}(?![,.]?\w)", value)
 
 
 def test_the_guides_settings_make_one_valid_file(tmp_path):
