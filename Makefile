@@ -10,7 +10,7 @@ BROWSER_TOOLS := $(if $(shell command -v npm),.tools/ohif .tools/axe .tools/open
 # Whole files go to each process, in the order that tests/conftest.py gives. ARGS='-n 0' runs them in one.
 SIDE_BY_SIDE := -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo test lint benchmark sbom
+.PHONY: demo test test-quick lint benchmark sbom
 .DELETE_ON_ERROR:
 
 demo: $(VENV)/.installed
@@ -18,6 +18,9 @@ demo: $(VENV)/.installed
 
 test: $(VENV)/.installed-dev $(TRITON) $(BROWSER_TOOLS)
 	$(BIN)/python -m pytest $(SIDE_BY_SIDE) $(ARGS)
+
+test-quick: $(VENV)/.installed-dev
+	$(BIN)/python -m pytest --quick $(SIDE_BY_SIDE) $(ARGS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

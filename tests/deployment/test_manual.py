@@ -20,7 +20,8 @@ from tests.support.programs import require_program, wait_until
 from tests.support.service import Role, environment_of, screening
 
 ROOT = Path(__file__).parents[2]
-PAGES = {path.name: path for path in (ROOT / "README.md", ROOT / "SECURITY.md", *sorted((ROOT / "docs").glob("*.md")))}
+FRONT_PAGES = [ROOT / "README.md", ROOT / "SECURITY.md", ROOT / "CONTRIBUTING.md"]
+PAGES = {path.name: path for path in (*FRONT_PAGES, *sorted((ROOT / "docs").glob("*.md")))}
 # These never end, take minutes or need an archive. Each has tests of its own.
 NOT_RUN = {"serve", "listen", "worker", "web", "demo", "backfill", "train", "label", "calibrate", "evaluate", "export"}
 
@@ -74,8 +75,8 @@ def test_commands_and_settings_exist(page):
     for line in shell_lines(page):
         for arguments in invocations(line):
             parsed(main, arguments)
-    targets = re.findall(r"^make ([\w.]+)", "\n".join(shell_lines(page)), re.MULTILINE)
-    assert set(targets) <= set(re.findall(r"^(\w+):", (ROOT / "Makefile").read_text(), re.MULTILINE))
+    targets = re.findall(r"^make ([\w.-]+)", "\n".join(shell_lines(page)), re.MULTILINE)
+    assert set(targets) <= set(re.findall(r"^([\w-]+):", (ROOT / "Makefile").read_text(), re.MULTILINE))
     assert set(re.findall(r"SCREENING_[A-Z0-9_]+(?==)", PAGES[page].read_text())) <= {
         *variable_names(),
         CONFIG_VARIABLE,

@@ -21,6 +21,7 @@ PORTS = cycle(random.sample(_SHARE, len(_SHARE)))
 
 def require_program(name, package=None, path=None):
     """The program's path. Without it the test is skipped, and says what to install."""
+    sys.audit("tests.require_program", name)
     # pynetdicom puts programs with DCMTK's names in the virtual environment.
     folders = [folder for folder in os.get_exec_path() if Path(folder) != Path(sys.prefix, "bin")]
     found = shutil.which(name, path=os.pathsep.join([*folders, *filter(None, [path])]))
