@@ -5,7 +5,7 @@ import pytest
 from pydicom.uid import OphthalmicPhotography8BitImageStorage
 
 from screening.demo.pacs import RESULT_CLASSES
-from screening.dicom import identity, limits
+from screening.dicom import bounds, identity, limits
 from screening.dicom.files import DECODED_SYNTAXES, PICTURE_CLASSES
 from screening.network.admission import AllowedSender
 from screening.network.dicomweb import stow
@@ -46,6 +46,7 @@ def test_the_statement_lists_what_the_code_takes_and_sends(heading, uids):
         ("Attributes and items", f"{limits.MAX_ATTRIBUTES:,}"),
         ("Fragments", f"{limits.MAX_ATTRIBUTES:,}"),
         ("The header's text", f"{limits.MAX_HEADER_BYTES >> 20} MiB"),
+        ("The header's text", f"over {bounds.BULK_BYTES >> 10} KiB"),
         ("Scans", f"{MAX_SCANS}"),
         ("Tiles", f"{MAX_TILES:,}"),
         ("Associations at once", f"{Settings().max_associations}"),

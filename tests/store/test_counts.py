@@ -75,5 +75,6 @@ def test_a_restored_backup_has_the_same_counts(clinic, tmp_path):
 def test_status_on_a_database_that_is_not_yet_upgraded_says_so(either_store):
     with either_store.write() as session:
         Count.__table__.drop(session.connection())
+        session.connection().exec_driver_sql("UPDATE alembic_version SET version_num = '0001'")
     with pytest.raises(ScreeningError, match="earlier release"):
         read_overview(either_store.settings)
