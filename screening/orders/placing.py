@@ -53,14 +53,16 @@ def enter(session: Session, settings: Settings, site: str, entry: Entry) -> tupl
     enrol_site(session, site)
     demographics = replace(entry.demographics, accession_number="")
     known = _known_patient(session, settings, site, demographics)
-    record = known or matching.add_patient(session, site, demographics)
-    (patient,) = lock_patients(session, record.survivor.id)
-    if record is patient:
+    # Nobody else sees a new record before the commit, and it has no visit to plan for, so it needs no lock.
+    record = patient = known or matching.add_patient(session, site, demographics)
+    if known:
+        (patient,) = lock_patients(session, known.survivor.id)
+    if known is patient:
         matching.set_demographics(patient, filled_in(patient.demographics, demographics))
     update_contact(session, patient, entry.contact)
 
     accession_number = entry.demographics.accession_number
-    for order in matching.orders_of(session, patient):
+    for order in matching.orders_of(session, patient) if known else ():
         same_day = (order.site, order.scheduled_on, order.cancelled) == (site, entry.day, False)
         if same_day and accession_number in ("", order.accession_number):
             order.scheduled_time = entry.at or order.scheduled_time
@@ -135,8 +137,9 @@ def _require_own_numbers(session: Session, order: Order, patient: Patient) -> No
 
 def _known_patient(session: Session, settings: Settings, site: str, typed: Demographics) -> Patient | None:
     """Find the record under a typed ID. One that the rest of the entry contradicts means that the ID is mistyped."""
-    records = matching.in_use(session, matching.records_under(session, settings, site, typed))
-    if not (records := [each for each in records if not _was_a_slip(session, each, typed)]):
+    if records := matching.records_under(session, settings, site, typed):
+        records = [each for each in matching.in_use(session, records) if not _was_a_slip(session, each, typed)]
+    if not records:
         return None
 
     def differences(record: Patient) -> list[str]:
