@@ -132,12 +132,13 @@ class Arrangement:
         return self.recorded_at is not None and self.recorded_at < visit.arrived_at
 
     def predates(self, visit: Visit) -> bool:
-        """Return whether its outcome is from a day before a visit, so that it cannot answer that visit.
+        """Return whether the hospital saw the patient on a day before a visit, and so cannot have answered it.
 
         An outcome is often recorded weeks late, and a newer visit may have joined the referral meanwhile.
         """
-        first_day = min(visit.day, visit.arrived_at.astimezone().date())
-        return visit.id != self.visit_id and self.outcome_on is not None and self.outcome_on < first_day
+        if not self.seen or self.outcome_on is None or visit.id == self.visit_id:
+            return False
+        return self.outcome_on < min(visit.day, visit.arrived_at.astimezone().date())
 
     @property
     def booked(self) -> bool:

@@ -3,10 +3,11 @@
 import pytest
 from playwright.sync_api import expect
 
+from screening.eye.assessment import Assessment
 from screening.eye.terms import Grade
 from screening.operations.retry import rerun
 from tests.support.assessments import assess_as, nerve_head
-from tests.support.care import api, arrange, decide, newest_report, standing
+from tests.support.care import api, arrange, decide, newest_report, standing, visit
 from tests.support.reading import open_study, ready, screen
 from tests.support.reports import vertical_cdrs
 from tests.support.web import accessibility_faults
@@ -138,3 +139,14 @@ def test_a_second_look_shows_the_new_result_as_unsigned_and_starts_from_its_grad
     note.fill("The new outlines are wrong")
     sign(page)
     assert (clinic.study(1).grade, clinic.study(1).place) == ("low", None)
+
+
+def test_a_study_with_a_pressure_and_no_fundus_photograph_can_be_signed(clinic, site, page):
+    visit(clinic, lambda picture: Assessment.declined("It is not a fundus.", picture.eye))
+    raised = {"right": {"pressure": 60, "tonometry": "rebound"}}
+    api(site).put("/api/visits/1/examination", json=raised).raise_for_status()
+    clinic.drain()
+    open_study(page, site)
+    expect_chosen(page, "Suspect", "Emergency referral")
+    sign(page)
+    assert (clinic.study(1).action, clinic.study(1).urgency) == ("refer", "emergency")
