@@ -16,7 +16,7 @@ Examples:
 def destination(context: click.Context) -> None:
     """List the destinations that the record knows, or rename or retire one.
 
-    Once a role has started with a destination, that is owed every result until it is retired.
+    Once a role has started with a destination, every result is queued for it until it is retired.
     """
     if context.invoked_subcommand:
         return
@@ -36,7 +36,7 @@ def destination(context: click.Context) -> None:
 @click.argument("new")
 @asks_first
 def rename(old: str, new: str, yes: bool, dry_run: bool) -> None:
-    """Give NEW what was sent to OLD, and what OLD is owed."""
+    """Move OLD's sent and pending results to NEW."""
     from screening.operations import destinations
 
     with existing_store() as store:
@@ -47,7 +47,7 @@ def rename(old: str, new: str, yes: bool, dry_run: bool) -> None:
 @click.argument("name")
 @asks_first
 def retire(name: str, yes: bool, dry_run: bool) -> None:
-    """Stop owing a destination anything."""
+    """Drop a destination's pending results, and send it no more."""
     from screening.operations import destinations
 
     with existing_store() as store:

@@ -13,7 +13,7 @@ from screening.cli.backup import complain_of
 def restore(folder: Path) -> None:
     """Restore a backup into a database that has no studies.
 
-    The database may be SQLite or PostgreSQL, whichever the backup came from. What was still owed is held
+    The database may be SQLite or PostgreSQL, whichever the backup came from. Results that were still pending are held
     until `screening resume`.
     """
     from screening.operations import backup

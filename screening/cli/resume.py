@@ -14,9 +14,7 @@ Examples:
 @click.command(epilog=EXAMPLES)
 @click.argument("studies", type=ROW_NUMBER, nargs=-1)
 @click.option("--all", "everything", is_flag=True, help="Every study that is held.")
-@click.option(
-    "--drop", is_flag=True, help="Do not send the results that are owed, as the destinations have later ones."
-)
+@click.option("--drop", is_flag=True, help="Do not send the pending results, as the destinations have later ones.")
 @asks_first
 def resume(studies: tuple[int, ...], everything: bool, drop: bool, yes: bool, dry_run: bool) -> None:
     """List the studies that are held after a restore, or let them go.

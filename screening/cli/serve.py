@@ -14,7 +14,7 @@ Examples:
 def serve() -> None:
     """Run the listener, the workers and the worklist together.
 
-    It needs nothing else installed or running. Ctrl-C or SIGTERM finishes what is in hand, and then stops it.
+    It needs nothing else installed or running. Ctrl-C or SIGTERM stops it once the work in progress is done.
     """
     with running() as (store, stopping):
         from screening.workers.service import listening, run_until

@@ -90,7 +90,7 @@ def _warnings(settings: "Settings", overview: "Overview") -> Iterator[str]:
         yield from (f"Check {named}. {alert.text}" for alert in camera.alerts)
     pending = {name for name, counts in overview.deliveries.items() if counts.get("waiting")}
     for name in sorted(pending - {destination.name for destination in settings.all_destinations}):
-        yield f"Results are owed to {name}, which these settings lack. `screening destination` says what to do."
+        yield f"Results are pending for {name}, which these settings lack. `screening destination` says what to do."
     if pending:
         yield "`screening status --problems` lists any delivery that has failed, is held or is overdue."
     if overview.stuck:

@@ -38,7 +38,7 @@ def enrol(store: Store) -> None:
                 _rename(session, same[0], new.name)
             session.merge(new)
     for name in elsewhere.keys() - served:
-        log.warning("Results are owed to %s, which these settings lack. See `screening destination`", name)
+        log.warning("Results are pending for %s, which these settings lack. See `screening destination`", name)
 
 
 def unserved(session: Session, settings: Settings, by_any_role: bool = False) -> list[str]:
@@ -59,7 +59,7 @@ def rename(change: AdministrativeChange, old: str, new: str) -> None:
     if sample and not destination.takes(sample.items[0].result.kind):
         raise ScreeningError(f"{new} does not speak the protocol that {old} did.")
     pending = _rename(change.session, old, new)
-    change.effects.append(f"Renamed: {old} to {new}, with what it is owed of {pending:,} studies.")
+    change.effects.append(f"Renamed: {old} to {new}, with the pending results of {pending:,} studies.")
     change.audit("renamed a destination", None, f"{old} to {new}")
 
 

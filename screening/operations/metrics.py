@@ -36,10 +36,10 @@ class _Collector(Collector):
         seen, moment = read_overview(self.store.settings), now()
         ages = {lane.name: (moment - (lane.oldest or moment)).total_seconds() for lane in seen.lanes}
         outages = {lane.name: (moment - (lane.outage_since or moment)).total_seconds() for lane in seen.lanes}
-        yield _gauge("queue_jobs", "Jobs owed", "lane", {lane.name: lane.waiting for lane in seen.lanes})
-        yield _gauge("queue_age_seconds", "Age of the oldest job owed", "lane", ages)
+        yield _gauge("queue_jobs", "Pending jobs", "lane", {lane.name: lane.waiting for lane in seen.lanes})
+        yield _gauge("queue_age_seconds", "Age of the oldest pending job", "lane", ages)
         yield _gauge("set_aside_jobs", "Jobs given up on", "lane", {lane.name: lane.set_aside for lane in seen.lanes})
-        yield _gauge("outage_seconds", "How long what a lane needs has been away", "lane", outages)
+        yield _gauge("outage_seconds", "How long a lane's outage has lasted", "lane", outages)
         yield _gauge("processes", "Running processes", "role", dict.fromkeys(["listen", *Step], 0) | seen.running)
         yield _gauge("studies", "Studies", "state", dict.fromkeys(map(str, StudyState), 0) | seen.studies)
         yield _gauge("unread_studies", "Unread studies", "grade", dict.fromkeys(map(str, Grade), 0) | seen.unread)

@@ -40,7 +40,7 @@ def what_may_have_changed(session: Session) -> Iterator[str]:
         yield f"  {what}: {session.scalar(select(func.count()).where(condition)):,}"
     yield "  Any withdrawal, amendment, correction, merge or erasure, and any change to users or tokens."
     if held := session.scalar(select(func.count()).where(HELD)):
-        yield f"Nothing is sent for {held:,} studies that were still owed. Look at them with `screening resume`."
+        yield f"Nothing is sent for {held:,} studies with pending results. Look at them with `screening resume`."
 
 
 def describe_held(session: Session) -> Iterator[str]:
@@ -68,7 +68,7 @@ def resume(change: AdministrativeChange, study_ids: Collection[int], send: bool 
             delivery.reason = ""
             jobs.queue(change.session, jobs.delivery_lane(delivery.destination), study.id, study)
         change.note(study, "Resumed after a restore.")
-        change.audit("resumed after a restore", study.id, "" if send else "What was owed was dropped")
+        change.audit("resumed after a restore", study.id, "" if send else "Pending results were dropped")
     change.session.execute(delete(RestoreHold).where(RestoreHold.study_uid.in_(uids)))
 
 

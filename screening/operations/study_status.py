@@ -53,7 +53,7 @@ def stuck_studies(session: Session) -> list[Study]:
 def service_problems(session: Session, settings: Settings) -> Iterator[str]:
     """Yield a sentence for each problem that is not about one study."""
     for name in unserved(session, settings, by_any_role=True):
-        yield f"Results are owed to {name}, which no running role sends to. `screening destination` says what to do."
+        yield f"Results are pending for {name}, which no running role serves. `screening destination` says what to do."
     if settings.archive and settings.look_back_days and (problem := session.scalar(select(LookBack.problem))):
         yield f"Studies that never came may be left in the archive. {problem}"
 

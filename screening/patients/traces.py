@@ -182,7 +182,7 @@ def _erase_mentions_in(change: AdministrativeChange, study: Study, mentions: _Me
 
 
 def _erase_results(change: AdministrativeChange, revisions: Sequence[Revision], current_too: bool = False) -> None:
-    """Remove the files of these revisions' objects that were taken back, or of all, and stop owing them."""
+    """Remove the files of these revisions' withdrawn objects, or of all, and drop their refused deliveries."""
     for revision in revisions:
         for result in (each for each in revision.results if each.rejected_by or current_too):
             change.unwanted_files.append(result.file)

@@ -14,7 +14,7 @@ IS_PENDING = Delivery.state.in_(UNDELIVERED)
 def drop(session: Session, delivery: Delivery, reason: str) -> None:
     delivery.state, delivery.reason, delivery.finished_at = DeliveryState.DROPPED, reason, now()
     record(
-        session, delivery.study_id, f"{delivery.revision.title} is no longer owed to {delivery.destination}. {reason}"
+        session, delivery.study_id, f"{delivery.revision.title} will not be sent to {delivery.destination}. {reason}"
     )
 
 

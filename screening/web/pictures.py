@@ -29,7 +29,7 @@ class Jpeg(Response):
 
 @router.get("/api/photographs/{photograph_id}/picture", response_class=Jpeg)
 def get_a_photograph(current_user: Reader, photograph_id: Id, frame: Frame = 0) -> Response:
-    """The whole photograph as a JPEG, in the pixel grid of its outlines."""
+    """Gives the whole photograph as a JPEG, in the pixel grid of its outlines."""
     photograph = _find(current_user, photograph_id)
     if not (photograph.file and photograph.has_pixels):
         raise HTTPException(404, "The picture is not kept here. Open the study in the PACS.")
@@ -43,7 +43,7 @@ def get_a_photograph(current_user: Reader, photograph_id: Id, frame: Frame = 0) 
 
 @router.get("/photographs/{photograph_id}/close-up", include_in_schema=False)
 def close_up(current_user: Reader, photograph_id: Id) -> Response:
-    """The disc's thumbnail, or a sign that there is none."""
+    """Give the disc's thumbnail, or a placeholder if there is none."""
     photograph = _find(current_user, photograph_id)
     if photograph.close_up_file:
         with suppress(DamagedFileError):

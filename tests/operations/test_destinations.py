@@ -40,7 +40,7 @@ def test_a_renamed_destination_gets_what_it_was_owed_and_its_rejection_notes(eit
         clinic.act(withdraw, photograph.id)
     clinic.drain()
     if host == "localhost":
-        assert "owed to pacs" in problems(clinic)[0]
+        assert "pending for pacs" in problems(clinic)[0]
         clinic.act(rename, "pacs", "archive")
         clinic.drain()
     assert [each.PatientID for each in standing(pacs)] == ["IS_PENDING"] * 4

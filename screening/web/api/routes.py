@@ -49,14 +49,14 @@ def list_studies(current_user: Reader, selection: Annotated[Selection, Query()])
 
 @router.get("/studies.csv", response_class=Csv)
 def export_studies(current_user: Reader, selection: Annotated[Selection, Query()]) -> Response:
-    """Every page of the same list, as CSV for a program. A spreadsheet would turn some IDs into numbers."""
+    """Gives the whole list of studies as CSV, for a program. A spreadsheet would turn some IDs into numbers."""
     attachment = {"Content-Disposition": 'attachment; filename="studies.csv"'}
     return Csv(worklist_csv(current_user, selection), headers=attachment)
 
 
 @router.get("/studies.xlsx", response_class=Workbook)
 def export_a_spreadsheet(current_user: Reader, selection: Annotated[Selection, Query()]) -> Response:
-    """Every page of the same list, as an Excel workbook with typed cells. Times are in the server's zone."""
+    """Gives the whole list of studies as an Excel workbook with typed cells. Times are in the server's zone."""
     return worklist_workbook(current_user, selection)
 
 
@@ -74,7 +74,7 @@ def get_a_study(current_user: Reader, study_id: Id) -> records.StudyDetail:
 
 @router.get("/studies/{study_id}/report.pdf", response_class=Pdf)
 def get_a_report(current_user: Reader, study_id: Id) -> Response:
-    """The newest revision as a one-page PDF."""
+    """Gives the newest revision's report as a PDF."""
     with current_user.read() as session:
         study = find(session, Study, study_id)
         if study.state not in SIGNABLE:

@@ -81,7 +81,7 @@ def record_from_the_page(
 
 @api.get("/visits")
 def list_visits(current_user: Photographer, camera: Line = "", page: Page = 1) -> list[CameraVisit]:
-    """For the photographer: the last twelve hours' visits, six at a time, with advice on each eye and no grade."""
+    """Gives a photographer the last twelve hours' visits, six at a time, with advice on each eye and no grade."""
     with current_user.read() as session:
         study_ids = visits.latest(session, camera, current_user.user.name, page)
     return _shown(current_user, study_ids)
@@ -89,7 +89,7 @@ def list_visits(current_user: Photographer, camera: Line = "", page: Page = 1) -
 
 @api.get("/visits/{study_id}")
 def get_a_visit(current_user: Photographer, study_id: Id) -> CameraVisit:
-    """One study, as the photographer may see it."""
+    """Gives one study as a photographer may see it."""
     with current_user.read() as session:
         find(session, Study, study_id)
     return _shown(current_user, [study_id])[0]

@@ -75,9 +75,10 @@ def record_from_the_page(current_user: FrontDesk, follow_up_id: Id, form: Annota
 def list_follow_ups(
     current_user: FrontDesk, listing: Listing = Listing.REFER, after: Id | None = None, search: Line = ""
 ) -> records.FollowUpPage:
-    """Fifty at a time, urgent first and then by due date. `recent` gives the most recently handled first.
+    """Gives follow-ups fifty at a time, urgent first and then by due date.
 
-    A `search` is as for studies, and covers every list.
+    The list `recent` has the most recently handled first. A `search` works as it does for studies, and covers every
+    list.
     """
     with current_user.read() as session:
         rows = queries.page(session, listing, after, search)
@@ -93,7 +94,10 @@ def list_follow_ups(
 def record_a_booking_or_an_outcome(
     current_user: FrontDesk, follow_up_id: Id, progress: ProgressReport
 ) -> records.FollowUpRecord:
-    """To confirm that something under `cancel` is cancelled, send the `outcome` `cancelled`."""
+    """Replaces what is recorded on a follow-up.
+
+    To confirm that one on the list `cancel` has been cancelled, send `cancelled` as its `outcome`.
+    """
     return _record(current_user, follow_up_id, progress)[1]
 
 

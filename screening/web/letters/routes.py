@@ -37,7 +37,9 @@ CAUSES_NAMED = 3
 
 class LetterBatch(BaseModel, extra="forbid"):
     follow_ups: list[Id] = Field([], max_length=MOST_LETTERS, description="Their numbers.")
-    listing: Listing | None = Field(None, description="Instead, the first 200 on this list that are owed a letter.")
+    listing: Listing | None = Field(
+        None, description="Instead, the first 200 on this list that have a letter to print."
+    )
     recipient: Recipient | None = Field(None, description="Only the letters to patients, or only those to doctors.")
 
 
@@ -47,7 +49,7 @@ class Wording(BaseModel, extra="forbid"):
 
 @api.post("", response_class=Pdf)
 def print_letters(current_user: FrontDesk, batch: LetterBatch) -> Response:
-    """One PDF: for each follow-up, a letter to the patient and, if it is a referral, one to the hospital.
+    """Gives one PDF with a letter to each follow-up's patient and, for a referral, one to the hospital.
 
     A rescreen that is due within eight weeks gets a recall. A referral that was closed unseen gets a letter to the
     patient and one to their doctor.
@@ -103,14 +105,14 @@ def word_from_the_page(
 
 @api.get("/templates")
 def list_templates(current_user: Administrator, site: Line = "") -> dict[Letter, str]:
-    """For administrators. The wording of each of a site's letters."""
+    """Gives an administrator the wording of each of a site's letters."""
     with current_user.read() as session:
         return templates_of(session, current_user.site_named(site))
 
 
 @api.put("/templates/{letter}")
 def word_a_letter(current_user: Administrator, letter: Letter, wording: Wording, site: Line = "") -> dict[Letter, str]:
-    """For administrators."""
+    """Lets an administrator change the wording of one of a site's letters."""
     _word(current_user, current_user.site_named(site), letter, wording.text)
     return list_templates(current_user, site)
 

@@ -103,7 +103,7 @@ def accept_from_the_page(
 def withdraw_a_photograph(
     current_user: Administrator, photograph_id: Id, body: Withdrawing, dry_run: bool = False
 ) -> Effects:
-    """Takes back every result and signature that rests on it, for good. For administrators."""
+    """Lets an administrator withdraw a photograph for good, with every result and signature that used it."""
     return effects_of(
         current_user, partial(withdrawal.withdraw, photograph_id=photograph_id, reason=body.reason), dry_run
     )
@@ -113,7 +113,10 @@ def withdraw_a_photograph(
 def accept_a_held_photograph(
     current_user: Administrator, photograph_id: Id, keep_both: bool = False, dry_run: bool = False
 ) -> Effects:
-    """Admits it, and withdraws what has its instance UID unless `keep_both` is given. For administrators."""
+    """Lets an administrator accept a held photograph.
+
+    Any other photograph that has its instance UID is withdrawn, unless `keep_both` is given.
+    """
     return effects_of(
         current_user, partial(withdrawal.accept, photograph_id=photograph_id, keep_both=keep_both), dry_run
     )

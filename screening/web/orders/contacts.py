@@ -45,7 +45,7 @@ def save_from_the_page(current_user: FrontDesk, person_id: Id, form: Annotated[C
 
 @api.get("/{person_id}/contact")
 def get_an_address_and_doctor(current_user: FrontDesk, person_id: Id) -> ContactFields:
-    """Where letters about the patient go."""
+    """Gives the patient's postal address and their own doctor."""
     with current_user.store.read() as session:
         patient = find(session, Patient, person_id).survivor
         contact = contact_of(session, patient)
@@ -56,7 +56,7 @@ def get_an_address_and_doctor(current_user: FrontDesk, person_id: Id) -> Contact
 
 @api.put("/{person_id}/contact")
 def record_an_address_and_doctor(current_user: FrontDesk, person_id: Id, contact: ContactFields) -> ContactFields:
-    """It replaces what was recorded, so leaving something out removes it."""
+    """Replaces the patient's address and doctor. Anything that is left out is removed."""
     _save(current_user, person_id, contact)
     return ContactFields.of(contact.contact)
 

@@ -88,7 +88,7 @@ def change_from_the_page(current_user: FrontDesk, order_id: Id, form: Annotated[
 
 @api.get("")
 def list_orders(current_user: FrontDesk, day: Day = None, missed: bool = False) -> list[records.OrderRecord]:
-    """One day's orders, by time. `missed` gives instead those of the last 31 days whose patient has not come."""
+    """Gives one day's orders, by time. With `missed`, it gives those of the last 31 days whose patient has not come."""
     with current_user.store.read() as session:
         sites = current_user.own_sites
         rows = listing.missed_orders(session, sites) if missed else listing.orders_on(session, sites, day or today())
@@ -98,7 +98,11 @@ def list_orders(current_user: FrontDesk, day: Day = None, missed: bool = False) 
 
 @api.post("")
 def enter_an_order(current_user: FrontDesk, order: NewOrder) -> records.OrderRecord:
-    """A patient has one order a day, so sending it again adds none. A known ID under another name gets 422."""
+    """Places an order.
+
+    A patient has one order a day, so sending it again adds none. The answer is 422 if the ID is known under another
+    name.
+    """
     site = current_user.site_named(order.site)
     with current_user.store.write() as session, changing_records(session):
         placed, _ = placing.enter(session, current_user.store.settings, site, order.entry)
@@ -108,7 +112,7 @@ def enter_an_order(current_user: FrontDesk, order: NewOrder) -> records.OrderRec
 
 @api.put("/{order_id}")
 def move_or_cancel_an_order(current_user: FrontDesk, order_id: Id, schedule: OrderSchedule) -> records.OrderRecord:
-    """The hospital is not told, if the order was its own."""
+    """Moves, cancels or reinstates an order. The hospital is not told, even if it placed the order."""
     with current_user.store.write() as session:
         order = placing.lock_order(session, find(session, Order, order_id))
         asked = schedule.scheduled_on, schedule.scheduled_time, schedule.cancelled

@@ -74,7 +74,7 @@ def upload_a_list_of_orders(
     date_order: DateOrder | None = None,
     dry_run: bool = False,
 ) -> SheetOutcome:
-    """A CSV or .xlsx `file`, as the Orders page takes. `day` is for lines that give none.
+    """Places the orders in a CSV or .xlsx `file`, as the Orders page does. `day` is for lines that give no day.
 
     Every line is added, or none. The answer is 422 if a line has a problem, unless this is a dry run.
     """

@@ -116,7 +116,7 @@ def erase_from_the_page(current_user: Administrator, person_id: Id, shown: Shown
 
 @api.get("/{person_id}")
 def get_a_patient(current_user: FrontDesk, person_id: Id) -> records.PatientRecord:
-    """With the numbers of their studies, and all of their follow-ups."""
+    """Gives a patient's record, with the numbers of their studies and all of their follow-ups."""
     with current_user.read() as session:
         patient, visits = find(session, Patient, person_id), visits_of(session, person_id)
         found = records.PatientRecord.model_validate(patient)
@@ -160,7 +160,7 @@ def undo_a_merge(current_user: Administrator, person_id: Id, dry_run: bool = Fal
 
 @api.delete("/{person_id}")
 def erase_a_patient(current_user: Administrator, person_id: Id, dry_run: bool = False) -> Effects:
-    """For administrators. It cannot be undone. The effects list what other systems still hold."""
+    """Lets an administrator erase a patient. It cannot be undone. The effects list what other systems still hold."""
     return effects_of(current_user, _on(current_user, erasure.erase, person_id), dry_run)
 
 

@@ -113,14 +113,14 @@ def list_cameras(current_user: Reader) -> list[CameraSummary]:
 
 @api.get("/{camera_id}/thresholds")
 def try_other_thresholds(current_user: Reader, camera_id: Id) -> Trials:
-    """What each threshold for suspect would have flagged and missed, among the camera's patients with a diagnosis."""
+    """Says what each threshold for suspect would have flagged and missed, of the camera's diagnosed patients."""
     with current_user.read() as session:
         return thresholds.try_thresholds(session, find(session, Camera, camera_id))
 
 
 @api.put("/{camera_id}/threshold")
 def set_a_cameras_threshold(current_user: Administrator, camera_id: Id, body: Threshold) -> CameraSummary:
-    """For administrators. It holds from the next photograph on, and is refused on too few cases."""
+    """Lets an administrator set a camera's threshold for new photographs. It is refused if the cases are too few."""
     return _set_threshold(current_user, camera_id, body.suspect_probability, None)
 
 

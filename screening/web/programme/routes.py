@@ -49,7 +49,7 @@ def accuracy_page(current_user: Reader, scope: Annotated[BrokenDown, Query()]) -
 
 @api.get("/programme")
 def get_the_programmes_figures(current_user: Reader, scope: Annotated[Scope, Query()]) -> Programme:
-    """Each share and mean with its count and 95% interval.
+    """Gives each of the programme's shares and means, with its count and its 95% interval.
 
     They are given in all, and by month, site, camera, reader, age band, sex and ethnic group.
     """
@@ -58,7 +58,7 @@ def get_the_programmes_figures(current_user: Reader, scope: Annotated[Scope, Que
 
 @api.get("/programme/accuracy")
 def estimate_sensitivity_and_specificity(current_user: Reader, scope: Annotated[BrokenDown, Query()]) -> Accuracies:
-    """By patient, with 95% intervals, and weighted for the sampling. They are null where the cases are too few."""
+    """Gives estimates by patient, weighted for the sampling and with 95% intervals, or null if cases are too few."""
     with current_user.read() as session:
         total, groups = accuracy.accuracy(session, scope.by, scope.conditions)
         names = figures.columns_of(scope.by)

@@ -96,7 +96,10 @@ def grade_from_the_page(current_user: Reader, reading_id: Id, form: Annotated[Se
 
 @api.get("/next")
 def get_the_next_study(current_user: Reader, after: Id | None = None) -> MaskedStudy | None:
-    """The next that the caller did not sign, without its patient, grades or outlines. `after` passes over one."""
+    """Gives the next study that awaits a second reading and that the caller did not sign.
+
+    Its patient, grades and outlines are left out. `after` skips a reading.
+    """
     with current_user.read() as session:
         queue = _waiting(current_user).order_by(SecondReading.id).limit(1)
         reading = session.scalar(queue.where(SecondReading.id > (after or 0))) or session.scalar(queue)
@@ -108,7 +111,7 @@ def get_the_next_study(current_user: Reader, after: Id | None = None) -> MaskedS
 
 @api.post("/{reading_id}", status_code=204)
 def grade_a_study_again(current_user: Reader, reading_id: Id, body: SecondGrade) -> None:
-    """It changes no result. If it differs from the standing grade, the study goes to a third reader."""
+    """Records a second reader's grade. It changes no result, but if it differs the study goes to a third reader."""
     check_note(body.note)
     with current_user.read() as session:
         find(session, SecondReading, reading_id)
@@ -122,7 +125,10 @@ def grade_a_study_again(current_user: Reader, reading_id: Id, body: SecondGrade)
 
 @api.get("/disagreements")
 def list_disagreements(current_user: Reader) -> list[Disagreement]:
-    """Gravest first. A third reader's signature settles one, as does either party's signing the other's grade."""
+    """Lists the disagreements, gravest first.
+
+    One is settled when a third reader signs, or when either of the two readers signs the other's grade.
+    """
     with current_user.read() as session:
         disputed = session.scalars(_disputed()).all()
     current_user.audit_list(each.study_id for each in disputed)
