@@ -16,7 +16,7 @@ from tests.support.service import environment_of
 
 SCREENING = [sys.executable, "-m", "screening"]
 WARM_UP, TIMED, AHEAD = 6, 30, 4
-GOAL = 80
+GOAL = 100
 ENCODINGS = {"JPEG-LS": "JPEG-LS", "lossless JPEG 2000": "JPEG 2000"}
 
 

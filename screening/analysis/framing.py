@@ -53,7 +53,7 @@ class Framed:
         """Only what a convex outline encloses, on black."""
         left, top, width, height = cv2.boundingRect(corners := patch.astype(np.int32))
         part = self.pixels[top : top + height, left : left + width]
-        mask = cv2.fillConvexPoly(np.zeros(part.shape[:2], np.uint8), corners - (left, top), (1,))
+        mask: Any = cv2.fillConvexPoly(np.zeros(part.shape[:2], np.uint8), corners - (left, top), (1,))
         return Framed(part * mask[..., None], self.scale, self.origin + (left, top) * self.scale).one_way_round()
 
     def one_way_round(self) -> "Framed":

@@ -25,7 +25,6 @@ USUAL_HELP = "Default: all but the surveyor and the inspector, which need thousa
 @click.option("--preset", type=click.Choice(list(PRESETS)), default="shipped", show_default=True, help="The sizes.")
 @click.option("--mask-branch", type=click.Choice(["T1", "T2", "T3", "plain"]), help="RED-RCNN's; default T3.")
 @click.option("--fine-tune", is_flag=True, help="Start from the weights in use, and keep their sizes.")
-@click.option("--distil", is_flag=True, help="Teach one encoder of the classifier in use to answer as both do.")
 @click.option("--pretrained/--random", default=True, help="Otherwise, start from a downloaded encoder or at random.")
 @click.option("--steps", type=click.IntRange(1), default=2000, show_default=True)
 @click.option("--batch", type=click.IntRange(2), default=8, show_default=True, help="Pictures a step.")
@@ -39,9 +38,7 @@ def train(manifests: tuple[Path, ...], out: Path, names: tuple[Name, ...], **opt
 
     from screening.analysis.networks import Networks
     from screening.models.building import build, load
-    from screening.models.classifier import Classifier
     from screening.models.graphs import write_graph
-    from screening.models.network import Network
     from screening.models.weights import weights_file
     from screening.settings import load_settings
     from screening.training.examples import Examples, Source
@@ -52,8 +49,6 @@ def train(manifests: tuple[Path, ...], out: Path, names: tuple[Name, ...], **opt
 
     if options["shares"] and len(options["shares"]) != len(manifests):
         raise click.UsageError("Give --share once for each manifest, in their order.")
-    if options["distil"] and list(names) != ["classifier"]:
-        raise click.UsageError("--distil is for the classifier alone. Add --network classifier.")
     sets, left_out = read_manifests(manifests, "train"), options["leave_out"]
     if left_out and (len(sets) < 2 or left_out not in [one.name for one in sets]):
         raise click.UsageError(f"--leave-out names one of several sets. Here: {', '.join(one.name for one in sets)}.")
@@ -65,10 +60,7 @@ def train(manifests: tuple[Path, ...], out: Path, names: tuple[Name, ...], **opt
     out.mkdir(parents=True, exist_ok=True)
     for name in names:
         torch.manual_seed(schedule.seed)
-        teacher = load(name, weights_file(load_settings().weights, name)) if options["distil"] else None
-        if isinstance(teacher, Classifier):
-            network: Network = teacher.last_branch()
-        elif options["fine_tune"]:
+        if options["fine_tune"]:
             network = load(name, weights_file(load_settings().weights, name))
         else:
             sizes, branch = PRESETS[options["preset"]][name], options["mask_branch"]
@@ -81,6 +73,6 @@ def train(manifests: tuple[Path, ...], out: Path, names: tuple[Name, ...], **opt
             examples = Surveys(network.sizes, sets, shares)
         else:
             examples = Examples(name, network.sizes, sets, shares)
-        fit(network, examples, schedule, weights := out / f"{name}{suffix}.safetensors", teacher)
+        fit(network, examples, schedule, weights := out / f"{name}{suffix}.safetensors")
         write_graph(name, weights)
     click.echo(f"The weights are in {out}. To use them, set SCREENING_WEIGHTS={out}.")

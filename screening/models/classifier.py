@@ -1,7 +1,5 @@
 """The network that looks at the disc as a whole."""
 
-from dataclasses import replace
-
 import torch
 from torch import Tensor, nn
 
@@ -13,8 +11,6 @@ class Classifier(Network):
     """Judges the region around a disc, with one encoder or as the mean of two."""
 
     sizes: ClassifierSizes
-    backbone: Branches
-    ignores_blue = True
 
     def __init__(self, sizes: ClassifierSizes, pretrained: bool = False) -> None:
         super().__init__(sizes)
@@ -24,13 +20,6 @@ class Classifier(Network):
         self.heads = nn.ModuleList(
             nn.Sequential(nn.LayerNorm(width), nn.Dropout(0.2), nn.Linear(width, 4)) for _, (width,) in encoders
         )
-
-    def last_branch(self) -> "Classifier":
-        """Copy the last encoder and its head, as a classifier of their own."""
-        alone = Classifier(replace(self.sizes, encoder=self.sizes.second or self.sizes.encoder, second=None))
-        alone.backbone[0].load_state_dict(self.backbone[-1].state_dict())
-        alone.heads[0].load_state_dict(self.heads[-1].state_dict())
-        return alone
 
     def opinions(self, pictures: Tensor) -> Tensor:
         """Each encoder's outputs, along the first axis."""

@@ -97,7 +97,7 @@ SHIPPED: dict[Name, Sizes] = {
         MOBILENET_4, (1, 2, 3), 160, width=32, anchors=((24,), (48,), (80,)), ratios=(1.0,), proposals=6,
         box_width=64, mask_width=32, mask_pixels=56, skip="T3", threshold=0.5,
     ),
-    "classifier": ClassifierSizes(MOBILENET_3, (-1,), 160),
+    "classifier": ClassifierSizes("convnext_atto.d2_in1k", (-1,), 160, second=MOBILENET_3),
     "inspector": Sizes(MOBILENET_4, (-1,), 128),
 }  # fmt: skip
 
@@ -114,7 +114,7 @@ PAPER: dict[Name, Sizes] = {
         "resnet101", (1, 2, 3, 4), 1024, whole_photograph=True, width=256, anchors=((32,), (64,), (128,), (256,)),
         ratios=(0.5, 1.0, 2.0), proposals=32, box_width=1024, mask_width=256, mask_pixels=32, skip="T3", threshold=0.9,
     ),
-    "classifier": ClassifierSizes("convnext_atto.d2_in1k", (-1,), 160, second=MOBILENET_3),
+    "classifier": SHIPPED["classifier"],
     "inspector": SHIPPED["inspector"],
 }  # fmt: skip
 

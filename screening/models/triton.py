@@ -17,7 +17,7 @@ from screening.models.weights import triton_version
 TIMEOUT_SECONDS = 30
 LARGEST_BATCH = 32  # the models' `max_batch_size`
 COMPANY_SECONDS = 0.06
-"""A wave leaves once nothing has joined it for this long. That is time for the last one's photographs to come back."""
+"""Pictures are sent once no more have come for this long, so that photographs which were just answered can join."""
 CHANNEL = [
     ("grpc.max_send_message_length", -1),
     ("grpc.max_receive_message_length", -1),
@@ -37,7 +37,7 @@ class _Question(NamedTuple):
 
 
 class TritonRunner:
-    """Sends its threads' pictures in waves, one at a time. So the busier Triton is, the larger its batches grow."""
+    """Sends all waiting pictures together, and waits for the answers. So a busier Triton gets larger batches."""
 
     def __init__(self, url: str, names: list[Name], version: str) -> None:
         self._address = url.removeprefix("grpc://").rstrip("/")
@@ -58,30 +58,30 @@ class TritonRunner:
     def __call__(self, pictures: Sequence[tuple[Name, Pixels]]) -> list[Outputs]:
         questions = [_Question(name, picture, Future()) for name, picture in pictures]
         self._waiting.put(questions)
-        self._sender.submit(self._send_a_wave)
+        self._sender.submit(self._send_waiting)
         return [question.answer.result() for question in questions]
 
-    def _send_a_wave(self) -> None:
+    def _send_waiting(self) -> None:
         """Send all that is waiting, a batch for each network, and hand out the answers."""
-        wave = [] if self._waiting.empty() else self._gather(COMPANY_SECONDS)
+        questions = [] if self._waiting.empty() else self._gather(COMPANY_SECONDS)
         try:
             with self._as_outage():
-                for batch, result in [(batch, self._ask(batch)) for batch in _batches(wave)]:
+                for batch, result in [(batch, self._ask(batch)) for batch in _batches(questions)]:
                     for question, *outputs in zip(batch, *_outputs(result.result()), strict=True):
                         question.answer.set_result(outputs)
         except Exception as error:  # noqa: BLE001 (each caller raises it)
             # Those that came meanwhile are told too, or a Triton that hangs would keep them twice as long.
-            for question in wave + self._gather(0):
+            for question in questions + self._gather(0):
                 if not question.answer.done():
                     question.answer.set_exception(error)
 
     def _gather(self, seconds: float) -> list[_Question]:
         """Take what is waiting, until nothing more has come for so long."""
-        wave = []
+        questions = []
         with suppress(Empty):
             while True:
-                wave += self._waiting.get(timeout=seconds)
-        return wave
+                questions += self._waiting.get(timeout=seconds)
+        return questions
 
     def _ask(self, batch: list[_Question]) -> Future[InferResult]:
         """Send a batch, without waiting. Triton may join it to other workers'."""
@@ -107,9 +107,9 @@ class TritonRunner:
             raise UnavailableError(f"Triton at {self._address} did not answer: {error.message()}") from error
 
 
-def _batches(wave: list[_Question]) -> Iterator[list[_Question]]:
-    for name in dict.fromkeys(question.name for question in wave):
-        same = [question for question in wave if question.name == name]
+def _batches(questions: list[_Question]) -> Iterator[list[_Question]]:
+    for name in dict.fromkeys(question.name for question in questions):
+        same = [question for question in questions if question.name == name]
         yield from (same[start : start + LARGEST_BATCH] for start in range(0, len(same), LARGEST_BATCH))
 
 

@@ -112,8 +112,7 @@ class Examples(Source):
             1.0,
             views.vertical_cdr if row.has_cup else np.nan,
         )
-        if self.name == "locator":  # The others ignore blue.
-            picture = without_blue(picture, rng)
+        picture = without_blue(picture, rng)
         if views.whole is None:
             picture = reframed(picture, rng, views.close_up and self.name == "classifier")
         return Example(picture, masks, (True, row.has_cup), labels)

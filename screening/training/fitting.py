@@ -18,10 +18,9 @@ from tqdm import tqdm
 from screening.cores import usable_cores
 from screening.errors import ScreeningError
 from screening.models.building import store
-from screening.models.hardware import has_bfloat16
 from screening.models.network import Network
 from screening.training.examples import Source
-from screening.training.losses import Batch, distillation_loss, loss
+from screening.training.losses import Batch, loss
 
 CHECKPOINT_EVERY = 200
 AVERAGE_EVERY = 8
@@ -42,16 +41,10 @@ class Schedule:
         return self.rate * min(20 * progress, 1) * (0.51 + 0.49 * math.cos(math.pi * progress))
 
 
-def fit(network: Network, examples: Source, schedule: Schedule, out: Path, teacher: Network | None = None) -> None:
-    """Write the running average of the weights to `out`, and resume from the checkpoint beside it.
-
-    With a `teacher`, the network learns to give that one's outputs.
-    """
+def fit(network: Network, examples: Source, schedule: Schedule, out: Path) -> None:
+    """Write the running average of the weights to `out`, and resume from the checkpoint beside it."""
     device = "cuda" if torch.cuda.is_available() else "cpu"
     network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
-    if teacher:
-        teacher.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        teacher.backbone.to(torch.bfloat16 if has_bfloat16(device) else torch.float32)
     if network.ignores_blue:
         _ignore_blue(network)
     optimizer = torch.optim.AdamW(network.parameters(), weight_decay=0.05, fused=True)
@@ -71,8 +64,7 @@ def fit(network: Network, examples: Source, schedule: Schedule, out: Path, teach
             torch.manual_seed(schedule.seed * schedule.steps + step)
             for group in optimizer.param_groups:
                 group["lr"] = schedule.rate_at(step)
-            share = step / schedule.steps
-            error = distillation_loss(network, teacher, batch) if teacher else loss(network, batch, share)
+            error = loss(network, batch, step / schedule.steps)
             optimizer.zero_grad()
             error.backward()  # type: ignore[no-untyped-call]
             size = torch.nn.utils.clip_grad_norm_(network.parameters(), 5.0, foreach=True)

@@ -16,40 +16,40 @@ from screening.photographs.window import REGION_IN_DISCS, Window
 from screening.training.augment import Framing, as_pixels, atrophied, degraded, recoloured, reframed, without_blue
 from screening.training.drawn_negatives import drawn_negative
 from screening.training.examples import UNKNOWN, Example, Examples
+from screening.training.impairment import impaired, outline_error
 from screening.training.manifest import Manifest, Quality, Row
-from screening.training.spoiling import outline_error, spoilt
 from screening.training.views import SURROUND_IN_DISCS, Views, read_views
 
-SPOILT_PICTURES = 5000
+IMPAIRED_PICTURES = 5000
 """Each costs a pass of both outlining networks, so they are kept and drawn again."""
 
 READABLE_ERROR, UNREADABLE_ERROR = 0.06, 0.14
-"""Between the two, a spoilt disc is not said to be either."""
+"""Between the two, a impaired disc is not said to be either."""
 
 Labelled = tuple[Pixels, dict[str, float]]
 OUTPUTS = ("disc", "readable", "error")
 
 
 class Inspections(Examples):
-    """Draws the inspector's examples. `networks` outline the spoilt discs, which gives their true error."""
+    """Draws the inspector's examples. `networks` outline the impaired discs, which gives their true error."""
 
     def __init__(self, sizes: Sizes, manifests: list[Manifest], shares: list[float] | None, networks: Networks) -> None:
         super().__init__("inspector", sizes, manifests, shares)
         self._networks = networks
-        self._spoilt = cache(self._spoil)
+        self._impaired = cache(self._impair)
         rows = [row for manifest in manifests for row in manifest.rows if row.masks]
         kinds = (Quality.READABLE, Quality.UNREADABLE, Quality.UNREADABLE, Quality.NOT_THE_DISC)
         self._judged = [some for kind in kinds if (some := [row for row in rows if row.quality is kind])]
 
     def prepare(self) -> None:
         super().prepare()
-        for _ in in_order(self._spoilt, range(SPOILT_PICTURES)):
+        for _ in in_order(self._impaired, range(IMPAIRED_PICTURES)):
             pass
 
     def draw(self, rng: Generator) -> Example:
         kinds: dict[Callable[[Generator], Labelled], float] = {
             self._clear_disc: 0.16,
-            self._spoilt_disc: 0.2,
+            self._impaired_disc: 0.2,
             self._judged_disc: 0.2 * bool(self._judged),
             self._false_disc: 0.15,
         }
@@ -79,19 +79,19 @@ class Inspections(Examples):
             return reframed(picture, rng), {"readable": 0, "error": np.log(1.25 * UNREADABLE_ERROR / TYPICAL_ERROR)}
         return reframed(picture, rng), {"disc": 1, "readable": 1} if row.quality is Quality.READABLE else {"disc": 0}
 
-    def _spoilt_disc(self, rng: Generator) -> Labelled:
-        surround, error = self._spoilt(int(rng.integers(SPOILT_PICTURES)))
+    def _impaired_disc(self, rng: Generator) -> Labelled:
+        surround, error = self._impaired(int(rng.integers(IMPAIRED_PICTURES)))
         picture = reframed(recoloured(self._region(surround, rng), rng, 0.3, hazy=False), rng)
         known = {"error": float(np.log(error / TYPICAL_ERROR))}
         return picture, known | (
             {} if READABLE_ERROR < error < UNREADABLE_ERROR else {"readable": error < TYPICAL_ERROR}
         )
 
-    def _spoil(self, number: int) -> tuple[Pixels, float]:
+    def _impair(self, number: int) -> tuple[Pixels, float]:
         rng = np.random.default_rng(number)
         row = next((row for row in (self.row(rng) for _ in range(20)) if row.has_cup), None)
         views = self.views(row or self.row(rng))
-        picture = spoilt(as_pixels(views.surround[..., :3]), rng)
+        picture = impaired(as_pixels(views.surround[..., :3]), rng)
         error, box = outline_error(self._networks, picture, views.surround[..., 3:], rng)
         centred = Window.around(box, SURROUND_IN_DISCS).cut(picture, len(picture)) if box else picture
         return centred, error if row else UNKNOWN

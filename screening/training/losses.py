@@ -14,7 +14,6 @@ from screening.models.rcnn import ANCHOR_UNITS, PROPOSAL_UNITS, MaskRcnn, number
 from screening.models.surveyor import Surveyor
 
 NEAR_PROPOSALS = 4
-DISTILLATION_WEIGHTS = (1, 0.25, 0.25, 0.5)
 LABEL_SMOOTHING = 0.05
 TYPICAL_CDR, CDR_SPREAD = 0.55, 0.15
 """The classifier gives a CDR as so many spreads from the typical one."""
@@ -42,14 +41,6 @@ def loss(network: Network, batch: Batch, progress: float) -> Tensor:
     else:
         errors = _inspector_errors(network(batch.pictures), wanted)
     return (errors * ~batch.labels.isnan()).mean(0).sum()
-
-
-def distillation_loss(network: Network, teacher: Network, batch: Batch) -> Tensor:
-    """How far a classifier's outputs lie from its teacher's on the same pictures. The labels play no part."""
-    with torch.no_grad():
-        wanted = teacher(batch.pictures)
-    errors = functional.smooth_l1_loss(network(batch.pictures), wanted, reduction="none").mean(0)
-    return errors @ errors.new_tensor(DISTILLATION_WEIGHTS)
 
 
 def falling_alpha(progress: float) -> float:

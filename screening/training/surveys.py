@@ -109,7 +109,7 @@ class Surveys(Source):
         source, side = self.views(row), self.sizes.pixels
         zoom = float(np.exp(rng.uniform(0.1, 0.7) if rng.random() < 0.25 else rng.uniform(-0.03, 0.1)))
         centre = len(source) * (0.5 + rng.uniform(-0.5, 0.5, 2) * abs(1 - 1 / zoom) * (1, 0.7))
-        matrix = cv2.getRotationMatrix2D(centre.tolist(), rng.normal(0, 2.5), zoom * side / len(source))
+        matrix: Any = cv2.getRotationMatrix2D(centre.tolist(), rng.normal(0, 2.5), zoom * side / len(source))
         matrix[:, 2] += side / 2 - centre
         picture = cv2.warpAffine(source, matrix, (side, side))
         picture = as_pixels(cv2.flip(picture, 1) if rng.random() < 0.5 else picture)
@@ -125,5 +125,5 @@ class Surveys(Source):
             cut = keep if rng.random() < 0.8 else keep.swapaxes(0, 1)
             cut[:edge] = cut[-edge:] = 0
         if rng.random() < 0.08:  # Cut off on one side.
-            np.rot90(keep, rng.integers(4))[: round(side * rng.uniform(0.1, 0.42))] = 0
+            np.rot90(keep, int(rng.integers(4)))[: round(side * rng.uniform(0.1, 0.42))] = 0
         return as_pixels(cv2.copyTo(picture, keep))

@@ -8,7 +8,6 @@ from PIL import Image
 from safetensors.numpy import load_file
 
 from screening.cli import main
-from screening.models import presets
 from screening.models.weights import model_version
 from screening.training import fitting
 from screening.training.manifest import read_manifest
@@ -119,19 +118,15 @@ def test_the_surveyor_trains_on_photographs_without_masks_and_its_weights_serve(
     assert json.loads(result.stdout)["model_version"] == model_version(tmp_path / "own") != model_version(None)
 
 
-def test_a_classifier_of_two_encoders_is_distilled_into_one_that_ignores_blue(labelled_set, tmp_path):
+def test_an_outlining_network_learns_to_ignore_blue(labelled_set, tmp_path):
     import torch
 
     from screening.models.building import load
 
-    train = ("train", labelled_set, "--network", "classifier", "--steps", 2, "--batch", 2, "--out")
-    run(*train, tmp_path / "two", "--preset", "paper", "--random")
-    run(*train, tmp_path / "one", "--distil", SCREENING_WEIGHTS=str(tmp_path / "two"))
-    student = load("classifier", tmp_path / "one/classifier.safetensors")
-    assert student.sizes == presets.SHIPPED["classifier"]
+    run("train", labelled_set, "--network", "mapnet", "--random", "--steps", 2, "--batch", 2, "--out", tmp_path)
+    network = load("mapnet", tmp_path / "mapnet.safetensors")
     picture = torch.randint(20, 255, (1, 160, 160, 3), dtype=torch.uint8)
-    assert torch.equal(student(picture), student(picture * torch.tensor([1, 1, 0], dtype=torch.uint8)))
-    assert "classifier alone" in run("train", labelled_set, "--distil", "--out", tmp_path, code=2).output
+    assert torch.equal(network(picture), network(picture * torch.tensor([1, 1, 0], dtype=torch.uint8)))
 
 
 def test_labelling_marks_its_masks_and_leaves_out_what_has_no_disc(tmp_path):

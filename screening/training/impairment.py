@@ -1,4 +1,4 @@
-"""Spoils a disc as cataract, poor focus, flare and wrong exposure do, and measures what that does to its outlines."""
+"""Impairs a disc as cataract, poor focus, flare and wrong exposure do, and measures what that does to its outlines."""
 
 from typing import Any
 
@@ -17,7 +17,7 @@ from screening.training.views import SURROUND_IN_DISCS
 WORST_ERROR = 0.5
 
 
-def spoilt(surround: Pixels, rng: Generator) -> Pixels:
+def impaired(surround: Pixels, rng: Generator) -> Pixels:
     """A disc's surround with none, one or several faults, each from slight to total."""
     side = len(surround)
     disc, lit = side / SURROUND_IN_DISCS, surround[..., :1] > 8
