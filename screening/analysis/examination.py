@@ -20,7 +20,7 @@ REGION_TOLERANCE = 0.12
 UNSETTLED = 0.3
 """Shares of the region's side. Past the first, the disc is outlined again; past the second even then, it is refused."""
 
-MYOPIC = 0.0
+MYOPIC = 1.0
 """The surveyor's logit past which an eye is taken to have pathological myopia."""
 
 

@@ -118,7 +118,6 @@ class Locator(MaskRcnn):
 
 class RedRcnn(MaskRcnn):
     classes = 2
-    ignores_blue = True
 
     def forward(self, pictures: Tensor) -> Tensor:
         """The probability of disc and of cup at each pixel: none anywhere for a class that scores under threshold."""

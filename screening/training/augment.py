@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from screening.eye.photograph import Pixels
 
-NO_BLUE_CHANCE = 0.15
+NO_BLUE_CHANCE = 0.3
 
 
 @dataclass(frozen=True)

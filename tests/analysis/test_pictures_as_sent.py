@@ -209,7 +209,7 @@ def test_an_ordinary_photograph_takes_each_network_once():
 
 @pytest.mark.parametrize("blue", [0, 0.03])
 def test_a_photograph_with_almost_no_blue_is_graded_like_one_with_it(assess, clean, blue):
-    assert_alike(assess((PIXELS * [1, 1, blue]).astype(np.uint8)), clean, within=0.005)
+    assert_alike(assess((PIXELS * [1, 1, blue]).astype(np.uint8)), clean, within=0.01)
 
 
 @pytest.mark.parametrize("named", [None, Eye.LEFT])
