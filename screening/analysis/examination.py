@@ -1,6 +1,5 @@
 """What the networks see in a photograph, before any of it is turned into a risk."""
 
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,6 +10,7 @@ from screening.analysis.networks import Networks
 from screening.analysis.orientation import orient, right_eye
 from screening.analysis.refusal import NotGradedError
 from screening.analysis.searching import PLAINLY_FOUND, Look, search
+from screening.eye.measures import measure
 from screening.eye.outline import NerveHead
 from screening.eye.photograph import DecodedPhotograph
 from screening.eye.reasons import Code
@@ -19,6 +19,9 @@ from screening.photographs.window import Window
 REGION_TOLERANCE = 0.12
 UNSETTLED = 0.3
 """Shares of the region's side. Past the first, the disc is outlined again; past the second even then, it is refused."""
+
+SAME_CDR = 0.02
+"""A picture whose way up is in doubt is refused if its vertical CDR depends on that by more than this."""
 
 MYOPIC = 1.0
 """The surveyor's logit past which an eye is taken to have pathological myopia."""
@@ -56,12 +59,24 @@ def examine(networks: Networks, photograph: DecodedPhotograph, most_disagreement
     except NotGradedError as refusal:
         eye = 0 if doubted else refusal.right_eye
         raise NotGradedError(quality.true_cause(refusal.code, look, myopic), eye, look.framed.inverted) from None
-    if other_way_up:
+    other = _examine_if_possible(networks, other_way_up, myopic, most_disagreement)
+    if other and doubted and not photograph.inverted and abs(_vertical_cdr(other) - _vertical_cdr(evidence)) > SAME_CDR:
+        raise NotGradedError(Code.MYOPIC if myopic else Code.UPSIDE_DOWN)
+    if other:
         # The classifier looks hardest at the inferior rim, so a mistake about the way up must not lower the risk.
-        with suppress(NotGradedError):
-            glaucoma = _examine_disc(networks, other_way_up, myopic, most_disagreement).glaucoma
-            evidence = replace(evidence, glaucoma=max(evidence.glaucoma, glaucoma))
+        evidence = replace(evidence, glaucoma=max(evidence.glaucoma, other.glaucoma))
     return replace(evidence, upside_down=doubted)
+
+
+def _examine_if_possible(networks: Networks, look: Look | None, myopic: bool, disagreement: float) -> Evidence | None:
+    try:
+        return _examine_disc(networks, look, myopic, disagreement) if look else None
+    except NotGradedError:
+        return None
+
+
+def _vertical_cdr(evidence: Evidence) -> float:
+    return measure(evidence.nerve_head, None, None).vertical_cdr
 
 
 def _examine_disc(networks: Networks, look: Look, myopic: bool, most_disagreement: float) -> Evidence:

@@ -18,6 +18,7 @@ IN_A_WORD = {
     Code.TOO_SMALL: "too small",
     Code.UNREADABLE_RIM: "hazy",
     Code.UNCERTAIN_OUTLINES: "disc unclear",
+    Code.UPSIDE_DOWN: "it may be upside down",
     Code.SIDEWAYS: "on its side",
     Code.REJECTED: "a reader rejected it",
     Code.EYE_IN_DOUBT: "it may be the other eye",

@@ -238,6 +238,14 @@ def test_an_upright_picture_that_is_said_to_be_inverted_is_not_named_as_the_othe
     assert found.glaucoma_probability >= clean.glaucoma_probability
 
 
+@pytest.mark.parametrize(("same_cdr", "graded"), [(1, True), (0, False)])
+def test_a_doubtful_way_up_is_refused_only_if_the_measures_depend_on_it(assess, monkeypatch, same_cdr, graded):
+    monkeypatch.setattr("screening.analysis.orientation.INVERTED", np.inf)
+    monkeypatch.setattr("screening.analysis.examination.SAME_CDR", same_cdr)
+    found = assess(np.rot90(PIXELS, 2))
+    assert (found.grade.graded, found.eye, Code.UPSIDE_DOWN in codes(found)) == (graded, None, True)
+
+
 def test_a_reflection_is_not_measured_as_the_disc(assess):
     without_disc = PIXELS[:, 290:].copy()
     glow = cv2.GaussianBlur(cv2.circle(0 * without_disc, (200, 330), 55, (60, 90, 70), -1), (0, 0), 6)
