@@ -106,7 +106,7 @@ def test_backup_restore_and_rerun_by_command(clinic, tmp_path):
 
 
 def test_status_imports_nothing_heavy(clinic):
-    heavy = "{'sqlalchemy', 'numpy', 'pydicom'} & set(sys.modules)"
+    heavy = "{'torch', 'onnxruntime', 'cv2', 'highdicom', 'fastapi'} & set(sys.modules)"
     script = f"import sys; from screening.cli import main; main(['status'], standalone_mode=False); print({heavy})"
     printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert printed.startswith("Running")

@@ -14,7 +14,7 @@ from tests.support.programs import wait_until
 from tests.support.service import screening
 
 heartbeat.SECONDS = 0.25
-with Store(settings := load_settings()) as store, heartbeat.Heartbeat(store, "listen"):
+with Store(settings := load_settings()) as store, heartbeat.HeartbeatThread(store, "listen"):
     wait_until(lambda: "1 listen" in screening("status").stdout)
     with suppress(OSError), (settings.data_dir / "filler").open("wb", buffering=0) as filler:
         while filler.write(bytes(4096)):
