@@ -1,5 +1,6 @@
 """Where a visit stands on the worklist, and why, in a few words. Pure rules."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from screening.eye.advice import IN_A_WORD
@@ -7,7 +8,7 @@ from screening.eye.reasons import Code, Reason
 from screening.eye.study import StudyVerdict
 from screening.eye.terms import Grade, Urgency
 from screening.pathway.history import Visit
-from screening.pathway.recommending import for_grade, for_pressure, most_urgent
+from screening.pathway.recommending import for_grade, for_pressure, is_emergency, most_urgent
 from screening.store.terms import StudyState
 
 MOST_REASONS = 2
@@ -68,16 +69,8 @@ PRESSING_PLACES = range(place_of(Urgency.ROUTINE, Grade.HIGH))
 
 
 def attention_for(visit: Visit) -> Attention | None:
-    """Say whether a visit is on the worklist: it is unread, or something graver has come up since it was read."""
-    if visit.grade is None or visit.state not in (StudyState.UNREAD, StudyState.SIGNED, StudyState.CLOSED):
-        return None
-    concerns = [(visit.grade, "")] if visit.state is StudyState.UNREAD else []
-    if visit.state is StudyState.SIGNED and visit.second_look:
-        concerns.append((visit.second_look, f"Now looks {visit.second_look.label.lower()}"))
-    second = visit.second_opinion.grade if visit.disputed and visit.second_opinion else None
-    if second and second.rank < visit.grade.rank:
-        concerns.append((second, f"Second reader: {second.label.lower()}"))
-    if not concerns:
+    """Say whether a visit is on the worklist, and at what place."""
+    if not (concerns := list(_concerns(visit))):
         return None
     grade, alert = min(concerns, key=lambda concern: concern[0].rank)
     by_pressure = for_pressure(visit.examination)
@@ -85,6 +78,21 @@ def attention_for(visit: Visit) -> Attention | None:
         highest = max(each.pressure or 0 for each in visit.examination.eyes.values())
         alert = ". ".join(filter(None, (f"{by_pressure.urgency.capitalize()}: pressure {highest:g} mmHg", alert)))
     return Attention(grade, most_urgent(for_grade(grade), by_pressure).urgency, alert)
+
+
+def _concerns(visit: Visit) -> Iterator[tuple[Grade, str]]:
+    """List why a reader must look at a visit: it is unread, it is an emergency, or something graver has come up."""
+    if visit.state in (StudyState.PENDING, StudyState.HELD) and is_emergency(visit.examination):
+        yield Grade.SUSPECT, "It has no result yet"
+    if visit.grade is None or visit.state not in (StudyState.UNREAD, StudyState.SIGNED, StudyState.CLOSED):
+        return
+    if visit.state is StudyState.UNREAD:
+        yield visit.grade, ""
+    if visit.state is StudyState.SIGNED and visit.second_look:
+        yield visit.second_look, f"Now looks {visit.second_look.label.lower()}"
+    second = visit.second_opinion.grade if visit.disputed and visit.second_opinion else None
+    if second and second.rank < visit.grade.rank:
+        yield second, f"Second reader: {second.label.lower()}"
 
 
 def in_brief(verdict: StudyVerdict) -> str:

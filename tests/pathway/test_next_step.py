@@ -65,6 +65,20 @@ def test_a_pressure_of_48_heads_the_worklist_alerts_the_photographer_and_is_an_e
     assert not any(words in patient for words in ("healthy", "photographs show"))
 
 
+def test_an_emergency_does_not_wait_for_its_study_to_have_a_result(clinic, site):
+    photographs = two_eyes(128, **ANN)
+    clinic.screen(*photographs)
+    held = clinic.screen(*refiled(photographs, **BEN | {"PatientID": "2"}))
+    recorded = {"right": {"pressure": 52, "tonometry": "rebound"}}
+    api(site, "camera", "photographer").put(f"/api/visits/{held}/examination", json=recorded).raise_for_status()
+    first = api(site).get("/api/studies").json()["studies"][0]
+    assert (first["state"], first["alert"]) == ("held", "Emergency: pressure 52 mmHg. It has no result yet")
+    reader = signed_in(site)
+    assert "pressure 52 mmHg" in reader.get("/").text
+    assert reader.post("/next", headers={"X-CSRF-Token": reader.csrf}).status_code == 204
+    assert reader.get("/next", follow_redirects=True).url.path == f"/studies/{held}"
+
+
 def test_a_step_below_the_default_needs_a_note_and_an_amendment_keeps_the_step(clinic, desk):
     study_id = visit(clinic, "high")
     with pytest.raises(ScreeningError, match="note"):

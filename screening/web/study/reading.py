@@ -39,10 +39,9 @@ def signatures(study: Study) -> list[tuple[Review, Revision]]:
 
 def first_pictures(study: Study) -> list[tuple[str, int]]:
     """List the file and frame of each picture that the study's page opens with."""
-    newest = study.revisions[-1]
-    shown = (
-        [newest.findings[eye.index] for eye in newest.verdict.eyes if eye.index is not None] if newest.verdict else []
-    )
+    if not study.revisions or not (verdict := study.revisions[-1].verdict):
+        return []
+    shown = [study.revisions[-1].findings[eye.index] for eye in verdict.eyes if eye.index is not None]
     return [
         (file, each.assessment.frame - 1)
         for each in shown
