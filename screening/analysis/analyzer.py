@@ -17,7 +17,7 @@ from screening.settings import Settings
 
 NAMES_THE_EYE = 0.5
 OVERRULES_THE_FILE = 2.0
-"""Logits. It takes more to doubt a file than to fill in what it leaves out."""
+"""How strong the picture's logit must be to name an eye that the file leaves out, and to contradict the file."""
 
 
 class Analyzer:
@@ -65,21 +65,21 @@ class Analyzer:
 
 
 def thresholds_of(settings: Settings) -> Thresholds:
-    """The calibration's thresholds, but for those that the settings give."""
+    """Return the calibration's thresholds, with any that the settings override."""
     chosen = {name: getattr(settings, name) for name in ("suspect_probability", "high_probability")}
     given = {name: value for name, value in chosen.items() if value is not None}
     return replace(read_calibration(settings.weights).thresholds, **given)
 
 
 def version_of(settings: Settings) -> str:
-    """The model version that assessments carry under these settings."""
+    """Return the model version that assessments carry under these settings."""
     return model_version(settings.weights) + ("" if settings.network == "fusion" else f"-{settings.network}")
 
 
 def which_eye(named: Eye | None, right_eye: float, upside_down: bool = False) -> tuple[Eye | None, bool]:
-    """The eye, and whether it is in doubt, from the file's word and the picture's logit.
+    """Return the eye, and whether it is in doubt. `named` is from the file, and `right_eye` is the picture's logit.
 
-    Turned upside down, one eye looks like the other, so such a picture names neither.
+    An eye that is upside down looks like the other eye, so such a picture cannot name one.
     """
     seen = Eye.RIGHT if right_eye > 0 else Eye.LEFT
     if named is None:

@@ -1,4 +1,4 @@
-"""The figures that `screening calibrate` fits to a set of weights: from evidence to a risk and to intervals."""
+"""The coefficients that turn the networks' evidence into a risk and intervals. `screening calibrate` fits them."""
 
 import math
 from dataclasses import dataclass
@@ -19,14 +19,17 @@ def risk_terms(evidence: Evidence, measures: Measures) -> tuple[float, ...]:
     return 1, evidence.glaucoma, measures.vertical_cdr, -measures.polar_rim
 
 
-def doubt_terms(evidence: Evidence, measures: Measures) -> tuple[float, ...]:
-    """What an interval widens with. Release 0.1.0's calibrations weigh only the first four."""
+def uncertainty_terms(evidence: Evidence, measures: Measures) -> tuple[float, ...]:
+    """Return the terms that widen an interval. A calibration from release 0.1.0 weighs only the first four."""
     return 1, evidence.disagreement, *evidence.softness, evidence.error, measures.vertical_cdr
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """`risk` weighs the risk terms into a logit, at `prevalence`. `margins` weigh the doubt terms, for each ratio."""
+    """`risk` holds the coefficients of `risk_terms`, which give the logit of glaucoma at `prevalence`.
+
+    `margins` holds the coefficients of `uncertainty_terms` for each ratio, which give half of its interval's width.
+    """
 
     prevalence: float
     risk: tuple[float, ...]
@@ -40,7 +43,7 @@ class Calibration:
     def intervals(self, evidence: Evidence, measures: Measures) -> Intervals:
         def around(ratio: str) -> Interval:
             value, weights = getattr(measures, ratio), self.margins[ratio]
-            margin = float(np.dot(weights, doubt_terms(evidence, measures)[: len(weights)]))
+            margin = float(np.dot(weights, uncertainty_terms(evidence, measures)[: len(weights)]))
             return Interval(round(max(value - margin, 0), 3), round(min(value + margin, 1), 3))
 
         return Intervals(*map(around, RATIOS))

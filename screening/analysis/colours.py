@@ -1,4 +1,4 @@
-"""The checks that a picture has the colours of a fundus, in which red leads and blue trails."""
+"""The checks that a picture has the colours of a fundus, which has more red than green, and more green than blue."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from screening.eye.reasons import Code
 
 SAMPLES_ACROSS = 48
 ONE_HUE = 2.0
-"""Levels by which compression moves a typical pixel off the single hue of a tinted picture."""
+"""A picture counts as tinted if its median pixel is within this many levels of a single hue."""
 
 
 def check_picture(look: Look) -> None:
@@ -22,13 +22,13 @@ def check_picture(look: Look) -> None:
 
 
 def check_disc(look: Look, colour: np.ndarray) -> None:
-    """Haze can upset the order of the colours on the disc or around it, but seldom in both places."""
+    """Refuse a picture whose disc and field are both off colour. Haze can discolour one, but seldom both."""
     if _is_off_colour(colour) and _is_off_colour(np.median(lit := _lit_sample(look), axis=1)):
         raise NotGradedError(_why_off_colour(look, lit))
 
 
 def _lit_sample(look: Look) -> np.ndarray:
-    """The red, green and blue of some of the field's lit pixels, each in a row."""
+    """Sample the field's lit pixels, and return their red, green and blue as three rows."""
     field, step = look.field, max(int(look.field.side) // SAMPLES_ACROSS, 1)
     rows, columns = (slice(max(int(start), 0), int(start + field.side) + 1, step) for start in (field.top, field.left))
     sample = look.framed.pixels[rows, columns].reshape(-1, 3).T.astype(np.float32, order="C")
@@ -44,7 +44,10 @@ def _is_off_colour(colour: np.ndarray) -> bool:
 
 
 def _why_off_colour(look: Look, lit: np.ndarray) -> Code:
-    """A green filter leaves almost no red, and a tinted grey picture has only one hue. Swapped channels do neither."""
+    """Name the cause of wrong colours.
+
+    A green filter leaves almost no red, and a tinted grey picture has only one hue. Swapped channels do neither.
+    """
     if not (look.fundus or look.found):
         return Code.NOT_A_FUNDUS
     red, green, blue = np.median(lit, axis=1)

@@ -18,7 +18,10 @@ from screening.photographs.window import Window
 
 REGION_TOLERANCE = 0.12
 UNSETTLED = 0.3
-"""Shares of the region's side. Past the first, the disc is outlined again; past the second even then, it is refused."""
+"""How far an outlined disc may be from the region that was cut for it, as a share of that region's side.
+
+Past the first, the disc is outlined again in a new region. If it is then past the second, it is refused.
+"""
 
 SAME_CDR = 0.02
 """A picture whose way up is in doubt is refused if its vertical CDR depends on that by more than this."""
@@ -48,7 +51,7 @@ class Evidence:
 
 
 def examine(networks: Networks, photograph: DecodedPhotograph, most_disagreement: float = np.inf) -> Evidence:
-    """Run the networks, usually in three rounds. Raises `NotGradedError` for what cannot be judged."""
+    """Find, outline and classify the disc. Raises `NotGradedError` if the photograph cannot be judged."""
     look = search(networks, photograph)
     colours.check_picture(look)
     quality.check_single(look)
@@ -118,6 +121,6 @@ def _examine_disc(networks: Networks, look: Look, myopic: bool, most_disagreemen
 
 
 def _apart(one: Window, other: Window) -> float:
-    """How far two regions differ in size or place, as a share of the other's side."""
+    """Return how far two regions differ in size or place, as a share of the second one's side."""
     shift = np.abs(np.subtract(one.centre, other.centre)).max()
     return float(max(abs(one.side - other.side), 2 * shift) / other.side)

@@ -19,9 +19,9 @@ def assess_file(
     assess: Callable[[DecodedPhotograph], Assessment],
     prepare: Callable[[DecodedPhotograph], DecodedPhotograph] = lambda picture: picture,
 ) -> tuple[Assessment, DecodedPhotograph]:
-    """The gravest gradable frame's assessment and picture. It is not low if another frame cannot be decoded.
+    """Return the assessment and the picture of the gradable frame that has the gravest grade.
 
-    Raises DeclinedError if the first cannot be.
+    The grade is never low if a frame cannot be decoded. Raises DeclinedError if the first frame cannot be decoded.
     """
 
     def read(frame: int, reduce: bool = True) -> DecodedPhotograph:

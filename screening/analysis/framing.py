@@ -1,4 +1,4 @@
-"""Brings a picture to the form that the networks know: square pixels, a black surround, and one way round."""
+"""Brings a picture to the form that the networks know: square pixels, a black surround, brighter half left."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -15,10 +15,13 @@ NEARLY_SQUARE = 0.02
 SKETCH_SIDE = 256
 BLACK = 24
 SAME_COLOUR = 14
-"""Levels within which a pixel is of the surround's colour."""
+"""A pixel belongs to the surround if it is within this many levels of the surround's colour."""
 
 PAGE_INK, SPARSE_PAGE_INK, SPARSE_PAGE_FIELD = 0.005, 0.0005, 0.3
-"""Shares of the picture. A page has more print than a caption, or some print around a small photograph."""
+"""A picture is a printed page if print covers more than the first share of it.
+
+The second share is enough if photographs cover no more than the third.
+"""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,18 +49,18 @@ class Framed:
         return Outline.from_array(self.origin + outline.array[:: -1 if self.mirrored else 1] * self.scale)
 
     def turned(self) -> "Framed":
-        """The other way up. It is mirrored as well as turned, so its brighter half stays on the left."""
+        """Turn the picture upside down. It is mirrored as well, so that its brighter half stays on the left."""
         return self._flipped(axis=1)
 
     def inside(self, patch: Floats) -> "Framed":
-        """Only what a convex outline encloses, on black."""
+        """Keep only what a convex outline encloses, and blacken the rest."""
         left, top, width, height = cv2.boundingRect(corners := patch.astype(np.int32))
         part = self.pixels[top : top + height, left : left + width]
         mask: Any = cv2.fillConvexPoly(np.zeros(part.shape[:2], np.uint8), corners - (left, top), (1,))
-        return Framed(part * mask[..., None], self.scale, self.origin + (left, top) * self.scale).one_way_round()
+        return Framed(part * mask[..., None], self.scale, self.origin + (left, top) * self.scale).brighter_half_left()
 
-    def one_way_round(self) -> "Framed":
-        """The networks see every picture with its brighter half on the left, so a mirror image measures the same."""
+    def brighter_half_left(self) -> "Framed":
+        """Put the brighter half on the left, so that a picture and its mirror image measure the same."""
         rows = self.pixels[:: max(len(self.pixels) // 32, 1), :, 1]
         half = rows.shape[1] // 2
         return self._flipped(axis=0) if int(rows[:, -half:].sum()) > int(rows[:, :half].sum()) else self
@@ -70,22 +73,22 @@ class Framed:
 
 
 def frame(photograph: DecodedPhotograph) -> Framed:
-    """Raises `NotGradedError` for a printed page."""
+    """Prepare a photograph for the networks. Raises `NotGradedError` for a printed page."""
     aspect = photograph.spacing.y / photograph.spacing.x if photograph.spacing else photograph.aspect
     pixels = _on_black(_squared(photograph.pixels, aspect))
     scale = photograph.reduction * np.divide(photograph.pixels.shape[1::-1], pixels.shape[1::-1])
-    return Framed(pixels, scale, np.zeros(2)).one_way_round()
+    return Framed(pixels, scale, np.zeros(2)).brighter_half_left()
 
 
 def sketch_of(pixels: Pixels) -> Any:
-    """The picture at a size that shows its layout and no detail."""
+    """Shrink a picture to a size that shows its layout and no detail."""
     shrink = min(SKETCH_SIDE / max(pixels.shape[:2]), 1)
     size = [max(round(side * shrink), 1) for side in pixels.shape[1::-1]]
     return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
 
 
 def _squared(pixels: Pixels, aspect: float) -> Pixels:
-    """Stretches the coarser axis, so that no detail is lost."""
+    """Make the pixels square. The coarser axis is stretched, so that no detail is lost."""
     if abs(aspect - 1) < NEARLY_SQUARE:
         return pixels
     size = round(pixels.shape[1] * max(1 / aspect, 1)), round(pixels.shape[0] * max(aspect, 1))
@@ -93,7 +96,7 @@ def _squared(pixels: Pixels, aspect: float) -> Pixels:
 
 
 def _on_black(pixels: Pixels) -> Pixels:
-    """Blackens a white or coloured surround, with whatever is printed on it."""
+    """Blacken a white or coloured surround, with whatever is printed on it."""
     if (paper := _surround_colour(pixels)) is None:
         return pixels
     height, width = pixels.shape[:2]
@@ -111,7 +114,7 @@ def _on_black(pixels: Pixels) -> Pixels:
 
 
 def _surround_colour(pixels: Pixels) -> Any:
-    """The flat colour in three or four of the corners, unless it is black or could be retina."""
+    """Return the flat colour of three or four corners, or None if there is none, or it is black or reddish."""
     reach = min(pixels.shape[:2]) // 50
     if not reach:
         return None
@@ -124,7 +127,7 @@ def _surround_colour(pixels: Pixels) -> Any:
 
 
 def _fields(marked: Pixels, sketch: Any) -> Pixels:
-    """A mask of the solid, reddish patches among the marked pixels: photographs, and not print."""
+    """Return a mask of the solid, reddish patches among the marked pixels. Those are photographs, and not print."""
     solid = cv2.morphologyEx(marked, cv2.MORPH_OPEN, np.ones((11, 11), np.uint8))
     fields = np.zeros_like(marked)
     for contour in cv2.findContours(solid, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:

@@ -1,11 +1,11 @@
-"""One smooth outline from the networks' probabilities, and how far they differ."""
+"""Fusing the networks' probability maps into one smooth outline, and measuring how far they differ."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from screening.analysis.networks import Shapes
+from screening.analysis.networks import ProbabilityMaps
 from screening.analysis.tracing import centre_of, radii_of
 from screening.eye.outline import NerveHead, Outline, Point
 
@@ -17,7 +17,7 @@ LOST = 1.0
 
 @dataclass(frozen=True)
 class Fusion:
-    """The figures are shares of the disc's radius, summed over disc and cup.
+    """The fused outlines, with two figures. Each is a share of the disc's radius, summed over the disc and the cup.
 
     `disagreement` is the mean distance between the networks' outlines. `softness` is how gradually their
     probabilities fall off at the outlines' extremes: top and bottom, and then left and right.
@@ -28,9 +28,9 @@ class Fusion:
     softness: tuple[float, float]
 
 
-def fuse(opinions: Sequence[Shapes]) -> Fusion | None:
-    """None if no network finds a disc."""
-    disc, cup = _fuse_one(opinions, DISC), _fuse_one(opinions, CUP)
+def fuse(predictions: Sequence[ProbabilityMaps]) -> Fusion | None:
+    """Average the networks' outlines. Return None if no network finds a disc."""
+    disc, cup = _fuse_one(predictions, DISC), _fuse_one(predictions, CUP)
     if disc is None:
         return None
     if cup is None:
@@ -50,10 +50,10 @@ class _Shape:
     lost: bool
 
 
-def _fuse_one(opinions: Sequence[Shapes], shape: int) -> _Shape | None:
+def _fuse_one(predictions: Sequence[ProbabilityMaps], shape: int) -> _Shape | None:
     outlines, softness = [], []
-    for opinion in opinions:
-        probability, window = opinion.maps[shape], opinion.window
+    for prediction in predictions:
+        probability, window = prediction.maps[shape], prediction.window
         if (centre := centre_of(probability)) is None:
             continue
         scale, radii = window.side / len(probability), radii_of(probability, centre)
@@ -68,7 +68,7 @@ def _fuse_one(opinions: Sequence[Shapes], shape: int) -> _Shape | None:
     if not each.all():
         return _Shape(outlines[0], 0, softness[0], lost=True)
     apart = float(np.ptp(each, axis=0).mean())
-    return _Shape(_smooth((x, y), each.mean(0)), apart, np.mean(softness, 0), len(outlines) < len(opinions))
+    return _Shape(_smooth((x, y), each.mean(0)), apart, np.mean(softness, 0), len(outlines) < len(predictions))
 
 
 def _smooth(centre: Point, radii: np.ndarray) -> Outline:

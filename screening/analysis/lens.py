@@ -11,20 +11,20 @@ from screening.eye.outline import Floats
 from screening.eye.photograph import Pixels
 
 REDDER = 6
-"""Levels by which a fundus has more red than blue, where the lens's mount and most walls do not."""
+"""A fundus has this many levels more red than blue. The lens's mount and most walls do not."""
 
 LIGHTER = 50
-"""The level that a fundus exceeds even where haze has turned it grey, and a dark mount does not."""
+"""A fundus has more red than this, even where haze has turned it grey. A dark mount does not."""
 
 LEAST_AREA = 0.01
-"""Of the picture."""
+"""A patch must cover this share of the picture."""
 
 LEAST_SOLIDITY, LEAST_ROUNDNESS = 0.8, 0.6
 """Solidity is a patch's area over that of its convex hull."""
 
 
 def round_patches(pixels: Pixels) -> list[Floats]:
-    """The convex outlines of the patches that could be a fundus, largest first. None lies inside another."""
+    """Return the convex outlines of the patches that could be a fundus, largest first. No two overlap."""
     sketch = sketch_of(pixels)
     red, _, blue = cv2.split(sketch)
     reddish = cv2.subtract(red, blue) > REDDER
@@ -37,13 +37,13 @@ def round_patches(pixels: Pixels) -> list[Floats]:
 
 
 def roundness(patch: Any) -> float:
-    """A convex patch's area over that of the circle around it: 1 for a circle, and 0.64 for a square."""
+    """Divide a convex patch's area by that of the circle around it. A circle gives 1, and a square gives 0.64."""
     corners = patch.astype(np.float32)
     return float(cv2.contourArea(corners) / (np.pi * cv2.minEnclosingCircle(corners)[1] ** 2))
 
 
 def _hulls(marked: Any) -> Iterator[Any]:
-    """A face around the mount is no candidate, since the mount makes a hole in it."""
+    """Give the hull of each solid, round patch. A face is not solid, since the lens's mount is a hole in it."""
     solid = cv2.morphologyEx(marked.view(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
     count, labels, figures, _ = cv2.connectedComponentsWithStats(solid)
     for label in range(1, count):

@@ -1,4 +1,4 @@
-"""The networks as the analysis uses them: a photograph in, answers in that photograph's pixels out."""
+"""Calling the networks on windows of a photograph, with their answers in that photograph's own pixels."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,15 +17,16 @@ from screening.settings import Settings
 View = tuple[Name, Window]
 
 
-class Sighting(NamedTuple):
+class Detection(NamedTuple):
     score: float
     box: Box
 
 
-class Impression(NamedTuple):
+class DiscScores(NamedTuple):
     """What the classifier and the inspector make of a region. All but `error` are logits.
 
-    `disc` is the classifier's, that there is one. `is_the_disc` is the inspector's, that it is what was outlined.
+    `disc` is the classifier's logit that the region holds a disc. `is_the_disc` is the inspector's logit that the
+    disc is what was outlined.
     """
 
     glaucoma: float
@@ -37,7 +38,7 @@ class Impression(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Shapes:
+class ProbabilityMaps:
     """One network's probabilities of disc and of cup over a window."""
 
     maps: np.ndarray
@@ -52,24 +53,26 @@ class Networks:
         self._sizes = {name: read_sizes(weights_file(settings.weights, name), name) for name in names}
         self._runner = runner or open_runner(settings, names, self.version)
 
-    def survey(self, pixels: Pixels, field: Window) -> tuple[Sighting, Layout]:
+    def survey(self, pixels: Pixels, field: Window) -> tuple[Detection, Layout]:
         """Find the disc, and see how the picture is laid out."""
         (score, box), (surveyed,) = self.run(pixels, [("locator", field), ("surveyor", field)])
-        sighting = Sighting(score.item(), field.to_photograph(box.tolist(), self._sizes["locator"].pixels))
-        return sighting, Layout(*surveyed.tolist())
+        detection = Detection(score.item(), field.to_photograph(box.tolist(), self._sizes["locator"].pixels))
+        return detection, Layout(*surveyed.tolist())
 
-    def outline(self, pixels: Pixels, field: Window, region: Window) -> list[Shapes]:
+    def outline(self, pixels: Pixels, field: Window, region: Window) -> list[ProbabilityMaps]:
         views = self._outlining(field, region)
-        return _as_shapes(self.run(pixels, views), views)
+        return _as_maps(self.run(pixels, views), views)
 
-    def judge(self, pixels: Pixels, field: Window, region: Window, outline: bool) -> tuple[Impression, list[Shapes]]:
+    def judge(
+        self, pixels: Pixels, field: Window, region: Window, outline: bool
+    ) -> tuple[DiscScores, list[ProbabilityMaps]]:
         """Classify and inspect the region and, with `outline`, outline it in the same round."""
         views = self._outlining(field, region) if outline else []
         (classified,), (inspected,), *maps = self.run(pixels, [("classifier", region), ("inspector", region), *views])
         glaucoma, right_eye, disc, _ = classified.tolist()
         is_the_disc, readable, error = inspected.tolist()
         error = TYPICAL_ERROR * float(np.exp(error))
-        return Impression(glaucoma, right_eye, disc, is_the_disc, readable, error), _as_shapes(maps, views)
+        return DiscScores(glaucoma, right_eye, disc, is_the_disc, readable, error), _as_maps(maps, views)
 
     def _outlining(self, field: Window, region: Window) -> list[View]:
         return [(name, field if self._sizes[name].whole_photograph else region) for name in self.outliners]
@@ -85,5 +88,5 @@ class Networks:
         return self._runner([(name, picture(name, window)) for name, window in views])
 
 
-def _as_shapes(outputs: Sequence[Outputs], views: Sequence[View]) -> list[Shapes]:
-    return [Shapes(maps, window) for (maps,), (_, window) in zip(outputs, views, strict=True)]
+def _as_maps(outputs: Sequence[Outputs], views: Sequence[View]) -> list[ProbabilityMaps]:
+    return [ProbabilityMaps(maps, window) for (maps,), (_, window) in zip(outputs, views, strict=True)]

@@ -4,17 +4,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from screening.analysis.networks import Impression, Networks
+from screening.analysis.networks import DiscScores, Networks
 from screening.analysis.searching import Look, turned
 from screening.eye.photograph import DecodedPhotograph
 from screening.eye.terms import Eye
 from screening.photographs.window import REGION_IN_DISCS, Window
 
 PLAINLY_UPRIGHT, DOUBTED, INVERTED = 0.0, 1.5, 2.5
-"""Logits that a picture is upside down. Few upright ones pass the first, so few cost a second look."""
+"""Thresholds on the logit that a picture is upside down.
+
+Past the first, it is also examined the other way up. Past the second, the reader is told. Past the third, it is turned.
+"""
 
 SAID_TO_BE_INVERTED, LOOKS_LIKE_THE_NAMED_EYE = 6.0, -4.0
-"""What the file's word adds to that logit."""
+"""What is added to that logit if the file says that it is inverted, or names the eye that it seems to show."""
 
 CLOSE_UP = 0.35
 """A disc that fills this share of the field leaves too little retina around it to tell the way up."""
@@ -32,7 +35,7 @@ class Orientation(NamedTuple):
 
 
 def orient(networks: Networks, photograph: DecodedPhotograph, look: Look) -> Orientation:
-    """Weigh how the picture looks each way up, and what its file says."""
+    """Decide which way up a picture is, from how it looks each way up and from what its file says."""
     shows_the_way_up = look.found and look.disc_pixels < CLOSE_UP * look.field.side
     if not photograph.inverted and (look.layout.upside_down < PLAINLY_UPRIGHT or not shows_the_way_up):
         return Orientation(look)
@@ -48,8 +51,11 @@ def orient(networks: Networks, photograph: DecodedPhotograph, look: Look) -> Ori
     return Orientation(look, other if doubted or upside_down > 0 else None, doubted)
 
 
-def right_eye(look: Look, region: Window, seen: Impression) -> float:
-    """The logit of a right eye, whose disc lies some 2.5 diameters right of the macula in the field's middle."""
+def right_eye(look: Look, region: Window, seen: DiscScores) -> float:
+    """Return the logit of a right eye, from the classifier and from where the disc lies.
+
+    The macula is usually in the field's middle, and a right eye's disc lies some 2.5 diameters to the right of it.
+    """
     diameters = (region.centre[0] - look.middle[0]) / region.side * REGION_IN_DISCS
     by_place = float(np.interp(diameters, (-2, -0.7, 0.7, 2), (-4, 0, 0, 4)))
     return (-1 if look.framed.mirrored else 1) * (seen.right_eye + by_place)

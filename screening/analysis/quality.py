@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from screening.analysis import colours
-from screening.analysis.networks import Impression
+from screening.analysis.networks import DiscScores
 from screening.analysis.refusal import NO_COLOUR_FUNDUS, NotGradedError
 from screening.analysis.searching import Look
 from screening.eye.outline import Outline
@@ -26,14 +26,14 @@ MAX_UNSEEN_SHARE = 0.28
 MAX_UNSEEN_SHARE_OF_POLES = 0.22
 
 SIDEWAYS, THE_DISC, READABLE = 1.0, 0.5, 1.0
-"""The surveyor's and the inspector's logits past which each is believed."""
+"""Thresholds on the surveyor's logit of a sideways picture, and on the inspector's two logits."""
 
 THE_DISC_IN_MYOPIA = 3.0
 """Atrophy is easily taken for the disc, so the inspector must be surer of a myopic eye's."""
 
 
 def true_cause(code: Code, look: Look, myopic: bool) -> Code:
-    """Name what lies behind a fault of the disc, where that is something that no retake would mend."""
+    """Replace the reason for a refusal with a deeper one that no retake would mend, if there is one."""
     if code in NO_COLOUR_FUNDUS:
         return code
     if not look.fundus:
@@ -42,19 +42,19 @@ def true_cause(code: Code, look: Look, myopic: bool) -> Code:
 
 
 def check_single(look: Look) -> None:
-    """Refuses a collage of fundus photographs."""
+    """Refuse a collage of fundus photographs."""
     if look.collage:
         raise NotGradedError(Code.SEVERAL_EYES if look.fundus else Code.NOT_A_FUNDUS)
 
 
 def check_upright(layout: Layout) -> None:
-    """Refuses a picture on its side. The surveyor can tell only where a disc is to be seen."""
+    """Refuse a picture on its side. The surveyor can tell only where a disc is to be seen."""
     if layout.sideways > SIDEWAYS:
         raise NotGradedError(Code.SIDEWAYS)
 
 
-def check_readable(seen: Impression, myopic: bool) -> None:
-    """Refuses what the inspector takes for something else than the disc, or for a disc whose rim cannot be read."""
+def check_readable(seen: DiscScores, myopic: bool) -> None:
+    """Refuse a region if the inspector cannot read its rim, or doubts that it is the disc."""
     if not seen.readable > READABLE:
         raise NotGradedError(Code.UNREADABLE_RIM)
     if not seen.is_the_disc > (THE_DISC_IN_MYOPIA if myopic else THE_DISC):
@@ -62,7 +62,7 @@ def check_readable(seen: Impression, myopic: bool) -> None:
 
 
 def check_disc(look: Look, region: Window) -> None:
-    """Refuses a disc, in the middle of the region, that is plainly too small, dark, bright or blurred."""
+    """Refuse a disc, in the middle of the region, that is plainly too small, dark, bright or blurred."""
     if region.side < 2 * MIN_DISC_PIXELS:
         raise NotGradedError(Code.TOO_SMALL)
     picture = np.array(cv2.split(region.cut(look.framed.pixels, SIDE)), np.float32)
@@ -78,20 +78,23 @@ def check_disc(look: Look, region: Window) -> None:
 
 
 def _has_glare(disc: np.ndarray, edge: np.ndarray) -> bool:
-    """The floor of a cup often burns out, but the disc's edge is never white. The networks take white for cup."""
+    """Return whether the disc is too burnt out to measure, since the networks take white for cup.
+
+    The floor of a cup often burns out in a good photograph, but the disc's edge never does.
+    """
     burnt, white = disc[:2].min(0) > 245, edge.min(0) > 240
     return bool(burnt.mean() > MAX_BURNT_SHARE or white.mean() > MAX_WHITE_EDGE_SHARE)
 
 
 def _shows_vessels(green: np.ndarray) -> bool:
-    """Whether vessel-sized things on the disc have contrast, in grey levels and beside that of cup-sized things."""
+    """Return whether the vessels have enough contrast, both in grey levels and against coarser detail."""
     fine, middle, broad = (cv2.GaussianBlur(green, (0, 0), sigma) for sigma in (0.8, 1.8, 6))
     vessels = (fine - middle).take(_DISC).std()
     return bool(vessels >= max(MIN_VESSEL_CONTRAST, MIN_DETAIL * ((middle - broad).take(_DISC).std() + 1)))
 
 
 def check_whole(pixels: Pixels, disc: Outline) -> None:
-    """Refuses a disc that reaches out of the picture or its lit field. It may graze the edge, except at a pole."""
+    """Refuse a disc that reaches out of the picture or its lit field. It may graze the edge, except at a pole."""
     height, width = pixels.shape[:2]
     centre = np.array(disc.centroid)
     rays = disc.array - centre

@@ -6,20 +6,20 @@ import numpy as np
 
 from screening.analysis.framing import Framed, frame
 from screening.analysis.lens import round_patches, roundness
-from screening.analysis.networks import Networks, Sighting
+from screening.analysis.networks import Detection, Networks
 from screening.eye.outline import Point
 from screening.eye.photograph import DecodedPhotograph
 from screening.models.presets import Layout
 from screening.photographs.window import Window, lit_field
 
 FOUND, PLAINLY_FOUND = 0.6, 0.96
-"""The locator's scores."""
+"""The locator's scores at which a disc counts as found, and at which no closer look is needed."""
 
 SEVERAL = 0.0
 """The surveyor's logit past which a picture is taken for a collage."""
 
 LEAST_ORDINARY_DISC, LARGEST_WIDE_FIELD_DISC = 0.115, 0.09
-"""A disc's share of the field. It is about 0.15 on an ordinary camera, and 0.05 on a wide-field one."""
+"""Limits on a disc's share of the field. It is about 0.15 on an ordinary camera, and 0.05 on a wide-field one."""
 
 ENOUGH_PIXELS = 80
 """The networks see a disc at this size, so a smaller one is worth decoding the file again at its full size."""
@@ -38,7 +38,7 @@ class Look:
     framed: Framed
     field: Window
     middle: Point
-    disc: Sighting
+    disc: Detection
     layout: Layout
 
     @property

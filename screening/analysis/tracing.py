@@ -13,7 +13,7 @@ Map = NDArray[np.float32]
 
 
 def centre_of(shape: Map) -> Point | None:
-    """The centroid of the largest patch that is more likely than not, if there is one."""
+    """Return the centroid of the largest patch that is more likely than not, if there is one."""
     contours, _ = cv2.findContours((shape >= 0.5).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     moments = max(map(cv2.moments, contours), key=lambda patch: patch["m00"], default=None)
     if moments is None or moments["m00"] < 4:
@@ -22,7 +22,7 @@ def centre_of(shape: Map) -> Point | None:
 
 
 def radii_of(shape: Map, centre: Point) -> Map:
-    """The expected distance to the edge along each ray, clockwise from twelve o'clock.
+    """Return the expected distance to the edge along each ray, clockwise from twelve o'clock.
 
     Summing the probabilities is steadier than finding where they cross a half. They may only fall along a ray, so a
     stray patch further out adds nothing.

@@ -14,7 +14,7 @@ from screening.dicom.ophthalmic import Frame, StudyIdentity, ophthalmic_photogra
 from screening.eye.terms import Eye
 from screening.photographs import DeclinedError
 from screening.photographs.wrapping import LOSSY_METHODS, as_frame
-from screening.samples.altered import Look, sample_picture
+from screening.samples.altered import Variant, sample_picture
 
 ABOUT_THE_PICTURES = (
     "SAMPLE-1 has a photograph of a healthy eye and its mirror image.\n"
@@ -29,26 +29,28 @@ def first_visits() -> list[StudyIdentity]:
 
 def first_patients(folder: Path, healthy: StudyIdentity, referred: StudyIdentity) -> list[Path]:
     """Save the photographs of those two visits."""
-    return [*sample_study(folder, healthy), *sample_study(folder, referred, Look.CUPPED, Look.NOTCHED)]
+    return [*sample_study(folder, healthy), *sample_study(folder, referred, Variant.CUPPED, Variant.NOTCHED)]
 
 
-def sample_study(folder: Path, visit: StudyIdentity, right: Look = Look.NORMAL, left: Look = Look.NORMAL) -> list[Path]:
+def sample_study(
+    folder: Path, visit: StudyIdentity, right: Variant = Variant.NORMAL, left: Variant = Variant.NORMAL
+) -> list[Path]:
     """Save a photograph of each eye, made from the sample."""
-    looks, stem = {Eye.RIGHT: right, Eye.LEFT: left}, f"{visit.demographics.patient_id} {visit.study_uid}"
-    return [_save(folder / f"{stem} {eye}.dcm", visit, _sample_frame(eye, looks[eye], stem), eye) for eye in Eye]
+    variants, stem = {Eye.RIGHT: right, Eye.LEFT: left}, f"{visit.demographics.patient_id} {visit.study_uid}"
+    return [_save(folder / f"{stem} {eye}.dcm", visit, _sample_frame(eye, variants[eye], stem), eye) for eye in Eye]
 
 
 def save_pictures_to_upload(folder: Path) -> Iterator[tuple[Path, str]]:
     """Save the pictures that the tutorial uploads, and give the path and a description of each."""
-    for eye, look in ((Eye.RIGHT, Look.CUPPED), (Eye.LEFT, Look.BLURRED), (Eye.LEFT, Look.NOTCHED)):
-        path = folder / f"{eye.label}-{look}.jpg"
-        sample_picture(eye, look).save(path, quality=92)
-        yield path, f"A {eye.label} eye, altered to look {look}"
+    for eye, variant in ((Eye.RIGHT, Variant.CUPPED), (Eye.LEFT, Variant.BLURRED), (Eye.LEFT, Variant.NOTCHED)):
+        path = folder / f"{eye.label}-{variant}.jpg"
+        sample_picture(eye, variant).save(path, quality=92)
+        yield path, f"A {eye.label} eye, altered to look {variant}"
 
 
-def _sample_frame(eye: Eye, look: Look, comment: str) -> Frame:
+def _sample_frame(eye: Eye, variant: Variant, comment: str) -> Frame:
     """Each visit needs its own comment in the JPEG, or the service would see one picture under several patients."""
-    picture, jpeg = sample_picture(eye, look), io.BytesIO()
+    picture, jpeg = sample_picture(eye, variant), io.BytesIO()
     picture.save(jpeg, "JPEG", quality=95, subsampling="4:2:2", comment=comment)
     return Frame(jpeg.getvalue(), *picture.size, is_jpeg=True, lossy_method=LOSSY_METHODS["JPEG"])
 

@@ -31,7 +31,7 @@ RESULT_CLASSES = (
 )
 
 
-class _Server(ThreadedAssociationServer):
+class _PacsServer(ThreadedAssociationServer):
     request_queue_size = 64
 
     def service_actions(self) -> None:
@@ -84,7 +84,7 @@ class StandInPacs:
 
     def start(self) -> Self:
         handlers: list[evt.EventHandlerType] = [(evt.EVT_REQUESTED, self._offer), (evt.EVT_C_STORE, self._store)]
-        server = self._ae.make_server(("127.0.0.1", self.port), None, None, self._tls, handlers, _Server)
+        server = self._ae.make_server(("127.0.0.1", self.port), None, None, self._tls, handlers, _PacsServer)
         assert server.socket
         server.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
         self.port, self._server = server.server_address[1], server

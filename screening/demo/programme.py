@@ -16,7 +16,7 @@ from screening.pathway.follow_ups import Progress, record_progress
 from screening.reading.examining import record_examination
 from screening.reading.second_reading import read_again
 from screening.reading.signing import Decision, Signer, sign
-from screening.samples.altered import Look
+from screening.samples.altered import Variant
 from screening.store.database import Store, lock_register
 from screening.store.programme_tables import SecondReading
 from screening.store.tables import Backfill, Study
@@ -41,10 +41,10 @@ VISITS = {
 }
 # How the right and the left eye look, where either is altered.
 LOOKS = {
-    "booked": (Look.NOTCHED, Look.NORMAL),
-    "referred": (Look.CUPPED, Look.CUPPED),
-    "grown cup": (Look.NORMAL, Look.NOTCHED),
-    "blurred": (Look.NORMAL, Look.BLURRED),
+    "booked": (Variant.NOTCHED, Variant.NORMAL),
+    "referred": (Variant.CUPPED, Variant.CUPPED),
+    "grown cup": (Variant.NORMAL, Variant.NOTCHED),
+    "blurred": (Variant.NORMAL, Variant.BLURRED),
 }
 
 

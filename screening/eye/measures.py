@@ -66,7 +66,7 @@ class Notch:
 
 
 @dataclass(frozen=True)
-class Sizes:
+class PhysicalSizes:
     """Sizes in millimetres and square millimetres. The diameter is the vertical one."""
 
     disc_diameter: float
@@ -100,7 +100,7 @@ class Measures:
     rimless_degrees: int
     notches: tuple[Notch, ...]
     ddls: int
-    sizes: Sizes | None
+    sizes: PhysicalSizes | None
 
     @property
     def thinner_pole(self) -> str:
@@ -197,10 +197,10 @@ def _notches(rim_to_disc: Floats) -> tuple[Notch, ...]:
     return tuple(notches)
 
 
-def _sizes(nerve_head: NerveHead, spacing: Spacing) -> Sizes | None:
+def _sizes(nerve_head: NerveHead, spacing: Spacing) -> PhysicalSizes | None:
     diameter = nerve_head.disc.bounds.height * spacing.y
     if not (spacing.calibrated or PLAUSIBLE_DISC_MM[0] <= diameter <= PLAUSIBLE_DISC_MM[1]):
         return None
     disc = nerve_head.disc.area * spacing.x * spacing.y
     cup = min(nerve_head.cup.area * spacing.x * spacing.y, disc) if nerve_head.cup else 0.0
-    return Sizes(round(diameter, 3), round(disc, 3), round(cup, 3), round(disc - cup, 3), spacing.calibrated)
+    return PhysicalSizes(round(diameter, 3), round(disc, 3), round(cup, 3), round(disc - cup, 3), spacing.calibrated)

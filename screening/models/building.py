@@ -1,4 +1,4 @@
-"""Networks from their sizes, and to and from half-precision safetensors."""
+"""Building networks, and loading and storing their weights as half-precision safetensors."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -28,7 +28,7 @@ CLASSES: dict[Name, Callable[[Any, bool], Network]] = {
 
 
 def build(name: Name, sizes: Sizes, pretrained: bool = False) -> Network:
-    """With `pretrained`, the encoder's ImageNet weights are downloaded."""
+    """Build an untrained network. With `pretrained`, the encoder's ImageNet weights are downloaded."""
     return CLASSES[name](sizes, pretrained)
 
 

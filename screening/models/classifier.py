@@ -21,11 +21,11 @@ class Classifier(Network):
             nn.Sequential(nn.LayerNorm(width), nn.Dropout(0.2), nn.Linear(width, 4)) for _, (width,) in encoders
         )
 
-    def opinions(self, pictures: Tensor) -> Tensor:
-        """Each encoder's outputs, along the first axis."""
+    def predictions(self, pictures: Tensor) -> Tensor:
+        """Return each encoder's outputs, along the first axis."""
         levels = self.features(pictures)
         return torch.stack([head(level.mean((2, 3))) for head, level in zip(self.heads, levels, strict=True)])
 
     def forward(self, pictures: Tensor) -> Tensor:
-        """Logits of glaucoma, of a right eye and of there being a disc; then a CDR, which only guides training."""
-        return self.opinions(pictures).mean(0)
+        """Return the logits of glaucoma, of a right eye and of a disc, and then a CDR that only guides training."""
+        return self.predictions(pictures).mean(0)

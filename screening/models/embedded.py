@@ -20,7 +20,7 @@ ONLY_ERRORS = 3
 
 
 class EmbeddedRunner:
-    """Runs each picture in its caller's thread: photographs side by side use cores better than one spread over them."""
+    """Runs each picture in its caller's thread. A core for each photograph is faster than all cores for one."""
 
     def __init__(self, folder: Path | None, names: list[Name]) -> None:
         self._networks = {name: _load(name, weights_file(folder, name)) for name in names}

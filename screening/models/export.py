@@ -1,4 +1,4 @@
-"""TorchScript from the weights, as a model repository for Triton."""
+"""Exporting the weights as TorchScript, in a model repository for Triton."""
 
 import os
 import warnings

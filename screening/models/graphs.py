@@ -36,7 +36,7 @@ def write_graph(name: Name, weights: Path) -> Path:
 
 
 def _traced(network: Network) -> onnx.ModelProto:
-    """The network for one picture. Its weights are its further inputs, so that none is folded into another."""
+    """Trace the network for one picture. The weights are inputs too, so that none is folded into another."""
     side, graph = network.sizes.pixels, BytesIO()
     with warnings.catch_warnings(), torch.no_grad():
         warnings.simplefilter("ignore")

@@ -10,7 +10,7 @@ class Inspector(Network):
     """Looks at the region that was outlined as the disc."""
 
     least_deviation = 12
-    """Faint pictures stay faint, since that is what it must notice."""
+    """Normalising leaves a faint picture faint, because low contrast is what this network must notice."""
 
     def __init__(self, sizes: Sizes, pretrained: bool = False) -> None:
         super().__init__(sizes)
@@ -18,7 +18,7 @@ class Inspector(Network):
         self.head = nn.Sequential(nn.LayerNorm(width), nn.Dropout(0.1), nn.Linear(width, 3))
 
     def forward(self, pictures: Tensor) -> Tensor:
-        """Logits that it is centred on a disc and that the rim can be read; then the outlines' expected error."""
+        """Return the logits that it is centred on a disc and that the rim can be read, and the expected error."""
         (level,) = self.features(pictures)
         outputs: Tensor = self.head(level.mean((2, 3)))
         return outputs

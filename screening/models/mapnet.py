@@ -8,7 +8,7 @@ from screening.models.presets import MapNetSizes
 
 
 class AveragePoolingExtractor(nn.Module):
-    """A block's features beside their averages at three pool sizes."""
+    """Joins a block's features to their averages at three pool sizes."""
 
     def __init__(self, sizes: MapNetSizes, side: int) -> None:
         super().__init__()
@@ -62,12 +62,12 @@ class MapNet(Network):
             self.fuse.weight[:, :, 0, 0] = torch.eye(classes).repeat(branches, len(sizes.stages)) / len(sizes.stages)
 
     def logits(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
-        """The fused logits of disc and cup, and the outputs that they fuse, branch by branch."""
+        """Return the fused logits of disc and cup, and each branch's logits before they were fused."""
         outputs = torch.cat([out(level) for out, level in zip(self.outputs, self.features(pictures), strict=True)], 1)
         return self.fuse(outputs), outputs
 
     def forward(self, pictures: Tensor) -> Tensor:
-        """The probability of disc and of cup at each pixel."""
+        """Return the probability of disc and of cup at each pixel."""
         return self.logits(pictures)[0].sigmoid().contiguous()
 
 

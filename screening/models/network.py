@@ -25,7 +25,7 @@ class Network(nn.Module):
         self.sizes = sizes
 
     def features(self, pictures: Tensor) -> list[Tensor]:
-        """Only the backbone runs in low precision: boxes and outlines need all of float32."""
+        """Run the backbone. It alone may use low precision, because boxes and outlines need float32."""
         precision = next(self.backbone.parameters()).dtype
         mixed = self.training and has_bfloat16(pictures.device.type)
         with torch.autocast(pictures.device.type, torch.bfloat16, enabled=mixed):
@@ -51,7 +51,7 @@ def normalise(pictures: Tensor, least_deviation: float) -> Tensor:
 
 
 def encoder(name: str, stages: tuple[int, ...], pretrained: bool, **options: Any) -> tuple[nn.Module, list[int]]:
-    """The encoder up to its last stage in use, and the channels of each such stage."""
+    """Return the encoder, cut after its last stage in use, and the number of channels of each stage in use."""
     model: Any = timm.create_model(name, pretrained, features_only=True, out_indices=stages, **options)
     if hasattr(model, "blocks"):
         # timm cuts most encoders after their last stage in use, but leaves its mobile ones whole.

@@ -31,7 +31,7 @@ class Layout(NamedTuple):
 
 @dataclass(frozen=True)
 class Sizes:
-    """`stages` are the encoder's feature levels in use, where level n has a stride of 2 ** (n + 1)."""
+    """A network's sizes. `stages` are the encoder's levels in use, where level n has a stride of 2 ** (n + 1)."""
 
     encoder: str
     stages: tuple[int, ...]

@@ -24,7 +24,7 @@ MASK_MARGIN = 1.4
 """A mask covers this many times its box, so that an error in the box does not cut the outline."""
 
 ANCHOR_UNITS, PROPOSAL_UNITS = (1, 1), (0.1, 0.2)
-"""What an offset of 1 moves a box's centre by, as a share of its size, and its size by, as a logarithm."""
+"""The units of a box's offsets: a share of its size for its centre, and a natural logarithm for its size."""
 
 MOST_GROWTH = math.log(1000 / 16)
 
@@ -65,7 +65,7 @@ class MaskRcnn(Network):
         self.register_buffer("anchors", anchors(picture, grids)[0], persistent=False)
 
     def scan(self, levels: list[Tensor]) -> tuple[Tensor, Tensor]:
-        """For each anchor in each picture, the logit that it holds an object, and four offsets to that object's box."""
+        """Give each anchor of each picture a logit that it holds an object, and four offsets to that object's box."""
         objectness, offsets = (
             torch.cat([level.permute(0, 2, 3, 1).flatten(1) for level in head], 1) for head in self.rpn["head"](levels)
         )
@@ -76,12 +76,12 @@ class MaskRcnn(Network):
         return moved(self.anchors[best], offsets.gather(1, best[..., None].expand(-1, -1, 4)), ANCHOR_UNITS)
 
     def judge(self, levels: list[Tensor], proposals: Tensor) -> tuple[Tensor, Tensor]:
-        """For each proposal in the batch, a logit and four box offsets for each class."""
+        """Give each proposal in the batch a logit and four box offsets for each class."""
         logits, offsets = self.box_head(self._pool(levels, with_margin(proposals), BOX_PIXELS, samples=2))
         return logits, offsets
 
     def detect(self, levels: list[Tensor]) -> tuple[Tensor, Tensor]:
-        """Each class's best score, and the mean box of the proposals that agree with the best one."""
+        """Return each class's best score, and the mean box of the proposals that agree with the best one."""
         proposals = self.propose(*self.scan(levels))
         logits, offsets = self.judge(levels, proposals)
         boxes = moved(proposals[:, :, None], offsets.view(-1, self.sizes.proposals, self.classes, 4), PROPOSAL_UNITS)
@@ -93,7 +93,7 @@ class MaskRcnn(Network):
         return score.flatten(1), (boxes * votes).sum(1) / votes.sum(1)
 
     def mask_logits(self, levels: list[Tensor], windows: Tensor) -> Tensor:
-        """From one window for each class, that class's mask over it."""
+        """Return each class's mask over that class's window."""
         side = self.sizes.mask_pixels
         logits: Tensor = self.mask_head(self._pool(levels, windows, side // 2, samples=1))
         logits = logits.reshape(-1, self.classes * self.classes, side, side)
@@ -111,7 +111,7 @@ class Locator(MaskRcnn):
     classes = 1
 
     def forward(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
-        """The disc's score and box."""
+        """Return the disc's score and box."""
         scores, boxes = self.detect(self.features(pictures))
         return scores, boxes[:, 0]
 
@@ -120,7 +120,7 @@ class RedRcnn(MaskRcnn):
     classes = 2
 
     def forward(self, pictures: Tensor) -> Tensor:
-        """The probability of disc and of cup at each pixel: none anywhere for a class that scores under threshold."""
+        """Return the probability of disc and of cup at each pixel. It is 0 for a class that was not detected."""
         levels = self.features(pictures)
         scores, boxes = self.detect(levels)
         windows = with_margin(boxes)
@@ -137,7 +137,7 @@ def moved(boxes: Tensor, offsets: Tensor, units: tuple[float, float]) -> Tensor:
 
 
 def offsets_between(boxes: Tensor, wanted: Tensor, units: tuple[float, float]) -> Tensor:
-    """The offsets by which the boxes are `moved` to the wanted ones."""
+    """Return the offsets with which `moved` turns the boxes into the wanted ones."""
     size, wanted_size = (each[..., 2:] - each[..., :2] for each in (boxes, wanted))
     shift = (wanted[..., :2] + wanted_size / 2 - boxes[..., :2]) / size - 0.5
     return torch.cat([shift / units[0], (wanted_size / size).log() / units[1]], -1)
@@ -149,12 +149,12 @@ def with_margin(boxes: Tensor) -> Tensor:
 
 
 def numbered(boxes: Tensor) -> Tensor:
-    """Each picture's boxes as rows that start with the picture's number, with no constant tied to a device."""
+    """Put its picture's number before each box, for `roi_align`. `arange` would tie a trace to one device."""
     return torch.cat([torch.ones_like(boxes[..., :1]).cumsum(0) - 1, boxes], -1).flatten(0, 1)
 
 
 def pasted(masks: Tensor, windows: Tensor, side: int) -> Tensor:
-    """Masks on the picture's grid, by bilinear weights along each axis. torchvision's pasting shifts them 0.4 px."""
+    """Resample masks bilinearly onto the picture's grid. torchvision's pasting would shift them by 0.4 px."""
     count = masks.shape[-1]
     pixels = windows.new_ones(side).cumsum(0) - 0.5
     cells = torch.ones_like(masks[0, 0, 0]).cumsum(0) - 0.5

@@ -13,7 +13,7 @@ class Surveyor(Network):
         self.head = nn.Sequential(nn.LayerNorm(width), nn.Dropout(0.1), nn.Linear(width, len(Layout._fields)))
 
     def forward(self, pictures: Tensor) -> Tensor:
-        """The logits that `Layout` names, in its order."""
+        """Return the logits that `Layout` names, in its order."""
         (level,) = self.features(pictures)
         outputs: Tensor = self.head(level.mean((2, 3)))
         return outputs

@@ -16,7 +16,7 @@ from screening.models.weights import triton_version
 
 TIMEOUT_SECONDS = 30
 LARGEST_BATCH = 32  # the models' `max_batch_size`
-COMPANY_SECONDS = 0.06
+BATCHING_SECONDS = 0.06
 """Pictures are sent once no more have come for this long, so that photographs which were just answered can join."""
 CHANNEL = [
     ("grpc.max_send_message_length", -1),
@@ -30,7 +30,7 @@ class WrongModelError(ScreeningError):
     pass
 
 
-class _Question(NamedTuple):
+class _Request(NamedTuple):
     name: Name
     picture: Pixels
     answer: Future[Outputs]
@@ -43,7 +43,7 @@ class TritonRunner:
         self._address = url.removeprefix("grpc://").rstrip("/")
         self._client = InferenceServerClient(self._address, channel_args=CHANNEL)
         self._version = triton_version(version)
-        self._waiting: SimpleQueue[list[_Question]] = SimpleQueue()
+        self._waiting: SimpleQueue[list[_Request]] = SimpleQueue()
         self._sender = ThreadPoolExecutor(1)
         with self._as_outage():
             if not self._client.is_server_ready(client_timeout=TIMEOUT_SECONDS):
@@ -56,34 +56,34 @@ class TritonRunner:
                     )
 
     def __call__(self, pictures: Sequence[tuple[Name, Pixels]]) -> list[Outputs]:
-        questions = [_Question(name, picture, Future()) for name, picture in pictures]
-        self._waiting.put(questions)
+        requests = [_Request(name, picture, Future()) for name, picture in pictures]
+        self._waiting.put(requests)
         self._sender.submit(self._send_waiting)
-        return [question.answer.result() for question in questions]
+        return [request.answer.result() for request in requests]
 
     def _send_waiting(self) -> None:
         """Send all that is waiting, a batch for each network, and hand out the answers."""
-        questions = [] if self._waiting.empty() else self._gather(COMPANY_SECONDS)
+        requests = [] if self._waiting.empty() else self._gather(BATCHING_SECONDS)
         try:
             with self._as_outage():
-                for batch, result in [(batch, self._ask(batch)) for batch in _batches(questions)]:
-                    for question, *outputs in zip(batch, *_outputs(result.result()), strict=True):
-                        question.answer.set_result(outputs)
+                for batch, result in [(batch, self._ask(batch)) for batch in _batches(requests)]:
+                    for request, *outputs in zip(batch, *_outputs(result.result()), strict=True):
+                        request.answer.set_result(outputs)
         except Exception as error:  # noqa: BLE001 (each caller raises it)
             # Those that came meanwhile are told too, or a Triton that hangs would keep them twice as long.
-            for question in questions + self._gather(0):
-                if not question.answer.done():
-                    question.answer.set_exception(error)
+            for request in requests + self._gather(0):
+                if not request.answer.done():
+                    request.answer.set_exception(error)
 
-    def _gather(self, seconds: float) -> list[_Question]:
+    def _gather(self, seconds: float) -> list[_Request]:
         """Take what is waiting, until nothing more has come for so long."""
-        questions = []
+        requests = []
         with suppress(Empty):
             while True:
-                questions += self._waiting.get(timeout=seconds)
-        return questions
+                requests += self._waiting.get(timeout=seconds)
+        return requests
 
-    def _ask(self, batch: list[_Question]) -> Future[InferResult]:
+    def _ask(self, batch: list[_Request]) -> Future[InferResult]:
         """Send a batch, without waiting. Triton may join it to other workers'."""
         answer: Future[InferResult] = Future()
 
@@ -93,7 +93,7 @@ class TritonRunner:
             else:
                 answer.set_result(result)
 
-        pictures = np.stack([question.picture for question in batch])
+        pictures = np.stack([request.picture for request in batch])
         tensor = InferInput("pictures__0", list(pictures.shape), "UINT8").set_data_from_numpy(pictures)
         self._client.async_infer(batch[0].name, [tensor], hear, self._version, client_timeout=TIMEOUT_SECONDS)
         return answer
@@ -107,9 +107,9 @@ class TritonRunner:
             raise UnavailableError(f"Triton at {self._address} did not answer: {error.message()}") from error
 
 
-def _batches(questions: list[_Question]) -> Iterator[list[_Question]]:
-    for name in dict.fromkeys(question.name for question in questions):
-        same = [question for question in questions if question.name == name]
+def _batches(requests: list[_Request]) -> Iterator[list[_Request]]:
+    for name in dict.fromkeys(request.name for request in requests):
+        same = [request for request in requests if request.name == name]
         yield from (same[start : start + LARGEST_BATCH] for start in range(0, len(same), LARGEST_BATCH))
 
 

@@ -49,12 +49,12 @@ def read_tensors(path: Path, name: Name) -> dict[str, "np.ndarray"]:
 
 
 def graph_name(weights: Path, name: Name) -> str:
-    """The file name of the ONNX graph that these weights fill. It follows from their sizes alone."""
+    """Return the file name of the ONNX graph for these weights. It depends only on their sizes."""
     return f"{name}-{hashlib.sha256(msgspec.json.encode(read_sizes(weights, name))).hexdigest()[:8]}.onnx.gz"
 
 
 def read_graph(weights: Path, name: Name) -> bytes:
-    """The shipped ONNX graph for weights of these sizes, or else the one beside them."""
+    """Read the shipped ONNX graph for weights of these sizes, or else the one beside them."""
     file_name = graph_name(weights, name)
     cure = f"Install the 'training' extra on any machine, and run `screening convert {weights.parent}` there."
     for path in (SHIPPED / file_name, weights.with_name(file_name)):
@@ -84,11 +84,11 @@ def digest(path: Path) -> str:
 
 
 def model_version(folder: Path | None) -> str:
-    """Twelve hexadecimal digits that change with any network's weights or with the calibration."""
+    """Return twelve hexadecimal digits that change with any network's weights or with the calibration."""
     paths = [*(weights_file(folder, name) for name in NAMES), find(folder, CALIBRATION)]
     return hashlib.sha256("".join(map(digest, paths)).encode()).hexdigest()[:12]
 
 
 def triton_version(version: str) -> str:
-    """The model version as the whole number that Triton wants."""
+    """Convert a model version to the whole number that Triton wants."""
     return str(int(version, 16))

@@ -13,8 +13,8 @@ from screening.eye.photograph import Pixels
 from screening.photographs.samples import reduced
 
 REGION_IN_DISCS = 2.0
-LEFT_TO_BICUBIC, LEFT_TO_SKETCH = 1.1, 1.5
-"""A cut is first halved, which is many times quicker, for as long as that leaves it this much too large."""
+CUT_HEADROOM, SKETCH_HEADROOM = 1.1, 1.5
+"""Halving is many times quicker than resampling, so a picture is halved while it stays this many times too large."""
 
 Box = tuple[float, float, float, float]
 """Left, top, right, bottom."""
@@ -52,7 +52,7 @@ class Window:
 
     def cut(self, pixels: Pixels, side: int) -> Pixels:
         """Cut the window out at `side` pixels across. It is black where it lies outside the picture."""
-        block = 2 ** max(floor(log2(self.side / side / LEFT_TO_BICUBIC)), 0)
+        block = 2 ** max(floor(log2(self.side / side / CUT_HEADROOM)), 0)
         reach = ceil(2 * max(self.side / side, 1)) + block - 1
         left, top, extent = floor(self.left) - reach, floor(self.top) - reach, ceil(self.side) + 2 * reach + 1
         inside = pixels[max(top, 0) : max(top + extent, 0), max(left, 0) : max(left + extent, 0)]
@@ -64,7 +64,7 @@ class Window:
 
     def sketch(self, pixels: Pixels, side: int) -> Pixels:
         """Like `cut`, but a little softer and twice as quick. It suits a view in which nothing is measured."""
-        block = 2 ** max(floor(log2(min(self.side / side / LEFT_TO_SKETCH, *pixels.shape[:2]))), 0)
+        block = 2 ** max(floor(log2(min(self.side / side / SKETCH_HEADROOM, *pixels.shape[:2]))), 0)
         part = self.reduced(block)
         step = part.side / (2 * side)
         to_source = np.array([[step, 0, part.left + (step - 1) / 2], [0, step, part.top + (step - 1) / 2]])

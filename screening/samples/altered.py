@@ -19,7 +19,7 @@ CUP_COLOUR, RIM_COLOUR = (255, 240, 200), (250, 140, 95)
 BLUR_PIXELS = 14
 
 
-class Look(StrEnum):
+class Variant(StrEnum):
     NORMAL = "normal"
     CUPPED = "cupped"
     NOTCHED = "notched"
@@ -28,27 +28,27 @@ class Look(StrEnum):
 
 # The painted cup's radius as a share of the disc's: at twelve o'clock, then at one, and so on.
 CUP_RADII = {
-    Look.CUPPED: (0.88, 0.88, 0.87, 0.86, 0.88, 0.9, 0.9, 0.84, 0.74, 0.7, 0.74, 0.82),
-    Look.NOTCHED: (0.6, 0.64, 0.68, 0.72, 0.88, 1.0, 0.98, 0.68, 0.52, 0.48, 0.5, 0.56),
+    Variant.CUPPED: (0.88, 0.88, 0.87, 0.86, 0.88, 0.9, 0.9, 0.84, 0.74, 0.7, 0.74, 0.82),
+    Variant.NOTCHED: (0.6, 0.64, 0.68, 0.72, 0.88, 1.0, 0.98, 0.68, 0.52, 0.48, 0.5, 0.56),
 }
 
 
-def sample_picture(eye: Eye, look: Look = Look.NORMAL) -> Image.Image:
+def sample_picture(eye: Eye, variant: Variant = Variant.NORMAL) -> Image.Image:
     """Give the sample as a left eye, or mirrored as a right one. An altered picture says so in its corner."""
-    picture = ImageOps.mirror(_left_eye(look)) if eye is Eye.RIGHT else _left_eye(look).copy()
-    if look is not Look.NORMAL:
-        ImageDraw.Draw(picture).text((16, 12), f"Altered sample:\n{look}", fill="silver", font_size=30)
+    picture = ImageOps.mirror(_left_eye(variant)) if eye is Eye.RIGHT else _left_eye(variant).copy()
+    if variant is not Variant.NORMAL:
+        ImageDraw.Draw(picture).text((16, 12), f"Altered sample:\n{variant}", fill="silver", font_size=30)
     return picture
 
 
 @cache
-def _left_eye(look: Look) -> Image.Image:
+def _left_eye(variant: Variant) -> Image.Image:
     with Image.open(LEFT_EYE) as file:
         picture = file.convert("RGB")
-    if look in CUP_RADII:
-        disc = _with_cup(np.asarray(picture.crop(AROUND_THE_DISC)), CUP_RADII[look])
+    if variant in CUP_RADII:
+        disc = _with_cup(np.asarray(picture.crop(AROUND_THE_DISC)), CUP_RADII[variant])
         picture.paste(Image.fromarray(disc), AROUND_THE_DISC)
-    return picture.filter(ImageFilter.GaussianBlur(BLUR_PIXELS)) if look is Look.BLURRED else picture
+    return picture.filter(ImageFilter.GaussianBlur(BLUR_PIXELS)) if variant is Variant.BLURRED else picture
 
 
 def _with_cup(disc: Pixels, cup_radii: tuple[float, ...]) -> Pixels:

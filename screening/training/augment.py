@@ -1,4 +1,4 @@
-"""Other cameras, other framing and worse days, made from the photographs we have."""
+"""Augmentations that imitate other cameras, other framing and poorer photographs."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -15,7 +15,7 @@ NO_BLUE_CHANCE = 0.3
 
 @dataclass(frozen=True)
 class Framing:
-    """A square of the source. `swell` magnifies the middle, out to half its half-side, and so changes a cup's size."""
+    """A square of the source. `swell` magnifies its middle, where the disc is, and so changes the cup's size."""
 
     centre: tuple[float, float]
     side: float
@@ -25,7 +25,7 @@ class Framing:
     swell: float = 0
 
     def grid(self, side: int) -> NDArray[np.float32]:
-        """For `cv2.remap`: where in the source each pixel comes from."""
+        """Return where in the source each pixel comes from, as `cv2.remap` wants it."""
         steps = (np.arange(side, dtype=np.float32) + 0.5) / side - 0.5
         x, y = np.meshgrid(-steps if self.mirrored else steps, steps)
         scale = self.side * (1 - self.swell * np.maximum(1 - 16 * (x * x + y * y), 0))
@@ -35,14 +35,14 @@ class Framing:
         return grid.astype(np.float32)
 
     def cut(self, source: Pixels, side: int) -> Pixels:
-        """The square at `side` pixels, with all of the source's channels."""
+        """Cut the square out at `side` pixels, with all of the source's channels."""
         grid = self.grid(side)
         parts = np.dsplit(source, [3]) if source.shape[2] > 3 else [source]
         return as_pixels(np.dstack([cv2.remap(part, grid, None, cv2.INTER_LINEAR) for part in parts]))
 
 
 def recoloured(picture: Pixels, rng: Generator, strength: float, hazy: bool = True) -> Pixels:
-    """Another sensor, flash and eye: mixed channels, uneven light, exposure, gamma and, if `hazy`, haze and flare."""
+    """Vary the colours, the lighting, the exposure and the gamma. With `hazy`, sometimes add haze and flare."""
     side = picture.shape[0]
     grey = rng.uniform(-0.3, 0.5) * strength
     mix = (1 - grey) * np.eye(3) + grey / 3 + rng.normal(0, 0.05 * strength, (3, 3))
@@ -70,7 +70,7 @@ def without_blue(picture: Pixels, rng: Generator) -> Pixels:
 
 
 def degraded(picture: Pixels, rng: Generator, strength: float) -> Pixels:
-    """Softer or sharper, noisier, smaller and more compressed."""
+    """Sometimes blur or sharpen the picture, shrink it, add noise or compress it."""
     side = picture.shape[0]
     result: Any = picture
     if (chance := rng.random()) < 0.35 * strength:
@@ -89,7 +89,7 @@ def degraded(picture: Pixels, rng: Generator, strength: float) -> Pixels:
 
 
 def atrophied(picture: Pixels, disc: Pixels, rng: Generator) -> Pixels:
-    """A pale, ragged patch around or beside the disc, as in myopia, which must not be taken for the disc."""
+    """Paint pale atrophy around or beside the disc, as in myopia. The networks must not take it for the disc."""
     side = picture.shape[0]
     left, top, width, height = cv2.boundingRect(disc)
     y, x = np.ogrid[:side, :side]
@@ -103,9 +103,9 @@ def atrophied(picture: Pixels, disc: Pixels, rng: Generator) -> Pixels:
 
 
 def reframed(region: Pixels, rng: Generator, close_up: bool = False) -> Pixels:
-    """A disc region as from a close-up or from the field's edge, so that framing tells nothing of the diagnosis.
+    """Blacken a region's border, as in a close-up or at the field's edge, so that framing cannot reveal the diagnosis.
 
-    One that is a `close_up` already is nearly always cut closer, since some sets crop their sick eyes more tightly.
+    A `close_up` is nearly always cut closer still, because some sets crop their sick eyes more tightly.
     """
     side = region.shape[0]
     keep = np.zeros((side, side, 1), np.uint8)
@@ -127,5 +127,5 @@ def as_pixels(values: NDArray[Any]) -> Pixels:
 
 
 def smooth(coarse: NDArray[Any], side: int) -> NDArray[Any]:
-    """Spreads a coarse grid of values over a square picture."""
+    """Spread a coarse grid of values over a square picture."""
     return cv2.resize(coarse.astype(np.float32), (side, side), interpolation=cv2.INTER_CUBIC)

@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import roc_auc_score
 
-from screening.analysis.calibration import Calibration, doubt_terms, read_calibration, risk_terms
+from screening.analysis.calibration import Calibration, read_calibration, risk_terms, uncertainty_terms
 from screening.errors import ScreeningError
 from screening.eye.assessment import RATIOS, Assessment
 from screening.eye.grades import judge
@@ -28,18 +28,18 @@ FEWEST_BEYOND_A_THRESHOLD = 3
 COVERAGE = 0.9
 DISAGREEING_SHARE = 0.01
 DISAGREEMENT_RANGE = (0.18, 0.2)
-"""Sound outlines differ by up to the first, so a set of only clear photographs must not set a lower limit."""
+"""The fitted limit stays in this range, because correct outlines can differ by as much as its lower end."""
 
 LEAST_MEASURE_WEIGHT = 5
-"""Of the CDR and of the rim, against the classifier's logit. On a new camera, they lose less than it does."""
+"""The CDR and the rim weigh at least this many times the classifier's logit. They hold up better on a new camera."""
 
 FEWEST_OF_EACH_DIAGNOSIS = 20
 FEWEST_OUTLINED = 50
-LEAST_DOUBT_WEIGHTS = (1e-4, 0.25, 0, 0, 0.4, 0)
+LEAST_UNCERTAINTY_WEIGHTS = (1e-4, 0.25, 0, 0, 0.4, 0)
 """Clear photographs show too little disagreement or haze to fit, but an interval must widen with both."""
 
 STEP = 1e-5
-"""Of a rounded probability."""
+"""The smallest difference between two probabilities, which are rounded to five places."""
 
 
 @dataclass(frozen=True)
@@ -131,7 +131,7 @@ def _at_prevalence(shipped: Calibration, prevalence: float) -> float:
 
 
 def _patients(cases: list[Case], risks: np.ndarray, floors: Floors) -> list[WorseEye]:
-    """Rows that name a patient and an eye go together. Any other row is a patient by itself."""
+    """Return each patient's worse eye. A row that does not name both a patient and an eye is a patient by itself."""
     groups = defaultdict(list)
     for index, case in enumerate(cases):
         groups[case.source, case.patient if case.patient and case.eye else index].append(index)
@@ -198,7 +198,7 @@ def _outcome(patients: list[WorseEye], suspect: float, target: Target) -> Iterat
 
 
 def _by_set(cases: list[Case], risks: np.ndarray, patients: list[WorseEye], suspect: float) -> Iterator[str]:
-    """The threshold is fitted over the sets together, so this says how each one fares."""
+    """Say how each set fares, since the threshold is fitted over all of them together."""
     sources, sick = np.array([case.source for case in cases]), np.array([case.glaucoma for case in cases])
     for source in dict.fromkeys(sources.tolist()):
         own, among = [patient for patient in patients if patient.source == source], sources == source
@@ -222,9 +222,9 @@ def _quantile(cases: Sequence[Case | WorseEye], risks: np.ndarray, glaucoma: boo
 
 
 def _balanced(cases: Sequence[Case | WorseEye]) -> np.ndarray:
-    """Weights under which each set has as much glaucoma as not, so that the camera says nothing of the risk.
+    """Weigh the cases so that both diagnoses count equally in each set. The camera then says nothing of the risk.
 
-    A set counts by the root of its rarer diagnosis, since that is what limits what it can tell.
+    A set's weight is the square root of the count of its rarer diagnosis, since that count limits what it can tell.
     """
     counts = Counter((case.source, case.glaucoma) for case in cases)
     rarer = {source: max(min(counts[source, True], counts[source, False]), 1) for source, _ in counts}
@@ -243,7 +243,7 @@ def _risk(cases: list[Case], prevalence: float) -> tuple[float, ...]:
 
 
 def _logistic(terms: np.ndarray, cases: list[Case]) -> tuple[float, np.ndarray]:
-    """The intercept and weights of the diagnosis's log-odds, at even odds beforehand."""
+    """Fit the log-odds of glaucoma at a prevalence of a half, and return the intercept and the weights."""
     mean, scale = terms.mean(0), terms.std(0) + 1e-6
     fit = LogisticRegression(C=0.1).fit((terms - mean) / scale, [case.glaucoma for case in cases], _balanced(cases))
     weights = fit.coef_[0] / scale
@@ -251,10 +251,10 @@ def _logistic(terms: np.ndarray, cases: list[Case]) -> tuple[float, np.ndarray]:
 
 
 def _margins(cases: list[Case], ratio: str) -> tuple[float, ...]:
-    """The expected error from the doubt terms, scaled as in split conformal prediction."""
-    terms = np.array([doubt_terms(case.evidence, case.measures) for case in cases])
+    """Fit a ratio's error to the uncertainty terms, and scale the fit to COVERAGE by split conformal prediction."""
+    terms = np.array([uncertainty_terms(case.evidence, case.measures) for case in cases])
     errors = np.array([abs(getattr(c.measures, ratio) - c.experts[RATIOS.index(ratio)]) for c in cases if c.experts])
-    least = np.array(LEAST_DOUBT_WEIGHTS)
+    least = np.array(LEAST_UNCERTAINTY_WEIGHTS)
     weights = least + LinearRegression(fit_intercept=False, positive=True).fit(terms, errors - terms @ least).coef_
     level = min(COVERAGE * (1 + 1 / len(cases)), 1)
     return tuple((weights * np.quantile(errors / (terms @ weights), level)).round(4).tolist())

@@ -1,4 +1,4 @@
-"""One photograph's mask against the experts': the figures of both papers."""
+"""Comparing one photograph's mask with the experts', by the figures that both papers use."""
 
 import cv2
 import numpy as np
@@ -10,7 +10,7 @@ OVERLAPS = ("dice", "jaccard", "sensitivity", "specificity", "accuracy", "precis
 
 
 def ratios(mask: Pixels) -> tuple[float, float, float]:
-    """Vertical CDR, horizontal CDR and cup-to-disc area ratio, by counting pixels. All 0 without a disc."""
+    """Count pixels for the vertical CDR, the horizontal CDR and the area ratio. They are 0 if there is no disc."""
     disc, cup = mask >= RIM_LEVEL, mask == CUP_LEVEL
     (_, _, disc_width, disc_height), (_, _, cup_width, cup_height) = (
         cv2.boundingRect(shape.view(np.uint8)) for shape in (disc, cup)
@@ -20,7 +20,7 @@ def ratios(mask: Pixels) -> tuple[float, float, float]:
 
 
 def overlaps(found: Pixels, truth: Pixels, level: int) -> dict[str, float]:
-    """MAPNet's equations 14 to 18 and precision, over the whole photograph."""
+    """Return the precision and the MAPNet paper's equations 14 to 18, over the whole photograph."""
     ours, theirs = found >= level, truth >= level
     both, marked, wanted = (int(np.count_nonzero(shape)) for shape in (ours & theirs, ours, theirs))
     neither = truth.size - marked - wanted + both
@@ -36,7 +36,10 @@ def overlaps(found: Pixels, truth: Pixels, level: int) -> dict[str, float]:
 
 
 def radius_errors(found: NerveHead, truth: NerveHead) -> dict[str, float]:
-    """MAPNet's equations 11 to 13, from the true disc's centroid, over the angles where the true radius is a pixel."""
+    """Return the MAPNet paper's equations 11 to 13.
+
+    Radii are measured from the true disc's centroid. Angles at which the true radius is under a pixel are left out.
+    """
 
     def radii(head: NerveHead) -> np.ndarray:
         disc, cup = (

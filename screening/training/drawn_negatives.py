@@ -30,7 +30,7 @@ def _point(side: int, rng: Generator) -> Any:
 
 
 def _leaves(side: int, rng: Generator) -> Pixels:
-    """Overlapping shapes of all sizes, which have the statistics of everyday photographs."""
+    """Draw overlapping shapes of all sizes, which have the statistics of everyday photographs."""
     warm = rng.random() < 0.7
     picture = np.full((side, side, 3), _colour(rng, warm), np.uint8)
     for size in np.sort(side / 2 * rng.random(rng.integers(3, 120)) ** 3)[::-1].astype(int) + 2:
@@ -45,7 +45,7 @@ def _leaves(side: int, rng: Generator) -> Pixels:
 
 
 def _texture(side: int, rng: Generator) -> Pixels:
-    """Blotches of several sizes, as of foliage, cloth or a sensor's noise."""
+    """Draw blotches of several sizes, as of foliage, cloth or a sensor's noise."""
     sizes = rng.integers(4, side, rng.integers(1, 4))
     blotches = sum(
         smooth(rng.normal(0, 45, (size, size, 1)) + rng.normal(0, 15, (size, size, 3)), side) for size in sizes
@@ -54,7 +54,7 @@ def _texture(side: int, rng: Generator) -> Pixels:
 
 
 def _outer_eye(side: int, rng: Generator) -> Pixels:
-    """Skin, white, iris, and a pupil that may glow with the red reflex."""
+    """Draw skin, sclera, iris, and a pupil that may glow with the red reflex."""
     picture = np.full((side, side, 3), _colour(rng, True), np.uint8)
     centre = (side * rng.uniform(0.35, 0.65, 2)).astype(int)
     iris = int(side * rng.uniform(0.1, 0.4))
@@ -80,7 +80,7 @@ def _document(side: int, rng: Generator) -> Pixels:
 
 
 def _glow(side: int, rng: Generator) -> Pixels:
-    """A bright round patch without vessels, as a flash or a lamp leaves."""
+    """Draw a bright round patch without vessels, as a flash or a lamp leaves."""
     picture = np.full((side, side, 3), [value // 2 for value in _colour(rng, True)], np.uint8)
     centre = (side * rng.uniform(0.3, 0.7, 2)).astype(int).tolist()
     cv2.circle(picture, centre, int(side * rng.uniform(0.04, 0.3)), (255, *_colour(rng, True)[:2]), -1)

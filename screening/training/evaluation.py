@@ -65,7 +65,7 @@ def groups_of(rows: Sequence[Row], column: str) -> dict[str, list[int]]:
 def evaluate_set(
     scores: Sequence[Score], in_use: float, floors: Floors, prevalence: float, by: str | None = None
 ) -> Evaluation:
-    """`in_use` is the `suspect_probability` that the scores were graded with, and `by` the column to group them by."""
+    """Evaluate scores that were graded with a `suspect_probability` of `in_use`. `by` is a column to group them by."""
     members = groups_of([score.row for score in scores], by) if by else {}
     groups = {
         name: evaluate_set([scores[index] for index in indices], in_use, floors, prevalence)
@@ -80,7 +80,7 @@ def evaluate_set(
 
 
 def threshold_cells(evaluation: Evaluation) -> list[list[str]]:
-    """The table of thresholds as text, headings first. Empty for a set without diagnoses."""
+    """Return the table of thresholds as text, headings first. It is empty for a set without diagnoses."""
     names = [name for name in BY_THRESHOLD if any(name in row for row in evaluation.thresholds)]
     rows = [
         [f"{row['suspect_probability']:g}" + " (in use)" * bool(row["in_use"])]
@@ -112,7 +112,7 @@ def _figure_table(columns: Mapping[str, Evaluation]) -> str:
 
 
 def write_photographs(sets: Mapping[str, Evaluation], path: Path) -> None:
-    """A row for each photograph: what the manifest says, how far the outlines agree, and the result."""
+    """Write a row for each photograph: what the manifest says, how far the outlines agree, and the result."""
     with path.open("w", newline="", encoding="utf-8-sig", errors="replace") as file:
         table = csv.DictWriter(file, ("set", "patient", "glaucoma", "true_eye", *AGAINST_EXPERTS, *COLUMNS))
         table.writeheader()

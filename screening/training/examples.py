@@ -43,7 +43,7 @@ class Example:
 
 
 class Source(ABC):
-    """Draws examples from `rows`, each by its chance. `views` keeps what has been read of a row."""
+    """Draws examples from `rows`, with the probabilities in `chances`. `views` caches each row's pictures."""
 
     rows: list[Row]
     chances: np.ndarray

@@ -31,7 +31,7 @@ def _mean(values: Values, where: NDArray[np.bool_] | bool = True) -> float:
 
 
 def _auc(scores: Values, glaucoma: Values) -> float:
-    """The chance that a sick eye scores above a well one, a tie counting half."""
+    """Return the chance that a sick eye scores above a healthy one. A tie counts as a half."""
     sick, well = scores[glaucoma == 1], np.sort(scores[glaucoma == 0])
     return _mean((well.searchsorted(sick, "left") + well.searchsorted(sick, "right")) / 2) / (len(well) or np.nan)
 
@@ -48,7 +48,7 @@ def _average(column: str) -> Callable[[Columns], float]:
 def _rule(
     suffix: str, label: str, refers: Callable[[Columns], Values]
 ) -> dict[str, tuple[str, Callable[[Columns], float]]]:
-    """Sensitivity and specificity among graded eyes."""
+    """Define a referral rule's sensitivity and specificity, among graded eyes."""
 
     def referred(columns: Columns, glaucoma: int) -> float:
         return _mean(refers(columns), _graded(columns) & (columns["glaucoma"] == glaucoma))
@@ -62,7 +62,7 @@ def _rule(
 def _predictive_values(
     prefix: str, label: str, sensitivity: str, specificity: str
 ) -> dict[str, tuple[str, Callable[[Columns], float]]]:
-    """By Bayes' rule from two other figures, at the stated prevalence and not the set's own."""
+    """Define the predictive values by Bayes' rule, at the stated prevalence and not the set's own."""
 
     def value(columns: Columns, positive: bool) -> float:
         prevalence = _mean(columns["prevalence"])
@@ -138,13 +138,13 @@ def columns_of(scores: Sequence[Score], prevalence: float) -> Columns:
 
 
 def values_of(scores: Sequence[Score], prevalence: float, names: Iterable[str]) -> dict[str, float]:
-    """Those of the named figures that the rows' labels allow, without intervals."""
+    """Compute those of the named figures that the rows' labels allow, without intervals."""
     columns = columns_of(scores, prevalence)
     return {name: round(value, 4) for name in names if not np.isnan(value := FIGURES[name][1](columns))}
 
 
 def figures_of(scores: Sequence[Score], prevalence: float) -> dict[str, Figure]:
-    """Every figure that the rows' labels allow, with its interval."""
+    """Compute every figure that the rows' labels allow, with its interval."""
     columns, values = columns_of(scores, prevalence), values_of(scores, prevalence, FIGURES)
     by_patient = defaultdict(list)
     for index, score in enumerate(scores):
@@ -160,6 +160,6 @@ def figures_of(scores: Sequence[Score], prevalence: float) -> dict[str, Figure]:
 
 
 def aligned(rows: list[list[str]]) -> str:
-    """Cells as a table of plain text."""
+    """Lay cells out as a table of plain text."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

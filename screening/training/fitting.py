@@ -36,7 +36,7 @@ class Schedule:
     seed: int = 0
 
     def rate_at(self, step: int) -> float:
-        """Up over the first twentieth, then down a cosine."""
+        """Return the learning rate, which warms up over the first twentieth of the steps and then follows a cosine."""
         progress = (step + 0.5) / self.steps
         return self.rate * min(20 * progress, 1) * (0.51 + 0.49 * math.cos(math.pi * progress))
 
@@ -94,7 +94,7 @@ def _ignore_blue(network: Network) -> None:
 
 
 def _keep_depthwise_in_float32(network: Network) -> None:
-    """On a CPU, the gradient of a depthwise convolution takes up to fifty times as long in bfloat16."""
+    """Exempt depthwise convolutions from bfloat16, in which their gradient is up to fifty times slower on a CPU."""
 
     def in_float32(convolve: Callable[[Tensor], Tensor]) -> Callable[..., Tensor]:
         def forward(maps: Tensor) -> Tensor:
@@ -109,7 +109,7 @@ def _keep_depthwise_in_float32(network: Network) -> None:
 
 
 def _batches(examples: Source, schedule: Schedule, start: int, device: str) -> Iterator[Batch]:
-    """Each step's batch follows from the seed alone. For a GPU, the other cores draw them ahead."""
+    """Draw each step's batch from the seed alone. With a GPU, the other cores draw them in advance."""
 
     def draw(step: int) -> Batch:
         return examples.batch(schedule.batch, np.random.default_rng([schedule.seed, step]))

@@ -23,7 +23,7 @@ from screening.training.truth import majority, read_masks
 
 @dataclass(frozen=True)
 class Case:
-    """One graded photograph. `experts` are their outlines' ratios, where the outlining networks have not seen them."""
+    """One graded photograph. `experts` holds the ratios of experts' outlines that the networks were not trained on."""
 
     source: str
     glaucoma: bool | None
@@ -35,18 +35,18 @@ class Case:
 
 
 def held_out_cases(settings: Settings, manifests: list[Manifest], folder: Path) -> Iterator[Case]:
-    """A set's 'val' rows, and its 'train' rows too if the folder has a classifier that was trained without it.
+    """Examine each set's 'val' rows, and its 'train' rows if the folder has a classifier that was trained without it.
 
     A clinic's camera is somewhere between a familiar one and a new one, so the two count as separate sets.
     """
     networks = _networks(settings, folder)
     for manifest in manifests:
         yield from _cases(networks, manifest.name, (row for row in manifest.rows if row.split == "val"))
-        if (stranger := folder / f"classifier-without-{manifest.name}.safetensors").exists():
+        if (left_out := folder / f"classifier-without-{manifest.name}.safetensors").exists():
             with TemporaryDirectory() as swapped:
                 for file in (*folder.glob("*.safetensors"), *folder.glob("*.onnx.gz")):
                     shutil.copy(file, swapped)
-                shutil.copy(stranger, Path(swapped, "classifier.safetensors"))
+                shutil.copy(left_out, Path(swapped, "classifier.safetensors"))
                 unseen = (row for row in manifest.rows if row.split == "train" and row.glaucoma is not None)
                 yield from _cases(_networks(settings, Path(swapped)), f"{manifest.name}, left out", unseen)
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from screening.analysis.fusion import fuse
-from screening.analysis.networks import Networks, Shapes
+from screening.analysis.networks import Networks, ProbabilityMaps
 from screening.eye.outline import NerveHead
 from screening.eye.photograph import Pixels
 from screening.photographs.window import REGION_IN_DISCS, Box, Window
@@ -18,7 +18,7 @@ WORST_ERROR = 0.5
 
 
 def impaired(surround: Pixels, rng: Generator) -> Pixels:
-    """A disc's surround with none, one or several faults, each from slight to total."""
+    """Give the picture around a disc some faults at random, each of any strength from slight to total."""
     side = len(surround)
     disc, lit = side / SURROUND_IN_DISCS, surround[..., :1] > 8
     light: Any = surround.astype(np.float32)
@@ -43,16 +43,16 @@ def impaired(surround: Pixels, rng: Generator) -> Pixels:
 
 
 def outline_error(networks: Networks, surround: Pixels, masks: Pixels, rng: Generator) -> tuple[float, Box | None]:
-    """How far the networks' outlines lie from the masks and from each other, and their disc's box, if they find one.
+    """Return how far the networks' outlines are from the masks and each other, and their disc's box if they find one.
 
-    As with their disagreement, it is the mean distance over the disc's radius, summed over disc and cup.
+    As with their disagreement, the error is the mean distance over the disc's radius, summed over disc and cup.
     """
     side = len(surround)
     whole, disc = Window(0, 0, side), side / SURROUND_IN_DISCS
     extent = REGION_IN_DISCS * disc * np.exp(rng.normal(0, 0.06))
     left, top = ((side - extent) / 2 + rng.normal(0, 0.04 * disc, 2)).tolist()
     found = fuse(networks.outline(surround, whole, Window(left, top, extent)))
-    truth = fuse([Shapes(masks.transpose(2, 0, 1).astype(np.float32, order="C") / 255, whole)])
+    truth = fuse([ProbabilityMaps(masks.transpose(2, 0, 1).astype(np.float32, order="C") / 255, whole)])
     if found is None or truth is None:
         return WORST_ERROR, None
     error = _distance(found.nerve_head, truth.nerve_head) / (disc / 2) + found.disagreement / 2

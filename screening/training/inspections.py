@@ -24,7 +24,7 @@ IMPAIRED_PICTURES = 5000
 """Each costs a pass of both outlining networks, so they are kept and drawn again."""
 
 READABLE_ERROR, UNREADABLE_ERROR = 0.06, 0.14
-"""Between the two, a impaired disc is not said to be either."""
+"""An impaired disc whose outlines' error is between these is labelled neither readable nor unreadable."""
 
 Labelled = tuple[Pixels, dict[str, float]]
 OUTPUTS = ("disc", "readable", "error")
@@ -71,7 +71,7 @@ class Inspections(Examples):
         return reframed(picture, rng), {"disc": 1, "readable": 1}
 
     def _judged_disc(self, rng: Generator) -> Labelled:
-        """A real photograph whose `quality` the manifest gives."""
+        """Draw a real photograph whose `quality` the manifest gives."""
         rows = self._judged[rng.integers(len(self._judged))]
         row = rows[rng.integers(len(rows))]
         picture = recoloured(self._region(self.views(row).surround[..., :3], rng), rng, 0.5, hazy=False)
@@ -97,7 +97,7 @@ class Inspections(Examples):
         return centred, error if row else UNKNOWN
 
     def _false_disc(self, rng: Generator) -> Labelled:
-        """What a locator takes for the disc: the whole retina, atrophy around the disc, or a bright patch elsewhere."""
+        """Draw what a locator may take for the disc: the whole retina, atrophy, or a bright patch elsewhere."""
         views, side, chance = self.views(self.row(rng)), self.sizes.pixels, rng.random()
         views = self.views(self.row(rng)) if views.close_up else views
         assert views.whole is not None
@@ -133,7 +133,7 @@ class Inspections(Examples):
 
 
 def _bright_patch(whole: Pixels, disc: Any, size: float, rng: Generator) -> tuple[Pixels, Any]:
-    """The most disc-like place away from the disc, or any lit place there with a reflection or a scar added."""
+    """Find the most disc-like place away from the disc, or paint a reflection or a scar at some lit place."""
     x, y = np.meshgrid(*2 * [np.arange(0, len(whole), 4)])
     green = whole[::4, ::4, 1].astype(np.float32)
     allowed = (np.hypot(x - disc[0], y - disc[1]) > 0.9 * size) & (whole[::4, ::4, 0] > 20)
@@ -151,7 +151,7 @@ def _bright_patch(whole: Pixels, disc: Any, size: float, rng: Generator) -> tupl
 
 
 def _scrambled(picture: Pixels, rng: Generator) -> Pixels:
-    """As when rows are read at the wrong length: sheared, or interleaved with another part of the picture."""
+    """Shear or interleave a picture's rows, as happens when they are read at the wrong length."""
     side = len(picture)
     rows = np.arange(side)[:, None]
     shift = (

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from screening.analysis.fusion import fuse
-from screening.analysis.networks import Networks, Shapes
+from screening.analysis.networks import Networks, ProbabilityMaps
 from screening.eye.outline import NerveHead, Outline
 from screening.eye.photograph import Pixels
 from screening.photographs import DeclinedError, read_photograph
@@ -21,11 +21,14 @@ SURE_OF_PLACE = 0.25
 SURE_OF_DISC = 0.6
 SURE_OF_CUP = 0.18
 PLAUSIBLE_CDR = {True: (0.58, 1), False: (0, 0.62), None: (0, 1)}
-"""By diagnosis. A small cup in a glaucomatous eye is more often a miss than the truth, and would teach the miss."""
+"""For each diagnosis, the CDRs at which a model's cup is kept.
+
+A small cup in a glaucomatous eye is more often a miss than the truth, and would teach the networks that miss.
+"""
 
 
 def label(networks: Networks, rows: Iterable[Row], out: Path) -> int:
-    """Writes masks and a manifest of the rows that have one, and returns their number. Experts' masks are kept."""
+    """Write masks and a manifest of the rows that have one, and return their number. Experts' masks are kept."""
     (out / "masks").mkdir(parents=True, exist_ok=True)
     table = []
     for number, row in enumerate(rows):
@@ -47,7 +50,7 @@ def label(networks: Networks, rows: Iterable[Row], out: Path) -> int:
 
 
 def _model_mask(networks: Networks, row: Row) -> tuple[Pixels, bool] | None:
-    """The fusion of both networks, straight and mirrored, and whether its cup is sure too."""
+    """Fuse both networks' outlines of the picture and its mirror image. Return the mask, and whether it has a cup."""
     try:
         pixels = read_photograph(row.image, reduce=False).pixels
     except DeclinedError:
@@ -59,9 +62,11 @@ def _model_mask(networks: Networks, row: Row) -> tuple[Pixels, bool] | None:
         return None
     width, flipped, region = pixels.shape[1], pixels[:, ::-1], Window.around(box)
     mirrored = networks.outline(flipped, field.mirrored(width), region.mirrored(width))
-    opinions = networks.outline(pixels, field, region)
-    opinions += [Shapes(np.ascontiguousarray(one.maps[..., ::-1]), one.window.mirrored(width)) for one in mirrored]
-    fusion = fuse(opinions)
+    predictions = networks.outline(pixels, field, region)
+    predictions += [
+        ProbabilityMaps(np.ascontiguousarray(one.maps[..., ::-1]), one.window.mirrored(width)) for one in mirrored
+    ]
+    fusion = fuse(predictions)
     if fusion is None or fusion.disagreement > SURE_OF_DISC:
         return None
     disc, cup = fusion.nerve_head.disc, fusion.nerve_head.cup
@@ -72,7 +77,7 @@ def _model_mask(networks: Networks, row: Row) -> tuple[Pixels, bool] | None:
 
 
 def _as_outlined(networks: Networks, pixels: Pixels, field: Window) -> Pixels:
-    """A mask of whatever the networks take for the disc, right or wrong, for the inspector to learn from."""
+    """Return a mask of whatever the networks take for the disc, right or wrong, for the inspector to learn from."""
     box = networks.survey(pixels, field)[0].box
     fusion = fuse(networks.outline(pixels, field, region := Window.around(box)))
     disc = fusion.nerve_head.disc if fusion else Outline.ellipse(region.centre, box[2] - box[0], box[3] - box[1])
@@ -80,19 +85,21 @@ def _as_outlined(networks: Networks, pixels: Pixels, field: Window) -> Pixels:
 
 
 def _agreed_box(networks: Networks, pixels: Pixels, field: Window) -> Box | None:
-    """A hard photograph gets a second and a third look, mirrored and with more contrast, and they must agree."""
-    sightings = [networks.survey(pixels, field)[0]]
-    if sightings[0].score < 0.95:
+    """Locate the disc. If in doubt, look again at a mirrored and an equalised copy, and require two to agree."""
+    detections = [networks.survey(pixels, field)[0]]
+    if detections[0].score < 0.95:
         width = pixels.shape[1]
         equalised = cv2.merge([cv2.createCLAHE(2, (4, 4)).apply(channel) for channel in cv2.split(pixels)])
         score, (left, top, right, bottom) = networks.survey(pixels[:, ::-1], field.mirrored(width))[0]
-        sightings.append(sightings[0]._replace(score=score, box=(width - right, top, width - left, bottom)))
-        sightings.append(networks.survey(equalised.astype(np.uint8), field)[0])
-    best = max(sightings)
+        detections.append(detections[0]._replace(score=score, box=(width - right, top, width - left, bottom)))
+        detections.append(networks.survey(equalised.astype(np.uint8), field)[0])
+    best = max(detections)
     near = [
-        one.box for one in sightings if np.abs(np.subtract(one.box, best.box)).max() < 0.4 * (best.box[2] - best.box[0])
+        one.box
+        for one in detections
+        if np.abs(np.subtract(one.box, best.box)).max() < 0.4 * (best.box[2] - best.box[0])
     ]
-    if best.score < SURE_OF_PLACE or 2 * len(near) <= len(sightings):
+    if best.score < SURE_OF_PLACE or 2 * len(near) <= len(detections):
         return None
     left, top, right, bottom = np.mean(near, 0).tolist()
     return left, top, right, bottom

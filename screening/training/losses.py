@@ -1,4 +1,4 @@
-"""What each network is trained to make small."""
+"""The loss of each network."""
 
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ from screening.models.surveyor import Surveyor
 NEAR_PROPOSALS = 4
 LABEL_SMOOTHING = 0.05
 TYPICAL_CDR, CDR_SPREAD = 0.55, 0.15
-"""The classifier gives a CDR as so many spreads from the typical one."""
+"""The classifier's CDR output is standardised with this mean and deviation."""
 
 
 class Batch(NamedTuple):
@@ -35,7 +35,7 @@ def loss(network: Network, batch: Batch, progress: float) -> Tensor:
         return _rcnn_loss(network, batch, falling_alpha(progress))
     wanted = batch.labels.nan_to_num()
     if isinstance(network, Classifier):
-        errors = torch.stack([_classifier_errors(each, wanted) for each in network.opinions(batch.pictures)]).mean(0)
+        errors = torch.stack([_classifier_errors(each, wanted) for each in network.predictions(batch.pictures)]).mean(0)
     elif isinstance(network, Surveyor):
         errors = _entropy(network(batch.pictures), wanted)
     else:
@@ -44,12 +44,12 @@ def loss(network: Network, batch: Batch, progress: float) -> Tensor:
 
 
 def falling_alpha(progress: float) -> float:
-    """RED-RCNN, section V-C: from 0.7, less by 0.01 after every ten of 450 rounds."""
+    """Return the weight of the cross-entropy. It starts at 0.7, and falls by 0.01 in 45 steps (RED-RCNN, V-C)."""
     return 0.7 - 0.01 * int(progress * 45)
 
 
 def mask_loss(logits: Tensor, masks: Tensor, known: Tensor, alpha: float) -> Tensor:
-    """RED-RCNN's equation 2, with the "1 -" that it omits."""
+    """Return the RED-RCNN paper's equation 2, with the "1 -" before the overlap that the paper omits."""
     entropy = functional.binary_cross_entropy_with_logits(logits, masks, reduction="none").mean((2, 3))
     found = logits.sigmoid()
     both = (found * masks).sum((2, 3))
@@ -96,7 +96,7 @@ def _rcnn_loss(network: MaskRcnn, batch: Batch, alpha: float) -> Tensor:
 def _anchor_loss(
     anchors: Tensor, objectness: Tensor, offsets: Tensor, boxes: Tensor, present: Tensor
 ) -> tuple[Tensor, Tensor]:
-    """The region proposal network's error, and which anchors hold nothing.
+    """Return the region proposal network's error, and which anchors hold nothing.
 
     It takes the batch at once. torchvision's goes picture by picture, and would keep a GPU waiting.
     """
@@ -126,7 +126,7 @@ def _box_loss(
 
 
 def _boxes(masks: Tensor) -> tuple[Tensor, Tensor]:
-    """Each mask's box, and whether there is one. An empty mask gets the middle of the picture."""
+    """Return each mask's box, and whether there is one. An empty mask gets the middle of the picture."""
     side = masks.shape[-1]
     columns, rows = masks.amax(2), masks.amax(3)
     size = torch.stack([columns.sum(2), rows.sum(2)], -1)

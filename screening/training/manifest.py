@@ -54,7 +54,7 @@ class Row:
 
     @property
     def study(self) -> str:
-        """Names the rows that are graded together: one patient's, at one visit. It is empty if the patient is."""
+        """A key that the rows of one patient's visit share. It is empty if the row names no patient."""
         return self.patient and f"{self.patient}, visit {self.cells.get('visit', '')}"
 
     @property
@@ -77,7 +77,7 @@ class Manifest:
 
 
 def read_manifests(paths: Iterable[Path], split: str | None = None) -> list[Manifest]:
-    """Reads each under a name of its own, and with only the rows of `split` if one is named."""
+    """Read manifests, and give each a name of its own. With `split`, keep only its rows."""
     manifests: dict[str, Manifest] = {}
     for number, path in enumerate(paths, 1):
         manifest = read_manifest(path)
@@ -90,7 +90,7 @@ def read_manifests(paths: Iterable[Path], split: str | None = None) -> list[Mani
 
 
 def read_manifest(path: Path) -> Manifest:
-    """Reads a CSV file or an Excel workbook, or a folder's `manifest.csv` or `manifest.xlsx`."""
+    """Read a CSV file or an Excel workbook, or a folder's `manifest.csv` or `manifest.xlsx`."""
     if path.is_dir():
         files = [path / "manifest.csv", path / "manifest.xlsx"]
         path = next(filter(Path.exists, files), files[0])
@@ -112,7 +112,7 @@ def read_manifest(path: Path) -> Manifest:
 
 
 def require_truth(manifests: Iterable[Manifest]) -> None:
-    """Refuses a manifest that has nothing to compare a result with."""
+    """Refuse a manifest that has nothing to compare a result with."""
     for manifest in manifests:
         if all(row.glaucoma is None and not row.has_experts_masks for row in manifest.rows):
             raise ScreeningError(
@@ -149,7 +149,7 @@ def _row(cells: Mapping[str, str], folder: Path, line: int) -> Row:
         return values[value.lower()]
 
     def file(name: str) -> Path:
-        """macOS and other systems spell the same accent in different code points."""
+        """Find a file, although macOS and other systems spell the same accent in different code points."""
         typed = name.strip().replace("\\", "/")
         spellings = (typed, normalize("NFC", typed), normalize("NFD", typed))
         path = next((folder / spelling for spelling in spellings if (folder / spelling).is_file()), None)

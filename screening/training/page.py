@@ -27,7 +27,7 @@ OURS, EXPERTS = (0, 230, 255), (20, 20, 20)
 
 
 def page(evaluations: Mapping[str, Evaluation], version: str, assumed: float, prevalence: float, by: str | None) -> str:
-    """`assumed` is the prevalence that the risk assumes, and `prevalence` that of the predictive values."""
+    """Render the page. The risk assumes the prevalence `assumed`, and the predictive values assume `prevalence`."""
     template = jinja2.Template(Path(__file__).with_name("page.html").read_text("utf-8"), autoescape=True)
     sets = [
         {
@@ -70,7 +70,7 @@ def _roc(columns: Columns, known: np.ndarray) -> Axes:
 
 
 def _calibration(columns: Columns, known: np.ndarray, prevalence: float) -> Axes:
-    """The risk assumes one prevalence, so it is first moved to this set's."""
+    """Plot the calibration, after adjusting the risk from the prevalence that it assumes to this set's."""
     sick, risk = columns["glaucoma"][known], columns["risk"][known]
     shift = sick.mean() / (1 - sick.mean()) / (prevalence / (1 - prevalence))
     seen, said = calibration_curve(sick, risk * shift / (risk * shift + 1 - risk), n_bins=5)
@@ -96,7 +96,7 @@ def _svg(axes: Axes) -> str:
 
 
 def _worst(scores: Sequence[Score]) -> list[Score]:
-    """Missed glaucoma first, then the poorest outlines, then the risks furthest from the diagnosis."""
+    """Pick the worst cases: missed glaucoma, then the poorest outlines, then the risks furthest from the truth."""
 
     def badness(score: Score) -> tuple[bool, float, float]:
         values = score.values

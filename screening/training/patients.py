@@ -15,7 +15,7 @@ THRESHOLDS = (0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.5)
 def with_patients(scores: Sequence[Score], floors: Floors) -> list[Score]:
     """Add each patient's outcome to the values of their first row. One visit's photographs are graded as one study.
 
-    A patient has glaucoma if any row says so, and is healthy if every row does. An eye without a row is not missed.
+    A patient has glaucoma if any row says so, and is healthy if every row does. An eye with no row is ignored.
     """
     rows = defaultdict(list)
     for index, score in enumerate(scores):
@@ -41,7 +41,7 @@ def _outcome(own: list[Score], floors: Floors) -> dict[str, float]:
 
 
 def regraded(scores: Sequence[Score], suspect_probability: float, floors: Floors) -> list[Score]:
-    """The scores as they would be with another `suspect_probability`."""
+    """Return the scores as they would be with another `suspect_probability`."""
 
     def again(score: Score) -> Score:
         found = at_threshold(score.assessment, suspect_probability, floors)

@@ -24,7 +24,7 @@ class Score:
 
 
 def score_row(row: Row, analyzer: Assessor) -> Score:
-    """A photograph that was not graded has empty outlines and ranks as the highest risk, since it is referred."""
+    """Assess a row. If it is not graded, it has empty outlines and ranks as the highest risk."""
     assessed = assess_path(row.image, analyzer)
     found = assessed.assessment
     values: dict[str, float] = {"graded": found.grade.graded, "referred": found.grade != "low"}

@@ -17,7 +17,7 @@ from screening.training.examples import CACHE_BYTES, UNKNOWN, Example, Source
 from screening.training.manifest import Manifest, Row
 
 MYOPIC_SHARE = 0.12
-"""Of the draws. Pathological myopia is too rare to be learnt at its own frequency."""
+"""This share of the examples has pathological myopia, which is too rare to be learnt at its own frequency."""
 
 GRIDS = ((1, 2), (1, 2), (1, 2), (2, 1), (2, 1), (2, 2), (1, 3), (2, 3))
 NOTHING_KNOWN = Layout(*[UNKNOWN] * len(Layout._fields))
@@ -67,7 +67,7 @@ class Surveys(Source):
         return np.rot90(picture, rng.choice((1, -1))).copy(), labels._replace(sideways=1, upside_down=UNKNOWN)
 
     def _featureless(self, rng: Generator) -> Labelled:
-        """A fundus that is far out of focus, or behind a dense cataract, is still a fundus."""
+        """Blur a fundus heavily. One that is far out of focus, or behind a dense cataract, is still a fundus."""
         picture, _ = self._field(self.row(rng), rng)
         lit = (picture.max(2, keepdims=True) > 12).astype(np.float32).repeat(3, 2)
         sigma = len(picture) * rng.uniform(0.01, 0.04)
@@ -105,7 +105,7 @@ class Surveys(Source):
         return picture[top:bottom, left + trim : right - trim]
 
     def _field(self, row: Row, rng: Generator) -> tuple[Pixels, float]:
-        """An upright photograph as another camera might frame it, and how much that magnifies it."""
+        """Frame an upright photograph as another camera might, and return it with its magnification."""
         source, side = self.views(row), self.sizes.pixels
         zoom = float(np.exp(rng.uniform(0.1, 0.7) if rng.random() < 0.25 else rng.uniform(-0.03, 0.1)))
         centre = len(source) * (0.5 + rng.uniform(-0.5, 0.5, 2) * abs(1 - 1 / zoom) * (1, 0.7))
@@ -116,7 +116,7 @@ class Surveys(Source):
         return self._cropped(picture, rng) if rng.random() < 0.7 else picture, zoom
 
     def _cropped(self, picture: Pixels, rng: Generator) -> Pixels:
-        """Inside a circle, between two straight edges, or both. A circle hides the notch that marks a camera's top."""
+        """Crop to a circle, to two straight edges, or to both. A circle hides the notch that marks a camera's top."""
         side, chance = len(picture), rng.random()
         keep = np.full((side, side, 1), chance > 0.85, np.uint8)
         cv2.circle(keep, (side // 2, side // 2), round(side * rng.uniform(0.485, 0.51)), (1,), -1)

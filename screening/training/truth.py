@@ -17,7 +17,7 @@ CONVENTIONS = ((0, 128, 255), (255, 128, 0), (0, 1, 2))
 
 
 def read_masks(row: Row, width: int, height: int) -> list[Pixels]:
-    """Each expert's mask, in our own levels whichever convention it was saved in."""
+    """Read each expert's mask, and convert it to our own levels."""
     return [_read_mask(path, width, height, row.has_cup) for path in row.masks]
 
 
@@ -46,14 +46,14 @@ def _read_mask(path: Path, width: int, height: int, has_cup: bool) -> Pixels:
 
 
 def majority(masks: list[Pixels]) -> Pixels:
-    """What at least half of the experts outlined."""
+    """Return what at least half of the experts outlined."""
     votes = [sum((mask >= level).view(np.uint8) for mask in masks) for level in (RIM_LEVEL, CUP_LEVEL)]
     disc, cup = (2 * np.asarray(count) >= len(masks) for count in votes)
     return np.where(cup, np.uint8(CUP_LEVEL), disc * np.uint8(RIM_LEVEL))
 
 
 def median_outlines(masks: list[Pixels]) -> NerveHead:
-    """RED-RCNN, section III: at each polar angle, the median of the experts' outlines."""
+    """Take the median of the experts' outlines at each angle, as in section III of the RED-RCNN paper."""
 
     def fused(level: int) -> Outline | None:
         left, top, width, height = cv2.boundingRect((np.maximum.reduce(masks) >= level).view(np.uint8))

@@ -3,7 +3,7 @@ import pytest
 
 from screening.analysis.framing import frame
 from screening.analysis.fusion import LOST, fuse
-from screening.analysis.networks import Shapes
+from screening.analysis.networks import ProbabilityMaps
 from screening.eye.measures import measure
 from screening.eye.outline import Outline
 from screening.eye.photograph import DecodedPhotograph
@@ -19,8 +19,10 @@ def ellipse(x, y, width, height, side=160):
     return (0.5 + 0.5 * np.tanh(inside)).astype(np.float32)
 
 
-def opinion(disc, cup=None):
-    return Shapes(np.array([ellipse(*disc), ellipse(*cup) if cup else np.zeros((160, 160), np.float32)]), WINDOW)
+def prediction(disc, cup=None):
+    return ProbabilityMaps(
+        np.array([ellipse(*disc), ellipse(*cup) if cup else np.zeros((160, 160), np.float32)]), WINDOW
+    )
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -28,46 +30,46 @@ def test_an_ellipse_is_traced_to_a_fraction_of_a_pixel(seed):
     rng = np.random.default_rng(seed)
     x, y, width, height = *rng.uniform(70, 90, 2), *rng.uniform(70, 90, 2)
     ratio = rng.uniform(0.25, 0.9)
-    head = fuse([opinion((x, y, width, height), (x, y, width * ratio, height * ratio))]).nerve_head
+    head = fuse([prediction((x, y, width, height), (x, y, width * ratio, height * ratio))]).nerve_head
     wanted = (100 + 2 * x - width, 40 + 2 * y - height, 100 + 2 * x + width, 40 + 2 * y + height)
     assert head.disc.bounds == pytest.approx(wanted, abs=0.3)
     assert measure(head, None, None).vertical_cdr == pytest.approx(ratio, abs=0.004)
 
 
 def test_two_opinions_meet_half_way_and_their_gap_is_the_disagreement():
-    fusion = fuse([opinion((80, 80, 80, 80), (80, 80, size, size)) for size in (32, 48)])
+    fusion = fuse([prediction((80, 80, 80, 80), (80, 80, size, size)) for size in (32, 48)])
     assert measure(fusion.nerve_head, None, None).vertical_cdr == pytest.approx(0.5, abs=0.004)
     assert fusion.disagreement == pytest.approx(8 / 40, abs=0.004)
 
 
 def test_a_cup_that_fades_at_its_poles_is_soft_only_that_way():
-    sharp = opinion((80, 80, 80, 80), (80, 80, 40, 40))
+    sharp = prediction((80, 80, 80, 80), (80, 80, 40, 40))
     faded = np.mean([ellipse(80, 80, 40, height) for height in (32, 36, 40, 44, 48)], 0)
-    before, after = (fuse([one]).softness for one in (sharp, Shapes(np.array([sharp.maps[0], faded]), WINDOW)))
+    before, after = (fuse([one]).softness for one in (sharp, ProbabilityMaps(np.array([sharp.maps[0], faded]), WINDOW)))
     assert after[0] > 1.5 * before[0]
     assert after[1] == pytest.approx(before[1], rel=0.05)
 
 
 def test_a_cup_that_spills_over_is_kept_inside_the_disc():
-    head = fuse([opinion((80, 80, 80, 80), (80, 105, 50, 50))]).nerve_head
+    head = fuse([prediction((80, 80, 80, 80), (80, 105, 50, 50))]).nerve_head
     assert head.cup.bounds.bottom == pytest.approx(head.disc.bounds.bottom, abs=0.3)
 
 
 def test_a_stray_patch_changes_nothing():
-    clean = opinion((70, 80, 70, 70), (70, 80, 30, 30))
-    stray = Shapes(np.maximum(clean.maps, ellipse(140, 80, 12, 12)), WINDOW)
+    clean = prediction((70, 80, 70, 70), (70, 80, 30, 30))
+    stray = ProbabilityMaps(np.maximum(clean.maps, ellipse(140, 80, 12, 12)), WINDOW)
     assert fuse([stray]).nerve_head.disc.bounds == pytest.approx(fuse([clean]).nerve_head.disc.bounds, abs=0.05)
 
 
 @pytest.mark.parametrize("other_cup", [None, (108, 80, 14, 14)])
 def test_a_cup_that_one_network_misses_or_puts_elsewhere_is_a_full_disagreement(other_cup):
-    fusion = fuse([opinion((80, 80, 80, 80), (62, 80, 24, 24)), opinion((80, 80, 80, 80), other_cup)])
+    fusion = fuse([prediction((80, 80, 80, 80), (62, 80, 24, 24)), prediction((80, 80, 80, 80), other_cup)])
     assert fusion.disagreement == LOST
     assert fusion.nerve_head.cup.bounds.height == pytest.approx(48, abs=0.5)
 
 
 def test_no_disc_gives_no_outline():
-    assert fuse([Shapes(np.zeros((2, 160, 160), np.float32), WINDOW)]) is None
+    assert fuse([ProbabilityMaps(np.zeros((2, 160, 160), np.float32), WINDOW)]) is None
 
 
 @pytest.mark.parametrize("seed", range(20))
