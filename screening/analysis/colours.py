@@ -13,7 +13,7 @@ ONE_HUE = 2.0
 
 def check_picture(look: Look) -> None:
     """Refuse what cannot be a colour fundus photograph at all."""
-    lit = _lit_sample(look)
+    lit = lit_sample(look)
     if (np.ptp(lit, axis=0) < 4).mean() > 0.9:
         raise NotGradedError(Code.GREY)
     red, green, blue = np.median(lit, axis=1)
@@ -23,11 +23,11 @@ def check_picture(look: Look) -> None:
 
 def check_disc(look: Look, colour: np.ndarray) -> None:
     """Refuse a picture whose disc and field are both off colour. Haze can discolour one, but seldom both."""
-    if _is_off_colour(colour) and _is_off_colour(np.median(lit := _lit_sample(look), axis=1)):
+    if _is_off_colour(colour) and _is_off_colour(np.median(lit := lit_sample(look), axis=1)):
         raise NotGradedError(_why_off_colour(look, lit))
 
 
-def _lit_sample(look: Look) -> np.ndarray:
+def lit_sample(look: Look) -> np.ndarray:
     """Sample the field's lit pixels, and return their red, green and blue as three rows."""
     field, step = look.field, max(int(look.field.side) // SAMPLES_ACROSS, 1)
     rows, columns = (slice(max(int(start), 0), int(start + field.side) + 1, step) for start in (field.top, field.left))

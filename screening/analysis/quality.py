@@ -19,6 +19,7 @@ SIDE = 96
 MIN_DISC_PIXELS = 20
 MIN_BRIGHTNESS = 28
 MAX_BURNT_SHARE = 0.45
+MAX_BURNT_SHARE_OF_FIELD = 0.1
 MAX_WHITE_EDGE_SHARE = 0.02
 MIN_VESSEL_CONTRAST = 0.6
 MIN_DETAIL = 0.21
@@ -33,12 +34,15 @@ THE_DISC_IN_MYOPIA = 3.0
 
 
 def true_cause(code: Code, look: Look, myopic: bool) -> Code:
-    """Replace the reason for a refusal with a deeper one that no retake would mend, if there is one."""
+    """Replace the reason for a refusal with what lies behind it, if the whole picture shows that."""
     if code in NO_COLOUR_FUNDUS:
         return code
     if not look.fundus:
         return Code.NOT_A_FUNDUS
-    return Code.MYOPIC if myopic else code
+    if myopic:
+        return Code.MYOPIC
+    washed_out = code is Code.NO_DISC and _burnt_share(colours.lit_sample(look)) > MAX_BURNT_SHARE_OF_FIELD
+    return Code.GLARE if washed_out else code
 
 
 def check_single(look: Look) -> None:
@@ -82,8 +86,11 @@ def _has_glare(disc: np.ndarray, edge: np.ndarray) -> bool:
 
     The floor of a cup often burns out in a good photograph, but the disc's edge never does.
     """
-    burnt, white = disc[:2].min(0) > 245, edge.min(0) > 240
-    return bool(burnt.mean() > MAX_BURNT_SHARE or white.mean() > MAX_WHITE_EDGE_SHARE)
+    return bool(_burnt_share(disc) > MAX_BURNT_SHARE or (edge.min(0) > 240).mean() > MAX_WHITE_EDGE_SHARE)
+
+
+def _burnt_share(rgb: np.ndarray) -> float:
+    return float((rgb[:2].min(0) > 245).mean())
 
 
 def _shows_vessels(green: np.ndarray) -> bool:

@@ -104,6 +104,7 @@ def test_a_harder_photograph_with_a_readable_disc_is_graded(analyzer, normal, ch
         (lambda p: p // 12, [Code.DARK]),
         (np.zeros_like, [Code.DARK]),
         (lambda p: cv2.add(p, cv2.GaussianBlur(painted(0 * p, 150, (220,) * 3), (0, 0), 30)), [Code.GLARE]),
+        (lambda p: cv2.convertScaleAbs(p, alpha=4), [Code.GLARE]),
         (lambda p: p[:, DISC_X - 40 :], [Code.CUT_OFF]),
         (lambda p: p[:, 450:], [Code.NO_DISC]),
         (lambda p: scaled(p, 0.08), [Code.TOO_SMALL]),
