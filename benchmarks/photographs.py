@@ -10,8 +10,10 @@ import numpy as np
 from PIL import Image
 from pydicom import uid
 
+from screening import analyze
 from screening.batch.folders import find_photographs
 from screening.errors import ScreeningError
+from screening.eye.terms import Eye
 from screening.photographs import read_photograph
 from screening.samples import LEFT_EYE
 from tests.support.dicom import as_jpeg, encode, expose_again
@@ -51,9 +53,9 @@ class Photographs:
 
 
 def _as_left_eye(pixels):
-    """Mirror a picture whose disc, the brightest patch, lies on the right. A wrong guess changes no cost."""
-    coarse = np.array(Image.fromarray(pixels[..., 1]).resize((16, 16), Image.Resampling.BOX))
-    return np.fliplr(pixels) if coarse.max(axis=0).argmax() >= 8 else pixels
+    """Mirror a right eye. A study whose eyes contradict their labels would wait for a retake before it is reported."""
+    (result,) = analyze(pixels)
+    return np.fliplr(pixels) if result.assessment.eye is Eye.RIGHT else pixels
 
 
 def _resized(pixels, megapixels):
