@@ -16,7 +16,7 @@ from screening.store.watch_values import Against, Alert, ControlChart, WeekPoint
 RUNS = (12, 25, 50, 150)
 FEWEST_TO_COMPARE_WITH, MOST_TO_COMPARE_WITH = 20, 600
 # Many signals are tested after every study, so only a very small p-value is a surprise.
-RAISES, KEEPS = 3e-5, 0.01
+RAISES, KEEPS = 8e-5, 0.02
 # However sure, a difference between two shares of studies is not worth an alert if it is less than this.
 LEAST_CHANGE, LEAST_GAP_TO_OTHERS = 0.08, 0.15
 # A measure is tested by how many studies are in the top half, quarter and tenth of all that are compared.
@@ -122,13 +122,17 @@ def _typical(signal: str, series: SignalSeries) -> float:
 
 
 def _p_value(signal: str, recent: SignalSeries, usual: SignalSeries, least: float) -> float:
-    """Return the smallest p-value among the ways in which `recent` differs from `usual` by at least `least`."""
+    """Return the smallest p-value among the ways in which `recent` differs from `usual` by at least `least`.
+
+    It is multiplied by the number of ways that were tried (Bonferroni), since a measure is tried in more than a share.
+    """
     count, usual_count = len(recent.known(signal)), len(usual.known(signal))
     if not count or usual_count < FEWEST_TO_COMPARE_WITH:
         return 1
+    ways = list(_extremes(signal, recent, usual))
     p_values = [
-        _fisher(hits, count, usual_hits, usual_count)
-        for hits, usual_hits in _extremes(signal, recent, usual)
+        len(ways) * _fisher(hits, count, usual_hits, usual_count)
+        for hits, usual_hits in ways
         if hits / count - usual_hits / usual_count >= least
     ]
     return min(p_values, default=1)
