@@ -75,4 +75,5 @@ def train(manifests: tuple[Path, ...], out: Path, names: tuple[Name, ...], **opt
             examples = Examples(name, network.sizes, sets, shares)
         fit(network, examples, schedule, weights := out / f"{name}{suffix}.safetensors")
         write_graph(name, weights)
-    click.echo(f"The weights are in {out}. To use them, set SCREENING_WEIGHTS={out}.")
+    click.echo(f"The weights are in {out}. The risk and its thresholds are not yet fitted to them.")
+    click.echo(f"Run `screening calibrate MANIFEST --out {out}`, even if you calibrated that folder before.")

@@ -1,5 +1,6 @@
 """The training loop: seeded, resumable, and the same for every network."""
 
+import hashlib
 import math
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -56,7 +57,8 @@ def fit(network: Network, examples: Source, schedule: Schedule, out: Path) -> No
     parts: Parts = {"network": network, "optimizer": optimizer, "average": average}
     checkpoint = out.with_suffix(".checkpoint")
     recipe = repr((asdict(schedule), network.sizes, len(examples.rows)))
-    start = _resume(checkpoint, recipe, parts)
+    run = {"recipe": recipe, "rows": _digest_of(examples)}
+    start = _resume(checkpoint, run, parts)
 
     batches = _batches(examples, schedule, start, device)
     with tqdm(batches, out.stem, schedule.steps, initial=start, mininterval=2) as progress:
@@ -78,7 +80,7 @@ def fit(network: Network, examples: Source, schedule: Schedule, out: Path) -> No
                 average.update_parameters(network)
             if done % CHECKPOINT_EVERY == 0 or done == schedule.steps:
                 store(average.module, out)  # type: ignore[arg-type]
-                state = {key: part.state_dict() for key, part in parts.items()} | {"recipe": recipe, "step": done}
+                state = {key: part.state_dict() for key, part in parts.items()} | run | {"step": done}
                 torch.save(state, partial := out.with_suffix(".partial"))
                 partial.replace(checkpoint)
 
@@ -131,11 +133,23 @@ def _batches(examples: Source, schedule: Schedule, start: int, device: str) -> I
     return (Batch(*(part.to(device, non_blocking=True) for part in batch)) for batch in batches)
 
 
-def _resume(checkpoint: Path, recipe: str, parts: Parts) -> int:
+def _digest_of(examples: Source) -> str:
+    """Return a digest that changes with any row's files, labels or share, but not with the folder that they are in."""
+    rows = [
+        (
+            [(file.name, file.stat().st_size) for file in (row.image, *row.masks)],
+            (row.has_cup, row.glaucoma, row.eye, row.quality, row.myopic, round(float(chance), 9)),
+        )
+        for row, chance in zip(examples.rows, examples.chances, strict=True)
+    ]
+    return hashlib.sha256(repr(rows).encode()).hexdigest()
+
+
+def _resume(checkpoint: Path, run: dict[str, str], parts: Parts) -> int:
     if not checkpoint.exists():
         return 0
     state = torch.load(checkpoint, "cpu")
-    if state["recipe"] != recipe:
+    if any(state.get(key, value) != value for key, value in run.items()):
         raise ScreeningError(
             f"{checkpoint} is from a run with other options or rows. Choose another --out, or delete it."
         )

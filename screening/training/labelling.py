@@ -28,7 +28,10 @@ A small cup in a glaucomatous eye is more often a miss than the truth, and would
 
 
 def label(networks: Networks, rows: Iterable[Row], out: Path) -> int:
-    """Write masks and a manifest of the rows that have one, and return their number. Experts' masks are kept."""
+    """Write masks and a manifest of the rows that have one, and return their number.
+
+    Experts' masks are kept, and so is every other cell of a row.
+    """
     (out / "masks").mkdir(parents=True, exist_ok=True)
     table = []
     for number, row in enumerate(rows):
@@ -38,14 +41,14 @@ def label(networks: Networks, rows: Iterable[Row], out: Path) -> int:
             Image.fromarray(found[0]).save(masks[0], compress_level=1)
         if masks:
             image, *paths = (os.path.relpath(path, out) for path in (row.image, *masks))
-            glaucoma = "" if row.glaucoma is None else int(row.glaucoma)
-            myopia = {None: "", False: "none", True: "pathological"}[row.myopic]
-            known = glaucoma, row.eye, row.patient, row.split, row.quality, myopia
-            outlines = "disc+cup" if has_cup else "disc"
-            source = "given" if row.has_experts_masks else "model-labelled"
-            table.append([image, ";".join(paths), outlines, *known, source])
+            cells = {**row.cells, "image": image, "masks": ";".join(paths)}
+            cells["outlines"] = "disc+cup" if has_cup else "disc"
+            table.append(cells if row.has_experts_masks else cells | {"outlined_by": "model"})
+    headings = dict.fromkeys((*COLUMNS, *(heading for cells in table for heading in cells)))
     with (out / "manifest.csv").open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows([(*COLUMNS, "masks_from"), *table])
+        manifest = csv.DictWriter(file, headings)
+        manifest.writeheader()
+        manifest.writerows(table)
     return len(table)
 
 

@@ -1,5 +1,6 @@
 """Manifests: tables of photographs and what is known of each."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -19,7 +20,12 @@ EYES = {"": None} | dict.fromkeys(("l", "left", "os"), Eye.LEFT) | dict.fromkeys
 SPLITS = {"": "train", "train": "train", "val": "val", "test": "test"}
 MYOPIC = {"": None, "none": False, "high": False, "pathological": True}
 HAS_CUP = {"": True, "disc+cup": True, "disc": False}
-COLUMNS = ("image", "masks", "outlines", "glaucoma", "eye", "patient", "split", "quality", "myopia")
+COLUMNS = (
+    *("image", "masks", "outlines", "outlined_by", "glaucoma", "eye"),
+    *("patient", "visit", "split", "quality", "myopia"),
+)
+EARLIER_HEADINGS = {"masks_from": "outlined_by"}
+"""Release 0.2.0's `screening label` wrote this heading, with `model-labelled` under it."""
 
 
 class Quality(StrEnum):
@@ -38,7 +44,7 @@ QUALITIES = {"": None} | {quality.value: quality for quality in Quality}
 class Row:
     """One photograph. `has_cup` says whether the masks outline the cup too. `myopic` means pathological myopia.
 
-    `cells` holds every cell of the row, under its column's heading in lower case.
+    `cells` holds every cell of the row, under its column's `column_key`.
     """
 
     image: Path
@@ -60,8 +66,7 @@ class Row:
     @property
     def model_labelled(self) -> bool:
         """Whether networks drew the masks, as `screening manifest` and `screening label` record."""
-        said = {self.cells.get(column, "").lower() for column in ("outlined_by", "masks_from")}
-        return not said.isdisjoint({"model", "model-labelled"})
+        return self.cells.get("outlined_by", "").lower().startswith("model")
 
     @property
     def has_experts_masks(self) -> bool:
@@ -74,6 +79,12 @@ class Manifest:
     name: str
     rows: tuple[Row, ...]
     columns: tuple[str, ...] = ()
+
+
+def column_key(heading: str) -> str:
+    """Return the one spelling of a heading, so that "Outlined by" and "outlined_by" name the same column."""
+    key = re.sub(r"[\s_-]+", "_", heading.strip().lower())
+    return EARLIER_HEADINGS.get(key, key)
 
 
 def read_manifests(paths: Iterable[Path], split: str | None = None) -> list[Manifest]:
@@ -99,10 +110,10 @@ def read_manifest(path: Path) -> Manifest:
         data = path.read_bytes()
     except OSError as error:
         raise ScreeningError(f"Cannot read {path}: {error.strerror}.") from error
-    table = read_table(data, str(path), lambda cells: "image" in (cell.strip().lower() for cell in cells))
+    table = read_table(data, str(path), lambda cells: "image" in map(column_key, cells))
     (_, header), *lines = table or [(0, [])]
     try:
-        rows = [_row(cells, path.parent, line) for line, cells in _records([cell.lower() for cell in header], lines)]
+        rows = [_row(cells, path.parent, line) for line, cells in _records(list(map(column_key, header)), lines)]
     except ValueError as error:
         raise ScreeningError(f"{path}: {error}.") from error
     if not rows:
@@ -123,7 +134,7 @@ def require_truth(manifests: Iterable[Manifest]) -> None:
 
 def require_column(manifests: Iterable[Manifest], column: str) -> None:
     for manifest in manifests:
-        if column.lower() not in map(str.lower, manifest.columns):
+        if column_key(column) not in map(column_key, manifest.columns):
             raise ScreeningError(
                 f"The manifest '{manifest.name}' has no column headed '{column}'. "
                 f"Its columns are: {', '.join(manifest.columns)}."

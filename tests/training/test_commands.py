@@ -41,6 +41,15 @@ def test_an_interrupted_run_resumes_to_the_same_weights(labelled_set, tmp_path, 
     assert "other options" in run(*train, tmp_path / "resumed", "--seed", 1, code=1).output
 
 
+def test_a_finished_run_is_not_taken_for_one_on_corrected_labels(tmp_path):
+    manifest = write_set(tmp_path / "set", 2)
+    train = ("train", manifest, "--network", "locator", "--fine-tune", "--steps", 1, "--batch", 2, "--out", tmp_path)
+    manifest.write_text("image,masks,eye\n0.jpg,0.png,L\n1.jpg,1.png,L\n")
+    assert "screening calibrate" in run(*train).output
+    manifest.write_text("image,masks,eye\n0.jpg,0.png,L\n1.jpg,1.png,R\n")
+    assert "other options or rows" in run(*train, code=1).output
+
+
 def test_fine_tuned_and_calibrated_weights_are_used_and_have_their_own_version(labelled_set, tmp_path):
     run("train", labelled_set, "--fine-tune", "--steps", 2, "--batch", 2, "--rate", 1e-6, "--out", tmp_path / "own")
     held_out = write_set(tmp_path / "held out", 52, "val")
@@ -132,11 +141,12 @@ def test_an_outlining_network_learns_to_ignore_blue(labelled_set, tmp_path):
 def test_labelling_marks_its_masks_and_leaves_out_what_has_no_disc(tmp_path):
     folder = write_set(tmp_path / "set", 2).parent
     Image.new("RGB", (400, 400), (160, 70, 30)).save(folder / "blank.png")
-    (folder / "manifest.csv").write_text("image,masks\n0.jpg,\n1.jpg,1.png\nblank.png,\n")
+    (folder / "manifest.csv").write_text("image,masks,visit,Age band\n0.jpg,,2,old\n1.jpg,1.png,3\nblank.png,\n")
     run("label", folder, "--out", tmp_path / "out")
     rows = read_manifest(tmp_path / "out").rows
     assert [row.image.name for row in rows] == ["0.jpg", "1.jpg"]
-    assert (tmp_path / "out/manifest.csv").read_text().count("model-labelled") == 1
+    kept = [[row.cells[column] for column in ("outlined_by", "visit", "age_band")] for row in rows]
+    assert kept == [["model", "2", "old"], ["", "3", ""]]
     ours, drawn = (np.asarray(Image.open(path)) > 0 for path in (rows[0].masks[0], folder / "0.png"))
     assert (ours & drawn).sum() / (ours | drawn).sum() > 0.75
 

@@ -50,6 +50,15 @@ def test_a_faulty_manifest_names_the_line_and_the_cause(read, text, message):
         read(text)
 
 
+@pytest.mark.parametrize(
+    ("heading", "model", "people"),
+    [("outlined_by", "model", "reader"), ("Outlined By", "Model", ""), ("masks_from", "model-labelled", "given")],
+)
+def test_model_labelled_masks_are_known_under_any_spelling_and_as_release_0_2_wrote_them(read, heading, model, people):
+    rows = read(f"image,masks,{heading}\na.png,b.png,{model}\na.png,b.png,{people}\n")
+    assert [row.has_experts_masks for row in rows] == [False, True]
+
+
 def test_another_encoding_is_named_with_its_cure(read):
     with pytest.raises(ScreeningError, match="CSV UTF-8"):
         read("image\nin/é 1.jpg\n", "cp1252")
