@@ -11,7 +11,7 @@ from screening.batch.records import COLUMNS, as_row
 from screening.errors import ScreeningError
 from screening.eye.terms import Floors
 from screening.training.figures import FIGURES, Figure, aligned, figures_of, values_of
-from screening.training.manifest import Row
+from screening.training.manifest import Row, column_key
 from screening.training.patients import THRESHOLDS, regraded, with_patients
 from screening.training.scoring import Score
 
@@ -52,7 +52,7 @@ def groups_of(rows: Sequence[Row], column: str) -> dict[str, list[int]]:
     """Return the positions of the rows that share each value of a column. Case makes no difference."""
     groups, spelt = defaultdict(list), {"": "(empty)"}
     for index, row in enumerate(rows):
-        value = row.cells.get(column.lower(), "")
+        value = row.cells.get(column_key(column), "")
         groups[spelt.setdefault(value.casefold(), value)].append(index)
     if len(groups) > MOST_GROUPS:
         raise ScreeningError(
@@ -101,7 +101,7 @@ def as_text(sets: Mapping[str, Evaluation], prevalence: float, by: str | None = 
 
 def _figure_table(columns: Mapping[str, Evaluation]) -> str:
     def cell(figure: Figure | None) -> str:
-        return f"{figure.value:6.3f} ({figure.low:.3f} to {figure.high:.3f})" if figure else ""
+        return f"{figure.value:6.3f} ({figure.interval})" if figure else ""
 
     rows = [["Figure (95% interval)", *(f" {name}" for name in columns)]]
     rows.append(["Photographs (with glaucoma)", *(f" {len(one.scores)} ({one.diseased})" for one in columns.values())])

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from screening.programme.estimates import Estimate
 from screening.training.comparison import OVERLAPS
 from screening.training.scoring import Score
 
@@ -20,9 +21,15 @@ Columns = defaultdict[str, Values]
 
 @dataclass(frozen=True)
 class Figure:
+    """A figure and its interval. The interval's ends are None if the cases say nothing of how far it may be out."""
+
     value: float
-    low: float
-    high: float
+    low: float | None = None
+    high: float | None = None
+
+    @property
+    def interval(self) -> str:
+        return "no interval" if self.low is None else f"{self.low:.3f} to {self.high:.3f}"
 
 
 def _mean(values: Values, where: NDArray[np.bool_] | bool = True) -> float:
@@ -152,11 +159,33 @@ def figures_of(scores: Sequence[Score], prevalence: float) -> dict[str, Figure]:
     patients, rng = list(by_patient.values()), np.random.default_rng(0)
     resampled = [list(values.values())]
     for _ in range(RESAMPLES):
-        rows = np.array([row for drawn in rng.integers(len(patients), size=len(patients)) for row in patients[drawn]])
-        sample = defaultdict(columns.default_factory, {name: column[rows] for name, column in columns.items()})
+        rows = [row for drawn in rng.integers(len(patients), size=len(patients)) for row in patients[drawn]]
+        sample = _of_rows(columns, rows)
         resampled.append([FIGURES[name][1](sample) for name in values])
     lows, highs = np.nanpercentile(resampled, (2.5, 97.5), axis=0).round(4).tolist()
-    return {name: Figure(values[name], *bounds) for name, *bounds in zip(values, lows, highs, strict=True)}
+    alone = [_of_rows(columns, rows) for rows in patients]
+    return {
+        name: Figure(value, low, high) if low < high else _without_spread(name, value, alone)
+        for (name, value), low, high in zip(values.items(), lows, highs, strict=True)
+    }
+
+
+def _of_rows(columns: Columns, rows: list[int]) -> Columns:
+    index = np.array(rows)
+    chosen = {name: column[index] for name, column in columns.items()}
+    return defaultdict(lambda: np.full(len(rows), np.nan), chosen)
+
+
+def _without_spread(name: str, value: float, patients: list[Columns]) -> Figure:
+    """Bound a figure that every resample agrees on, since eight hits out of eight do not prove a sensitivity of 1.
+
+    A share of 0 or 1 gets Wilson's interval, over the patients whom it counts. Any other figure gets none.
+    """
+    counted = sum(not np.isnan(FIGURES[name][1](patient)) for patient in patients)
+    if value not in (0, 1) or not counted:
+        return Figure(value)
+    share = Estimate.share(int(value) * counted, counted)
+    return Figure(value, *(round(end or 0, 4) for end in (share.low, share.high)))
 
 
 def aligned(rows: list[list[str]]) -> str:

@@ -56,6 +56,16 @@ def test_auc_and_its_interval_match_scikit_learn():
     assert auc.value - 0.1 < auc.low < auc.value < auc.high < auc.value + 0.1
 
 
+def test_a_few_cases_with_no_miss_do_not_prove_a_perfect_figure():
+    def eye(patient, sick):
+        values = {"glaucoma": sick, "risk": sick, "cdr": sick, "referred": sick, "graded": 1}
+        return Score(Row(Path("a"), (), False, None, None, str(patient), "val"), None, values)
+
+    figures = figures_of([eye(patient, patient < 8) for patient in range(20) for _ in "RL"], 0.1)
+    intervals = [figures[name].interval for name in ("sensitivity", "specificity", "not_graded", "auc", "npv")]
+    assert intervals == ["0.676 to 1.000", "0.757 to 1.000", "0.000 to 0.161", "no interval", "no interval"]
+
+
 def simulated(count, seed):
     """Two cameras with very different shares of glaucoma, and a classifier whose true log-odds are twice its logit."""
     rng = np.random.default_rng(seed)
