@@ -38,13 +38,13 @@ def compare(weights: str, months: int, out: Path) -> None:
     from screening.programme import comparison, regrading
     from screening.programme.weights import weights_of
     from screening.store import audit
-    from screening.store.files import make_private_folder
+    from screening.store.files import make_private_folder, open_private
     from screening.store.terms import now
 
     with existing_store() as store:
-        in_use = store.settings
-        # Triton has only the weights in use, so the candidate runs in this process.
-        candidate = replace(in_use, weights=None if weights == "shipped" else Path(weights), triton_url=None)
+        # Triton has only the weights in use, and is kept for live work, so both sets run in this process.
+        in_use = replace(store.settings, triton_url=None)
+        candidate = replace(in_use, weights=None if weights == "shipped" else Path(weights))
         before, after = weights_of(in_use), weights_of(candidate)
         if before.model_version == after.model_version:
             raise click.ClickException(f"Those are the weights in use, model {before.model_version}.")
@@ -69,9 +69,15 @@ def compare(weights: str, months: int, out: Path) -> None:
         found = list(tracked(regrading.regrade(store, left, old, new, progress), "studies", len(left)))
         compared = comparison.with_references(store, [*done.values(), *filter(None, found)])
         page = comparison.page(store, compared, before.model_version, after.model_version, found.count(None))
-    (out / "comparison.html").write_text(page, "utf-8")
+    with open(out / "comparison.html", "w", encoding="utf-8", opener=open_private) as file:
+        file.write(page)
     click.echo(f"Studies whose grade would change: {sum(each.changes for each in compared):,} of {len(compared):,}.")
-    for title, paired in comparison.paired_errors(compared).items():
-        counts = f"{paired.old.count} in use and {paired.new.count} with the candidate, of {paired.old.of}"
-        click.echo(f"{title}: {counts}. {paired.verdict}.")
-    click.echo(f"Open {out / 'comparison.html'} for the intervals, the patients kept out of training and the pictures.")
+    for whom, group in (
+        ("Patients kept out of training. If you fine-tuned, judge by these:", [s for s in compared if s.held_out]),
+        ("All patients, including any that the candidate has learnt from:", compared),
+    ):
+        click.echo(f"\n{whom}")
+        for title, paired in comparison.paired_errors(group).items():
+            counts = f"{paired.old.count} in use and {paired.new.count} with the candidate, of {paired.old.of}"
+            click.echo(f"  {title}: {counts}. {paired.verdict}.")
+    click.echo(f"\nOpen {out / 'comparison.html'} for the intervals and the pictures.")

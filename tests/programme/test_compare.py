@@ -17,7 +17,7 @@ from tests.support.dicom import two_eyes
 from tests.support.web import audited
 
 
-def never_loaded():
+def never_loaded(*_):
     raise AssertionError("The stored results of the weights in use are good enough.")
 
 
@@ -78,13 +78,19 @@ def test_the_command_tries_real_weights_and_changes_nothing_but_the_audit_log(cl
 
     monkeypatch.setattr(os, "nice", lambda _: 0)
     clinic.screen(*two_eyes(700))
+    # Triton has only the weights in use, and is kept for live work.
+    monkeypatch.setenv("SCREENING_TRITON_URL", "127.0.0.1:1")
+    monkeypatch.setattr("screening.models.triton.TritonRunner.__init__", never_loaded)
+    (tmp_path / "out").mkdir(mode=0o755)
     calibration, before = json.loads((SHIPPED / CALIBRATION).read_text()), rows()
     calibration["thresholds"]["suspect_probability"] = 0
     (candidate := tmp_path / "candidate").mkdir()
     assert "no weights in" in run(candidate)
     (candidate / CALIBRATION).write_text(json.dumps(calibration))
     assert "would change: 1 of 1" in run(candidate)
-    assert "An earlier run graded 1 of the 1" in run(candidate)
+    assert "An earlier run graded 1 of the 1" in (output := run(candidate))
+    assert output.index("kept out of training") < output.index("Missed") < output.index("All patients")
+    assert (tmp_path / "out/comparison.html").stat().st_mode & 0o077 == 0
     assert "to suspect" in (tmp_path / "out/comparison.html").read_text()
     assert "the weights in use" in run("shipped")
     assert (rows(), audited(clinic.store)[-1][1]) == (before, "compared weights")
