@@ -1,19 +1,18 @@
 """Half a year of made-up history for the demo's Programme pages, from three cameras of which one has drifted.
 
 Screening this many studies would take minutes, so only the rows that those pages read are written. The studies
-that they belong to are withdrawn ones from the archive, which no list of work shows.
+that they name do not exist, so no list, count or search shows them.
 """
 
 import math
 import random
 from dataclasses import replace
 from datetime import date, timedelta
-from typing import Any
 
 from sqlalchemy import insert
-from sqlalchemy.orm import Session
 
 from screening.eye.reasons import Code
+from screening.eye.terms import Eye
 from screening.eye.thresholds import ON_OFFER
 from screening.programme.cameras import enrol_camera
 from screening.programme.counting import AGE_BANDS
@@ -21,53 +20,43 @@ from screening.programme.watching import WEEKS, watch_cameras
 from screening.programme.weights import weights_of
 from screening.settings.sites import MAIN_SITE
 from screening.store.database import Store
-from screening.store.patient_tables import Patient
 from screening.store.quality_tables import ObservedPhotograph, ProgrammeStudy, Stratum, WeightsInUse
-from screening.store.tables import Photograph, Study
-from screening.store.terms import PhotographState, StudyState, today
+from screening.store.terms import today
 from screening.store.watch_values import CameraObservation
 
 # Each camera's picture width, and the disc's share of its pictures' height.
 CAMERAS = {"Made-up camera A": (2576, 0.17), "Made-up camera B": (2048, 0.19), "Made-up camera C": (2576, 0.17)}
 DRIFTED, DRIFTED_DAYS = "Made-up camera C", 12
 STUDIES_A_DAY = 4
+# The numbers of the demo's real studies and photographs never reach this.
+FIRST_NUMBER = 1_000_000
 
 
 def add_history(store: Store) -> None:
     chance, weights = random.Random(0), weights_of(store.settings)
     days = [today() - timedelta(days) for days in range(7 * (WEEKS - 1), -1, -1)]
     visits = [(day, camera) for day in days for camera in list(CAMERAS) * STUDIES_A_DAY]
+    counted, observed = [], []
+    for study_id, (day, camera) in enumerate(visits, FIRST_NUMBER):
+        diseased = chance.random() < 0.07
+        eyes = [_photograph(chance, weights, camera, day, diseased) for _ in Eye]
+        row = {"study_id": study_id, "site": MAIN_SITE, "camera": camera, "model_version": weights.model_version}
+        counted.append(row | _figures(chance, day, eyes, diseased))
+        observed += [
+            row | {"photograph_id": number, "day": day, "observation": eye}
+            for number, eye in enumerate(eyes, len(eyes) * study_id)
+        ]
     with store.write() as session:
         for camera in CAMERAS:
             enrol_camera(session, MAIN_SITE, camera, "")
-        counted, observed = [], []
-        for (day, camera), (study_id, photograph_ids) in zip(visits, _add_studies(session, len(visits)), strict=True):
-            diseased = chance.random() < 0.07
-            eyes = [_photograph(chance, weights, camera, day, diseased) for _ in photograph_ids]
-            row = {"study_id": study_id, "site": MAIN_SITE, "camera": camera, "model_version": weights.model_version}
-            counted.append(row | _figures(chance, day, eyes, diseased))
-            observed += [
-                row | {"photograph_id": number, "day": day, "observation": eye}
-                for number, eye in zip(photograph_ids, eyes, strict=True)
-            ]
-        session.connection().execute(insert(ProgrammeStudy), counted)
-        session.connection().execute(insert(ObservedPhotograph), observed)
+    with store.engine.connect() as connection:
+        connection.detach()  # The service must never be given a connection that checks no references.
+        connection.exec_driver_sql("PRAGMA foreign_keys = OFF")
+        connection.exec_driver_sql("BEGIN IMMEDIATE")
+        connection.execute(insert(ProgrammeStudy), counted)
+        connection.execute(insert(ObservedPhotograph), observed)
+        connection.commit()
     watch_cameras(store)
-
-
-def _add_studies(session: Session, count: int) -> list[tuple[int, list[int]]]:
-    """Add empty studies, and return the number of each with those of its two photographs."""
-
-    def add(table: type[Patient | Study | Photograph], rows: list[dict[str, Any]]) -> list[int]:
-        return sorted(session.connection().scalars(insert(table).returning(table.id), rows))
-
-    who = {"site": MAIN_SITE, "patient_name": "Made-up^History"}
-    study = who | {"state": StudyState.WITHDRAWN, "backfill": True}
-    people = add(Patient, [who] * count)
-    studies = add(Study, [study | {"uid": f"2.25.{n}", "person_id": n, "filed_under_id": n} for n in people])
-    gone = {"state": PhotographState.WITHDRAWN, "has_pixels": False, "reason": "Made up for the demo."}
-    photographs = add(Photograph, [gone | {"study_id": n, "uid": f"2.25.{n}.{eye}"} for n in studies for eye in (1, 2)])
-    return [(number, photographs[2 * index : 2 * index + 2]) for index, number in enumerate(studies)]
 
 
 def _photograph(

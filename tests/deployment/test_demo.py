@@ -19,6 +19,7 @@ from tests.support.service import environment_of, screening
 FULL_PAGES = {
     "/?grade=suspect": "SAMPLE-4",
     "/?old=true": "SAMPLE-12",
+    "/?old=true&state=all": "SAMPLE-12",
     "/second-reading": "Two readers disagree",
     "/camera": "Left: retake",
     "/actions": "Urgent referral",
@@ -51,6 +52,7 @@ def test_the_demo_shows_what_came_back_and_its_link_signs_in(tmp_path, pacs):
     assert demo.returncode == 0
     assert "SAMPLE-1" in worklist.text
     assert [path for path, words in FULL_PAGES.items() if words not in pages[path]] == []
+    assert "Made-up, " not in "".join(pages.values())
     assert "Patient SAMPLE-1. Low risk" in log.read_text()
     assert "Patient SAMPLE-2. High risk" in log.read_text()
     assert "The report on SAMPLE-2 names the hospital's order ORDER-2." in log.read_text()

@@ -7,8 +7,10 @@ from sqlalchemy import delete
 
 from screening.eye.terms import Floors, Grade
 from screening.eye.thresholds import at_threshold
+from screening.network.hl7.message import Message
 from screening.operations.retention import tidy
 from screening.operations.retry import rerun
+from screening.orders import feed
 from screening.patients.withdrawal import withdraw
 from screening.programme import thresholds
 from screening.programme.training_set import signed_cases
@@ -18,7 +20,9 @@ from screening.reading.signing import Decision, Signer, sign
 from screening.store.quality_tables import ProgrammeStudy, WeightsInUse
 from screening.store.terms import today
 from tests.support.assessments import assess_as, assessment
-from tests.support.care import api, arrange, decide, visit
+from tests.support.care import ANN, api, arrange, decide, visit
+from tests.support.hl7_feed import pid
+from tests.support.orders import orm
 from tests.support.web import audited, signed_in, token_for
 
 
@@ -201,6 +205,23 @@ def test_the_figures_are_broken_down_by_age_sex_and_ethnic_group(either_clinic, 
     browser = signed_in(either_site)
     for path in ("/programme", "/programme/accuracy"):
         assert "&lt;b&gt;lack" in browser.get(f"{path}?by=ethnic_group").text
+
+
+@pytest.mark.parametrize("order_first", [True, False])
+def test_an_order_gives_the_ethnic_group_that_the_photographs_lack(clinic, site, order_first):
+    def place_order():
+        feed.apply(clinic.store, Message(orm(patient=pid() + "|" * 11 + "A^INDIAN").encode()), "127.0.0.1")
+
+    steps = [place_order, lambda: visit(clinic, "low", **ANN)]
+    for step in steps if order_first else reversed(steps):
+        step()
+
+    def groups():
+        return [each["ethnic_group"] for each in api(site).get("/api/programme").json()["by"]["ethnic_group"]]
+
+    assert groups() == ["Indian"]
+    visit(clinic, "low", **ANN, EthnicGroup="Bengali")
+    assert groups() == ["Bengali"]
 
 
 def test_housekeeping_counts_the_studies_from_before_an_upgrade(clinic, site):
