@@ -111,6 +111,13 @@ def _check(row: FollowUp, before: Progress, after: Progress, by_clinician: bool)
         raise ScreeningError("The outcome's date must lie between the study's arrival and today.")
     if after.appointment_on and after.appointment_on < earliest and after.appointment_on != before.appointment_on:
         raise ScreeningError(f"The appointment cannot be on {after.appointment_on}, which is before the study.")
+    day, missed_on = after.appointment_on, after.outcome_on if outcome is FollowUpOutcome.DID_NOT_ATTEND else None
+    recorded_before = (before.outcome, before.outcome_on, before.appointment_on) == (outcome, missed_on, day)
+    if day and missed_on and missed_on < day and not recorded_before:
+        raise ScreeningError(
+            f"The appointment is on {day}, so the patient cannot have missed it on {missed_on}. "
+            "If it was moved, set its date first. If they will not come, choose “Declined”."
+        )
 
 
 def _in_words(progress: Progress) -> str:

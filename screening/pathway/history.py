@@ -15,12 +15,14 @@ class Opinion:
     """The current signature on a visit. One from before release 0.3.0 has no `urgency`.
 
     `asked_on` is the day on which its step was first asked for, so that an amendment does not postpone the step.
+    `asked_at` is when the result that first asked for it was issued.
     """
 
     grade: Grade
     action: Action
     urgency: Urgency | None
     asked_on: date
+    asked_at: datetime | None = None
 
 
 @dataclass(frozen=True)
@@ -96,7 +98,8 @@ class Arrangement:
 
     It is filed under the visit `visit_id`, and `serves` lists the visits whose signatures it answers. A rescreen that
     was opened because another follow-up ended names that one as `after_id`. `booked_as` is the urgency that it had
-    when it was booked. `dropped` is why the pathway closed it, if it did.
+    when it was booked. `dropped` is why the pathway closed it, if it did. `due_on` and `issued_at` are the due date and
+    the time of the newest result that it had when it was last planned.
     """
 
     id: int
@@ -114,6 +117,8 @@ class Arrangement:
     recorded_at: datetime | None = None
     closed_unseen: bool = False
     dropped: Ending | None = None
+    due_on: date | None = None
+    issued_at: datetime | None = None
 
     @property
     def seen(self) -> bool:

@@ -96,7 +96,7 @@ def load(session: Session, patient: Patient, *, afresh: bool = False) -> Loaded:
     studies = {each.id: each for each in session.scalars(_STUDIES, whose, execution_options=options)}
     follow_ups = {each.id: each for each in session.scalars(_FOLLOW_UPS, whose, execution_options=options)}
     ask = session.connection().execute
-    predictions, issued, one_eye = _signatures(session, studies, patient)
+    opinions, issued, one_eye = _signatures(session, studies, patient)
     second = {row.study_id: SecondOpinion(row.state, row.grade) for row in ask(_SECOND_READINGS, whose)}
     held = set(ask(_HELD, whose).scalars())
     misfiled = {
@@ -111,7 +111,7 @@ def load(session: Session, patient: Patient, *, afresh: bool = False) -> Loaded:
             state=study.state,
             grade=study.grade,
             machine_grade=study.machine_grade,
-            opinion=predictions.get(study.id),
+            opinion=opinions.get(study.id),
             second_opinion=second.get(study.id),
             second_look=study.second_look,
             examination=study.examination,
@@ -149,18 +149,21 @@ def _signatures(
 ) -> tuple[dict[int, Opinion], dict[int, datetime], OneEye | None]:
     """Read each study's current signature and when it was last issued, and whether the patient has only one eye."""
     rows = session.connection().execute(_SIGNATURES, {"person_id": patient.id}).all()
-    predictions: dict[int, Opinion] = {}
+    opinions: dict[int, Opinion] = {}
     for row in rows:
         # Release 0.1.0 let a signature name no action.
-        before = predictions.get(row.study_id)
+        before = opinions.get(row.study_id)
         implied = before.action if before and before.grade is row.grade else for_grade(row.grade).action
-        opinion = Opinion(row.grade, row.action or implied, row.urgency, row.signed_at.astimezone().date())
-        same_step = before and step_of(before, Examination()) == step_of(opinion, Examination())
-        predictions[row.study_id] = replace(opinion, asked_on=before.asked_on) if before and same_step else opinion
+        opinion = Opinion(
+            row.grade, row.action or implied, row.urgency, row.signed_at.astimezone().date(), row.created_at
+        )
+        if before and step_of(before, Examination()) == step_of(opinion, Examination()):
+            opinion = replace(opinion, asked_on=before.asked_on, asked_at=before.asked_at)
+        opinions[row.study_id] = opinion
     said = max((row for row in rows if row.eyes), key=lambda row: row.id, default=None)
     has_one = said is not None and said.eyes != "both"
     one_eye = OneEye(Eye(said.eyes), studies[said.study_id].taken_at.date(), said.id) if said and has_one else None
-    return predictions, {row.study_id: row.created_at for row in rows}, one_eye
+    return opinions, {row.study_id: row.created_at for row in rows}, one_eye
 
 
 def _arrangement(row: FollowUp) -> Arrangement:
@@ -181,6 +184,8 @@ def _arrangement(row: FollowUp) -> Arrangement:
         recorded_at=row.handled_at,
         closed_unseen=bool(row.reason),
         dropped=row.ending if closed else None,
+        due_on=row.due_on,
+        issued_at=row.issued_at,
     )
 
 

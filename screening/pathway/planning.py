@@ -1,7 +1,7 @@
 """The one function that decides a patient's status and their next step. It needs no database."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from functools import cache
 
@@ -116,7 +116,8 @@ def plan(history: History, policy: Policy, today: date) -> Plan:
     needs = [] if absence else [*_needs_of_visits(history, policy), *_needs_after_endings(history, policy)]
     if is_under_care(finding):
         needs = [need for need in needs if need.step != RESCREEN]
-    step = _next_step(history, needs)
+    if step := _next_step(history, needs):
+        step = _not_postponed(step)
 
     if absence:
         status = PatientStatus(absence)
@@ -213,6 +214,20 @@ def _referral(history: History, needs: Sequence[Need]) -> NextStep:
     if row and row.visit_id in visits and (begun or visits[row.visit_id].site == filed_under.site):
         filed_under = visits[row.visit_id]
     return NextStep(step, min(need.due_on for need in needs), filed_under, tuple(visits.values()), None, row)
+
+
+def _not_postponed(step: NextStep) -> NextStep:
+    """Keep the due date that a follow-up already has, if only a longer time in the site's settings would postpone it.
+
+    It may fall due later if it has lost one of its visits, or if a reader has asked for another step at one of them.
+    """
+    row = step.continues
+    if row is None or row.dropped or row.due_on is None or step.step.urgency.rank > row.urgency.rank:
+        return step
+    kept = [visit for visit in step.serves if visit.id in row.serves]
+    asked = [at for visit in kept if visit.opinion and (at := visit.opinion.asked_at)]
+    asked_anew = step.step != RESCREEN and any(row.issued_at and at > row.issued_at for at in asked)
+    return step if asked_anew or len(kept) < len(row.serves) else replace(step, due_on=min(step.due_on, row.due_on))
 
 
 def _gravity(need: Need) -> tuple[object, ...]:

@@ -7,6 +7,7 @@ import pytest
 from screening.errors import ScreeningError
 from screening.pathway.letters.wording import long_date
 from screening.patients.correcting import merge, unmerge
+from screening.patients.withdrawal import withdraw
 from screening.store.tables import Study
 from screening.store.terms import today
 from tests.support.care import ANN, BEN, api, arrange, decide, follow_ups, pages_of, refiled, visit
@@ -254,3 +255,68 @@ def test_an_outcome_that_is_recorded_late_does_not_answer_a_visit_since(clinic, 
     clinic.drain()
     assert (steps(desk), status(desk)) == ([("refer", "emergency")], "referred")
     assert [(each["id"], each["serves"]) for each in listed(desk, "refer")] == [(2, [2])]
+
+
+def test_an_appointment_cannot_be_missed_before_its_day(clinic, desk):
+    decide(clinic, visit(clinic, "high"))
+    arrange(clinic, 1, appointment_on=today() + timedelta(5))
+    with pytest.raises(ScreeningError, match="cannot have missed it"):
+        arrange(clinic, 1, appointment_on=today() + timedelta(5), outcome="did-not-attend")
+    arrange(clinic, 1, appointment_on=today() + timedelta(5), outcome="declined")
+    assert [each["missed"] for each in listed(desk, "chase")] == [0]
+
+
+def test_closing_letters_are_printed_under_hospital_care_but_not_after_opting_out(clinic, desk):
+    referred(clinic, "glaucoma")
+    decide(clinic, visit(clinic, "high"), action="refer", note="It has progressed.")
+    arrange(clinic, 2, outcome="declined", reason="Will not travel.", by_clinician=True)
+    doctor, patient = letters(desk, 2)
+    assert all(words in doctor for words in ("Will not travel.", "will not invite them"))
+    assert ("keep your appointments" in patient, "invite you" in patient) == (True, False)
+    assert (status(desk), clinic.history(2).count("Letter printed")) == ("hospital-care", 2)
+    desk.put("/api/patients/1/absence", json={"absence": "opted-out"}).raise_for_status()
+    assert letters(desk, 2) == "The patient has opted out, so no letter is printed."
+
+
+def test_closing_letters_are_printed_until_the_patient_is_referred_again(clinic, desk):
+    referred(clinic)
+    arrange(clinic, 1, outcome="declined", reason="Will not travel.", by_clinician=True)
+    later = visit(clinic, "low")
+    decide(clinic, later, grade="low", note="It looks well today.")
+    assert "invite them to be screened again by" in letters(desk, 1)[0]
+    decide(clinic, later, grade="high", note="A notch after all.")
+    assert "referred again" in letters(desk, 1)
+
+
+def test_closing_letters_do_not_tell_of_photographs_that_may_be_or_were_another_patients(clinic, desk):
+    photographs = two_eyes(128, **ANN)
+    decide(clinic, clinic.screen(*photographs), grade="high", note="A notch.")
+    arrange(clinic, 1, outcome="declined", reason="Will not travel.", by_clinician=True)
+    clinic.screen(*refiled(photographs, **BEN | {"PatientID": "2"}))
+    assert "may be another patient's" in letters(desk, 1)
+    for photograph_id in (1, 2):
+        clinic.act(withdraw, photograph_id)
+    assert "was withdrawn" in letters(desk, 1)
+
+
+@pytest.mark.parametrize(
+    ("grade", "setting"), [("high", "urgent_referral_days"), ("ungradable", "retake_days"), ("low", "rescreen_days")]
+)
+def test_a_longer_time_in_the_settings_postpones_nothing_and_a_shorter_one_applies(clinic, grade, setting):
+    study_id = visit(clinic, grade)
+    decide(clinic, study_id)
+    (before,) = clinic.study(study_id).follow_ups
+    clinic.configure(**{setting: 1000})
+    arrange(clinic, 1)
+    decide(clinic, study_id, note="Only the note is new.")
+    assert [each.due_on for each in clinic.study(study_id).follow_ups] == [before.due_on]
+    clinic.configure(**{setting: 3})
+    arrange(clinic, 1, booked=False)
+    assert [each.due_on for each in clinic.study(study_id).follow_ups] == [today() + timedelta(3)]
+
+
+def test_a_reader_can_still_postpone_a_referral(clinic, desk):
+    study_id = visit(clinic, "high")
+    decide(clinic, study_id)
+    decide(clinic, study_id, urgency="routine", note="Unchanged since last year's clinic letter.")
+    assert [each["due_on"] for each in listed(desk, "refer")] == [str(today() + timedelta(91))]

@@ -9,12 +9,15 @@ from sqlalchemy.orm import Session
 
 from screening.dicom.contact import Contact
 from screening.errors import StaleError
+from screening.eye.terms import Action
 from screening.pathway.describing import signature_on
+from screening.pathway.history import Visit
 from screening.pathway.letters.pages import draw_letter
-from screening.pathway.letters.rules import Letter, Letters, Recipient, letters_for
+from screening.pathway.letters.rules import Letter, Letters, Recipient, letters_for, letters_on_closing
 from screening.pathway.letters.wording import LetterFacts, VisitResult, shipped_template
 from screening.pathway.loading import Loaded, load
-from screening.pathway.planning import NextStep, Plan, plan, policy_of
+from screening.pathway.planning import Plan, plan, policy_of
+from screening.pathway.recommending import HOSPITAL_CARE
 from screening.reports.page import Page
 from screening.reports.pdf import draw_result
 from screening.reports.result import StudyResult
@@ -42,11 +45,14 @@ class Choice:
 
 @dataclass(frozen=True)
 class Posting:
-    """A patient's next step, with the chosen letters that may be printed for it now."""
+    """The chosen letters that may be printed now for a follow-up, and the visits that they tell of.
+
+    The follow-up is the patient's next step, or else a referral that was closed unseen.
+    """
 
     follow_up: FollowUp
     letters: Letters
-    step: NextStep
+    visits: tuple[Visit, ...]
     plan: Plan
     loaded: Loaded
 
@@ -66,17 +72,23 @@ def templates_of(session: Session, site: str) -> dict[Letter, str]:
 
 
 def posting_for(session: Session, settings: Settings, follow_up: FollowUp, choice: Choice) -> Posting:
-    """Find a follow-up's letters. Those of a referral that was closed unseen belong to the rescreen that follows it."""
+    """Find a follow-up's letters. Those of a referral that was closed unseen belong to any rescreen that follows it."""
     loaded = load(session, follow_up.study.patient)
     planned = plan(loaded.history, policy_of(settings), today())
     step = planned.next_step
-    if not (step and step.continues and follow_up.id in (step.continues.id, step.after and step.after.id)):
+    if step and step.continues and follow_up.id in (step.continues.id, step.after and step.after.id):
+        row, visits = loaded.follow_ups[step.continues.id], step.serves
+        allowed = letters_for(loaded.history, step, today())
+    elif follow_up.action is Action.REFER and follow_up.reason:
+        referral = next(each for each in loaded.history.arrangements if each.id == follow_up.id)
+        row, visits = follow_up, (loaded.history.visit(referral.visit_id),)
+        allowed = letters_on_closing(loaded.history, planned, referral)
+    else:
         raise StaleError(f"The {follow_up.action.noun} of study {follow_up.study_id} no longer stands.")
-    row, allowed = loaded.follow_ups[step.continues.id], letters_for(loaded.history, step, today())
     chosen = [each for each in allowed.printable if choice.recipient in (None, each.recipient)]
     chosen = [each for each in chosen if not choice.only_pending or _is_pending(row, each)]
-    withheld = "" if choice.recipient is Recipient.DOCTOR else allowed.withheld
-    return Posting(row, Letters(tuple(chosen), withheld), step, planned, loaded)
+    withheld = "" if allowed.printable and choice.recipient is Recipient.DOCTOR else allowed.withheld
+    return Posting(row, Letters(tuple(chosen), withheld), visits, planned, loaded)
 
 
 class Printing:
@@ -115,11 +127,12 @@ class Printing:
                 study = lock_study(session, _find(session, follow_up_id).study_id)
                 session.refresh(row := _find(session, follow_up_id))
                 current = row.state in (FollowUpState.OPEN, FollowUpState.BOOKED)
-                posting = posting_for(session, self.store.settings, row, self.choice) if current else None
+                posting = posting_for(session, self.store.settings, row, self.choice) if current or row.reason else None
                 if posting is None or posting.basis != basis:
                     raise StaleError(f"Study {study.id} changed meanwhile, or someone printed its letters. Try again.")
                 for letter in posting.letters.printable:
-                    setattr(row, _stamp(letter), now())
+                    if current:  # A closed referral keeps the times of its own letters, in case it is reopened.
+                        setattr(row, _stamp(letter), now())
                     record(session, study.id, f"Letter printed. {letter.label}.", name)
                     actor.did(session, "printed a letter", study.id, letter.label)
         return content
@@ -129,7 +142,7 @@ class Printing:
             raise StaleError(why_none(posting))
         site = posting.follow_up.site
         self._drawn[posting.follow_up.id] = posting.basis
-        revisions = [_told_in_letters(posting.loaded.studies[visit.id]) for visit in posting.step.serves]
+        revisions = [_told_in_letters(posting.loaded.studies[visit.id]) for visit in posting.visits]
         contact = contact_of(session, posting.follow_up.study.patient)
         facts = _facts(posting, revisions, self.store.settings.at(site), contact)
         if site not in self._templates:
@@ -188,7 +201,9 @@ def _result_of(revision: Revision) -> VisitResult:
 
 
 def _facts(posting: Posting, revisions: Sequence[Revision], settings: Settings, contact: Contact) -> LetterFacts:
-    row, step, rows = posting.follow_up, posting.step, posting.loaded.follow_ups
+    row, step, rows = posting.follow_up, posting.plan.next_step, posting.loaded.follow_ups
+    coming = rows[step.continues.id] if step and step.continues else row
+    ended = rows[row.after_id] if row.after_id else row
     about_these = [each for each in rows.values() if each is row or set(each.serves) & set(row.serves)]
     printed = [at for each in about_these for at in (each.result_letter_at, each.doctor_letter_at) if at]
     changed_at = max([each.created_at for each in revisions] + ([row.issued_at] if row.issued_at else []))
@@ -196,17 +211,17 @@ def _facts(posting: Posting, revisions: Sequence[Revision], settings: Settings, 
     return LetterFacts(
         demographics=row.study.patient.demographics,
         results=tuple(map(_result_of, revisions)),
-        step=step.step,
-        due_on=row.due_on,
-        booked=row.state is FollowUpState.BOOKED,
-        appointment_on=row.appointment_on,
+        step=step.step if step else HOSPITAL_CARE,
+        due_on=coming.due_on,
+        booked=coming.state is FollowUpState.BOOKED,
+        appointment_on=coming.appointment_on,
         written_on=today(),
         institution=settings.institution,
         letterhead=settings.letterhead,
-        replaces=not step.after and any(amended or at < changed_at for at in printed),
+        replaces=not (row.after_id or row.reason) and any(amended or at < changed_at for at in printed),
         diagnosis=posting.plan.diagnosis,
-        may_be_misfiled=any(visit.held for visit in step.serves),
-        closed_because=rows[step.after.id].reason if step.after else "",
+        may_be_misfiled=any(visit.held for visit in posting.visits),
+        closed_because=ended.reason,
         contact=contact,
         referral_address=settings.referral_address,
     )

@@ -7,11 +7,11 @@ from enum import StrEnum
 
 from screening.eye.terms import Action, Grade, Urgency
 from screening.pathway.circumstances import is_under_care, last_hospital_finding
-from screening.pathway.history import History, Visit
-from screening.pathway.planning import NextStep
+from screening.pathway.history import Arrangement, History, Visit
+from screening.pathway.planning import NextStep, Plan
 from screening.pathway.recommending import RESCREEN, for_pressure
 from screening.pathway.triage import attention_for
-from screening.store.terms import ReadingState, StudyState
+from screening.store.terms import Absence, PatientStatus, ReadingState, StudyState
 
 # Time to write to a patient and find them an appointment.
 RESCREEN_NOTICE = timedelta(weeks=8)
@@ -77,12 +77,30 @@ def letters_for(history: History, step: NextStep, today: date) -> Letters:
     if step.after and recall:
         return Letters((Letter.RECALL,))
     if step.after and step.after.closed_unseen and step.after.action is Action.REFER:
-        return Letters((Letter.CLOSED_DOCTOR, Letter.CLOSED))
+        return _closing_letters(step.visit)
     if step.after:
         return Letters()
     letter = Letter.RECALL if recall else _result_letter(step)
     causes = [*_unsettled(step.visit), *(unresolved(history, step.visit) if letter is Letter.LOW else ())]
     return Letters(withheld=causes[0]) if causes else Letters((letter,))
+
+
+def letters_on_closing(history: History, planned: Plan, referral: Arrangement) -> Letters:
+    """Decide the letters about a referral that was closed unseen, whatever the patient's next step is."""
+    if planned.status in list(Absence):
+        return Letters(withheld=f"The patient has {Absence(planned.status).label}, so no letter is printed.")
+    seen_since = any(each.seen and each.id > referral.id for each in history.arrangements)
+    if seen_since or planned.status is PatientStatus.REFERRED:
+        return Letters(withheld="The patient has been referred again, so the closing letters are out of date.")
+    return _closing_letters(history.visit(referral.visit_id))
+
+
+def _closing_letters(visit: Visit) -> Letters:
+    if visit.opinion is None:
+        return Letters(withheld=f"The result of study {visit.id} was withdrawn, so no letter may tell of it.")
+    if visit.held:
+        return Letters(withheld=_may_be_anothers(visit))
+    return Letters((Letter.CLOSED_DOCTOR, Letter.CLOSED))
 
 
 def unresolved(history: History, subject: Visit) -> Iterator[str]:

@@ -157,7 +157,7 @@ def _findings(letter: Letter, facts: LetterFacts) -> Iterator[str]:
 
 def _other_findings(letter: Letter, facts: LetterFacts) -> Iterator[str]:
     """Tell the patient, in plain words, what was found besides what their letter is about."""
-    if letter in (Letter.RECALL, Letter.CLOSED):
+    if letter in (Letter.RECALL, Letter.CLOSED, Letter.CLOSED_DOCTOR):
         return
     eyes = [eye for result in facts.results for eye in result.examination.eyes.values()]
     if letter is not Letter.PRESSURE and any((eye.pressure or 0) >= RAISED_PRESSURE for eye in eyes):
@@ -173,6 +173,13 @@ def _by_when(facts: LetterFacts) -> str:
 
 
 def _next_step(letter: Letter, facts: LetterFacts) -> str:
+    under_care = facts.step.action is Action.HOSPITAL_CARE
+    if letter is Letter.CLOSED_DOCTOR and under_care:
+        return "Our records say that they are under hospital care, so we will not invite them to be screened again."
+    if letter is Letter.CLOSED_DOCTOR:
+        return f"We will invite them to be screened again {_by_when(facts)}."
+    if under_care:
+        return "Our records say that an eye clinic already looks after you. Please keep your appointments there."
     booked = "An appointment is booked for you. Contact us if you have not been told when it is." * facts.booked
     if facts.booked and facts.appointment_on:
         tense = "was" if facts.appointment_on < facts.written_on else "is"
