@@ -1,4 +1,6 @@
-"""Errors whose message is meant for a user."""
+"""Errors whose message is meant for a user, and the wording of a list in such a message."""
+
+from collections.abc import Iterable
 
 
 class ScreeningError(Exception):
@@ -11,3 +13,9 @@ class UnavailableError(ScreeningError):
 
 class StaleError(ScreeningError):
     """The record has changed since the user last saw it."""
+
+
+def as_list(words: Iterable[str]) -> str:
+    """Join words as a sentence lists them, such as "name, birth date and sex"."""
+    every = list(words)
+    return " and ".join(filter(None, (", ".join(every[:-1]), *every[-1:])))

@@ -16,6 +16,7 @@ from sqlalchemy.orm import Session
 from screening.dicom.files import text
 from screening.dicom.header import Demographics, Header
 from screening.dicom.order_reference import OrderReference, reference_in
+from screening.errors import as_list
 from screening.patients.identity import doubts
 from screening.patients.matching import orders_of
 from screening.settings import Settings
@@ -64,7 +65,7 @@ def ordered_for(session: Session, settings: Settings, site: str, header: Header)
             return OrderCheck(record)
     if not orders:
         return OrderCheck()
-    differing = " and ".join(_differences(settings, orders[0], orders[0].patient.survivor, sent))
+    differing = as_list(_differences(settings, orders[0], orders[0].patient.survivor, sent))
     return OrderCheck(contradiction=f"It names order {orders[0].id}, whose patient has another {differing}.")
 
 

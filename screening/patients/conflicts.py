@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from screening.dicom.header import Demographics
+from screening.errors import as_list
 from screening.eye.terms import Eye
 from screening.patients.identity import FIELD_NAMES, contradictions, is_correction, one_sitting, one_slip
 from screening.store.terms import LEFT_OUT, PhotographState
@@ -120,7 +121,7 @@ def why_held(new: Filed, placing: Placing) -> str:
 
 
 def correction_of(photograph_id: int, before: Demographics, after: Demographics) -> str:
-    changed = " and ".join(FIELD_NAMES[name] for name in contradictions(before, after)) or "details"
+    changed = as_list(FIELD_NAMES[name] for name in contradictions(before, after)) or "details"
     return f"It is a correction: photograph {photograph_id} again, with another {changed}."
 
 

@@ -9,6 +9,7 @@ from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
+from screening.errors import as_list
 from screening.eye.clinical import OtherFinding, Tonometry
 from screening.eye.dates import age_on
 from screening.eye.grades import as_risk
@@ -77,7 +78,7 @@ _templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_own_filters = (person, by_eye, day, moment, since, work, with_code, ratio, describe)
+_own_filters = (person, by_eye, day, moment, since, work, with_code, ratio, describe, as_list)
 _templates.filters |= {
     f.__name__: f for f in (*_own_filters, age_on, as_risk, figures, leading_figures, charts.svg_points)
 }

@@ -51,7 +51,7 @@ def test_an_administrator_is_shown_the_doubt_and_what_a_merge_and_an_erasure_tou
     page.goto(link_for(site, "boss", "administrator"))
     page.goto("/studies/1")
     page.get_by_role("link", name="Identity in doubt").click()
-    expect(page.locator(".doubt").first).to_contain_text("but another name and birth date and sex")
+    expect(page.locator(".doubt").first).to_contain_text("but another name, birth date and sex")
     assert accessibility_faults(page) == []
     page.get_by_role("button", name="One person").click()
     expect(page.locator(".effects")).to_contain_text("study 2 of Brandt, Ben")
