@@ -9,10 +9,11 @@ from screening.eye.terms import Action
 from screening.pathway.changing import changing, changing_study
 from screening.pathway.loading import visits_of
 from screening.pathway.reporting import machine_revision_due
-from screening.reading.revisions import add_machine_revision, copy_result
+from screening.reading.revisions import add_machine_revision, copy_result, is_understated
 from screening.store.database import Store
 from screening.store.patient_tables import Patient
 from screening.store.tables import FollowUp, Study
+from screening.store.terms import now
 
 
 def plan_older_patients(
@@ -41,6 +42,9 @@ def _plan(store: Store, person_id: int) -> None:
                 if study.revisions:
                     copy_result(study)
             at_rest = [study for study in studies if not study.due_at]
+            for study in at_rest:
+                if is_understated(study, store.settings.floors):
+                    study.due_at = now()
         # They are graded here, because a whole archive of report jobs would delay today's studies.
         for study in at_rest:
             if machine_revision_due(study):

@@ -43,7 +43,8 @@ def add_machine_revision(session: Session, study: Study, floors: Floors) -> None
             record(session, study.id, text)
         return
     unsigned = newest is not None and not newest.is_withdrawal and not newest.review
-    if newest and unsigned and _meant(newest.findings) == _meant(findings) and _regraded(newest, floors) == verdict:
+    same = newest and _meant(newest.findings) == _meant(findings) and _regraded(newest, floors) == verdict
+    if unsigned and same and not is_understated(study, floors):
         return
     study.machine_grade = verdict.grade
     reopens = " It reopens the signed study." if study.state is StudyState.SIGNED else ""
@@ -51,6 +52,13 @@ def add_machine_revision(session: Session, study: Study, floors: Floors) -> None
     record(
         session, study.id, f"Revision {revision.number}: {revision.grade and revision.grade.label.lower()}.{reopens}"
     )
+
+
+def is_understated(study: Study, floors: Floors) -> bool:
+    """Return whether today's rules give a study that awaits a reader, or was declined, a graver grade than it has."""
+    if study.state not in (StudyState.UNREAD, StudyState.DECLINED) or study.grade is None:
+        return False
+    return _regraded(study.revisions[-1], floors).grade.rank < study.grade.rank
 
 
 def current_findings(study: Study) -> list[Finding]:

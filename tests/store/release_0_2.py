@@ -7,7 +7,10 @@ import json
 import sys
 from pathlib import Path
 
+from screening.care.examining import record_examination
+
 from screening.demo.pacs import StandInPacs
+from screening.eye.clinical import Examination, EyeExamination, Tonometry
 from screening.operations import backup
 from screening.settings import Settings
 from screening.store.tables import Study
@@ -15,6 +18,7 @@ from screening.web.api.records import StudyDetail
 from screening.web.front_desk.records import FollowUp
 from screening.web.worklist.queries import Sent
 from tests.support import care
+from tests.support.dicom import two_eyes
 from tests.support.service import Clinic
 
 STUDIES = {}
@@ -26,6 +30,16 @@ def visit(name, grade, patient, year=2026, signed=True, outcome=None, **decision
         care.decide(clinic, STUDIES[name], **decision)
     if outcome:
         care.arrange(clinic, clinic.study(STUDIES[name]).follow_up_id, outcome=outcome)
+
+
+def without_a_fundus(name, patient, reported_first):
+    angiograms = two_eyes(128, PatientID=patient, ImageType=["ORIGINAL", "PRIMARY", "", "FA"])
+    STUDIES[name] = clinic.send(*angiograms)[0].study_id
+    if reported_first:
+        clinic.drain()
+    with clinic.store.write() as session:
+        examination = Examination(EyeExamination(pressure=45, tonometry=Tonometry.REBOUND))
+        record_examination(session, STUDIES[name], examination, "Sample Photographer")
 
 
 with StandInPacs() as pacs:
@@ -42,6 +56,8 @@ with StandInPacs() as pacs:
     visit("48 mmHg", "low", "5", examination={"left": {"pressure": 48, "tonometry": "rebound"}})
     visit("wrong clock", "low", "6", 2000)
     visit("unread", "high", "7", signed=False)
+    without_a_fundus("declined with a pressure", "8", reported_first=False)
+    without_a_fundus("declined before its pressure", "9", reported_first=True)
     clinic.drain()
 
     backup.back_up(clinic.store, Path(backup_dir))

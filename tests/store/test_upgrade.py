@@ -73,7 +73,7 @@ def check_0_2(settings, before, pacs):
         "/missed/follow_ups/0/ending": ("outcome", None),
     }
 
-    assert (plan_older_patients(clinic.store), plan_older_patients(clinic.store)) == (7, 0)
+    assert (plan_older_patients(clinic.store), plan_older_patients(clinic.store)) == (9, 0)
     clinic.drain()
     studies = {name: clinic.study(each) for name, each in ids.items()}
     to_do = {name: [describe(f) for f in each.follow_ups if f.state != "closed"] for name, each in studies.items()}
@@ -86,7 +86,9 @@ def check_0_2(settings, before, pacs):
     }
     assert studies["diagnosed"].patient.status == "hospital-care"
     assert studies["wrong clock"].follow_ups[0].due_on == today() + timedelta(730)
-    assert {name: each.revision for name, each in studies.items()} == {name: before[name]["revision"] for name in ids}
+    declined = [name for name in ids if before[name]["state"] == "declined"]
+    assert [studies.pop(name).alert for name in declined] == ["Emergency: pressure 45 mmHg"] * 2
+    assert [name for name, each in studies.items() if each.revision != before[name]["revision"]] == []
     assert all(each.brief_reason and each.comparable_cdrs for each in studies.values())
     clinic.store.close()
 
