@@ -11,7 +11,7 @@ from screening.cli.backup import complain_of
 @click.command(epilog="\b\nExample:\n  SCREENING_DATA_DIR=/srv/screening screening restore /mnt/backups/screening")
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
 def restore(folder: Path) -> None:
-    """Restore a backup into a database that has no studies.
+    """Restore a backup into a database that has no studies or orders.
 
     The database may be SQLite or PostgreSQL, whichever the backup came from. Results that were still pending are held
     until `screening resume`.

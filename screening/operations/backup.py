@@ -21,8 +21,8 @@ from screening.store import counts, schema
 from screening.store.database import Store, open_files
 from screening.store.files import DamagedFileError, Files, Folder, checksum_in, sync
 from screening.store.overview import read_processes
+from screening.store.patient_tables import Patient
 from screening.store.scratch import remove_old_copies, scratch_database
-from screening.store.tables import Study
 from screening.store.work_tables import Installation
 
 DATABASE = "backup.db"
@@ -68,11 +68,13 @@ def back_up(store: Store, folder: Path, track: Track = iter) -> list[str]:
 
 
 def restore(folder: Path, settings: Settings, track: Track = iter) -> list[str]:
-    """Fill a database that has no studies, and hold back its pending results. Returns the names of any lost files."""
+    """Fill a database that has no patients, and hold back its pending results. Returns the names of any lost files."""
     with Store(settings, upgrades=False) as store:
         with store.read() as session:
-            if session.scalar(select(Study.id).limit(1)):
-                raise ScreeningError("This database has studies. Restore into a new data folder and an empty database.")
+            if session.scalar(select(Patient.id).limit(1)):
+                raise ScreeningError(
+                    "This database has studies or orders. Restore into a new data folder and an empty database."
+                )
         if read_processes(settings):
             raise ScreeningError("The service is running on this database. Stop it first.")
         with opened(folder, settings) as (source, copies):

@@ -39,6 +39,7 @@ def what_may_have_changed(session: Session) -> Iterator[str]:
     ):
         yield f"  {what}: {session.scalar(select(func.count()).where(condition)):,}"
     yield "  Any withdrawal, amendment, correction, merge or erasure, and any change to users or tokens."
+    yield "  Any order, address or hospital's message. Have the interface engine send its HL7 messages again."
     if held := session.scalar(select(func.count()).where(HELD)):
         yield f"Nothing is sent for {held:,} studies with pending results. Look at them with `screening resume`."
 

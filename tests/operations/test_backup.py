@@ -16,6 +16,7 @@ from screening.store import schema
 from screening.store.files import Folder
 from tests.support.care import decide
 from tests.support.dicom import two_eyes
+from tests.support.orders import order
 from tests.support.service import IDENTIFIERS, Clinic, environment_of
 
 SIDE = 320
@@ -66,6 +67,13 @@ def test_a_missing_file_is_named_and_the_rest_is_copied(clinic, tmp_path):
     lost = clinic.study(clinic.screen(*two_eyes(SIDE))).photographs[0].file
     clinic.store.files.remove([lost])
     assert back_up(clinic.store, tmp_path / "backup") == [lost]
+
+
+def test_a_restore_does_not_wipe_orders_that_came_since_the_backup(clinic, tmp_path):
+    back_up(clinic.store, tmp_path / "backup")
+    order(clinic)
+    with pytest.raises(ScreeningError, match="has studies or orders"):
+        restore(tmp_path / "backup", clinic.settings)
 
 
 def test_nothing_is_overwritten(clinic, tmp_path):
