@@ -1,4 +1,4 @@
-"""Housekeeping: closing old low-risk studies, removing old pixels, and removing files that no row refers to."""
+"""Housekeeping: closing old low-risk studies, and removing old pixels, old orders and files that no row refers to."""
 
 import itertools
 import logging
@@ -12,6 +12,7 @@ from sqlalchemy.orm import Session
 from screening.dicom.stripping import encode_header
 from screening.eye.terms import Grade
 from screening.operations.first_plans import plan_older_patients
+from screening.orders.expiry import remove_never_photographed
 from screening.orders.missed import record_missed_attendances
 from screening.pathway.changing import changing_study
 from screening.pathway.loading import visits_of
@@ -57,6 +58,8 @@ def tidy(store: Store, stopping: threading.Event | None = None) -> None:
     if settings.retention_days is not None:
         expired = _expired(now() - timedelta(days=settings.retention_days))
         stripped = sum(_remove_pixels(store, each, expired) for each in _studies(store, expired, stopping))
+        while not stopping.is_set() and remove_never_photographed(store, timedelta(days=settings.retention_days)):
+            pass
     _count_older_studies(store, stopping)
     orphans = _remove_orphans(store)
     with store.write() as session:

@@ -77,8 +77,8 @@ def _erase_record(change: AdministrativeChange, person_id: int, still_held: list
         session.execute(delete(table).where(table.study_uid.in_(uids)))
     for digest in Erased.digests_of(uids, known_as):
         session.merge(Erased(digest=digest, day=today()))
-    _delete(session, metadata.tables["studies"], Study.id.in_(ids))
-    _delete(session, metadata.tables["patients"], Patient.id.in_([record for record, _, _ in records]))
+    delete_rows(session, metadata.tables["studies"], Study.id.in_(ids))
+    delete_rows(session, metadata.tables["patients"], Patient.id.in_([record for record, _, _ in records]))
     for other in sorted(sharing - ids):
         lock_study(session, other)  # It may have been waiting on a held photograph of this patient's.
     for _, site, demographics in records:
@@ -130,10 +130,10 @@ def _keep_grave_grades(change: AdministrativeChange, study: Study) -> None:
         )
 
 
-def _delete(session: Session, table: Table, condition: ColumnElement[bool]) -> None:
+def delete_rows(session: Session, table: Table, condition: ColumnElement[bool]) -> None:
     """Delete rows, after every row that refers to them, so that a table added later cannot be forgotten here."""
     for child in reversed(metadata.sorted_tables):
         keys = [key for key in child.foreign_keys if key.column.table is table and child is not table]
         if keys:
-            _delete(session, child, or_(*(key.parent.in_(select(key.column).where(condition)) for key in keys)))
+            delete_rows(session, child, or_(*(key.parent.in_(select(key.column).where(condition)) for key in keys)))
     session.execute(delete(table).where(condition))

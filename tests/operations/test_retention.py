@@ -4,16 +4,20 @@ from datetime import timedelta
 
 import pytest
 from pydicom import dcmread, uid
+from sqlalchemy import select, update
 
 from screening.operations import retention
 from screening.operations.retention import tidy
 from screening.patients.withdrawal import withdraw
 from screening.settings import Settings
 from screening.store.database import Store
+from screening.store.order_tables import Order
+from screening.store.patient_tables import Patient
 from screening.store.terms import now
 from tests.support.assessments import assess_as
-from tests.support.care import decide
+from tests.support.care import decide, visit
 from tests.support.dicom import as_jpeg, photograph, sample_pixels, two_eyes
+from tests.support.orders import all_orders, order
 
 SIDE = 320
 
@@ -122,3 +126,20 @@ def test_a_damaged_file_keeps_no_pixels_past_their_time(clinic):
     tidy(clinic.store)
     assert [each.has_pixels for each in clinic.study(study_id).photographs] == [False, False]
     assert not has_pixels(clinic, study_id)
+
+
+def test_retention_removes_those_who_were_booked_long_ago_and_never_photographed(either_clinic):
+    clinic = either_clinic
+    for patient_id, days in [("never came", -100), ("came", -100), ("lately", -20), ("again", -100), ("again", 5)]:
+        order(clinic, patient_id, days=days)
+    visit(clinic, "low", PatientID="came", PatientName="Abara^Ann")
+    with clinic.store.write() as session:
+        session.execute(update(Order).values(placed_at=now() - timedelta(days=100)))
+    tidy(clinic.store)
+    assert len(all_orders(clinic)) == 5
+
+    clinic.configure(retention_days=10)
+    tidy(clinic.store)
+    assert sorted(each.demographics.patient_id for each in all_orders(clinic)) == ["again", "again", "came", "lately"]
+    with clinic.store.read() as session:
+        assert set(session.scalars(select(Patient.patient_id))) == {"again", "came", "lately"}
