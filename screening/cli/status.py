@@ -88,6 +88,8 @@ def _warnings(settings: "Settings", overview: "Overview") -> Iterator[str]:
     for camera in overview.cameras:
         named = f"{camera.name or 'the unnamed camera'}{f' at {camera.site}' if settings.sites else ''}"
         yield from (f"Check {named}. {alert.text}" for alert in camera.alerts)
+    if overview.refused_messages:
+        yield str(overview.refused_messages)
     pending = {name for name, counts in overview.deliveries.items() if counts.get("waiting")}
     for name in sorted(pending - {destination.name for destination in settings.all_destinations}):
         yield f"Results are pending for {name}, which these settings lack. `screening destination` says what to do."
@@ -123,6 +125,8 @@ def _studies(settings: "Settings", overview: "Overview", query: str | None) -> I
             if studies:
                 audit.cover(writing, audit.record(writing, actor(), audit.LISTED), [study.id for study in studies])
         general = list(service_problems(session, settings)) if query is None else []
+        if query is None and overview.refused_messages:
+            general.append(str(overview.refused_messages))
         yield from general
         if not studies:
             yield "Nothing is held, failed, set aside or refused."

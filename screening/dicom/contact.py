@@ -14,8 +14,25 @@ class Contact:
     doctor: str = ""
     doctor_address: tuple[str, ...] = ()
 
-    def updated(self, newer: "Contact") -> "Contact":
-        """Take what a newer source gives, and keep the rest. Another doctor does not inherit the last one's address."""
-        same_doctor = newer.doctor in ("", self.doctor)
-        doctor_address = newer.doctor_address or (self.doctor_address if same_doctor else ())
-        return Contact(newer.address or self.address, newer.doctor or self.doctor, doctor_address)
+    def as_update(self) -> "ContactUpdate":
+        """Make an update that gives what is known here, and empties nothing."""
+        return ContactUpdate(self.address or None, self.doctor or None, self.doctor_address or None)
+
+
+@dataclass(frozen=True)
+class ContactUpdate:
+    """What a newer source says of a contact. None keeps a value, and an empty value removes it."""
+
+    address: tuple[str, ...] | None = None
+    doctor: str | None = None
+    doctor_address: tuple[str, ...] | None = None
+
+    def applied_to(self, known: Contact) -> Contact:
+        """Give the contact after this update. Another doctor does not inherit the last one's address."""
+        doctor = known.doctor if self.doctor is None else self.doctor
+        kept = known.doctor_address if doctor == known.doctor else ()
+        return Contact(
+            known.address if self.address is None else self.address,
+            doctor,
+            kept if self.doctor_address is None else self.doctor_address,
+        )

@@ -17,7 +17,7 @@ from screening.patients.hospital_ids import may_be, records_named
 from screening.patients.identity import doubts, filled_in
 from screening.settings import Settings
 from screening.settings.sites import MAIN_SITE
-from screening.store.audit import Actor, name_records
+from screening.store.audit import HL7_FEED, REFUSED, Actor, name_records
 from screening.store.contacts import update_contact
 from screening.store.database import Store, lock_patients
 from screening.store.order_tables import Order
@@ -37,6 +37,12 @@ def apply(store: Store, message: Message, address: str) -> None:
             for order in _follow(session, store.settings, feed_site, message, group):
                 action = "cancelled an order" if order.cancelled else "sent an order"
                 Actor("(orders)", address).did(session, action, detail=name_records(order.person_id))
+
+
+def record_refusal(store: Store, address: str, reason: str) -> None:
+    """Write to the audit log that a message was refused, so that an administrator hears of it."""
+    with store.write() as session:
+        Actor(HL7_FEED, address).did(session, REFUSED, detail=reason)
 
 
 def is_ours(settings: Settings, codes: set[str], modality: str) -> bool:

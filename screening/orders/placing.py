@@ -14,6 +14,7 @@ from screening.dicom.contact import Contact
 from screening.dicom.header import Demographics
 from screening.dicom.order_reference import OrderReference, Procedure
 from screening.errors import ScreeningError
+from screening.eye.dates import check_birth_date
 from screening.patients import matching
 from screening.patients.identity import contradictions, doubts, filled_in, surnames_differ
 from screening.settings import Settings
@@ -24,7 +25,6 @@ from screening.store.patient_tables import KnownSite, Patient
 from screening.store.terms import today
 
 FURTHEST_AHEAD = timedelta(days=3660)
-EARLIEST_BIRTH = date(1880, 1, 1)
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ def enter(session: Session, settings: Settings, site: str, entry: Entry) -> tupl
         (patient,) = lock_patients(session, known.survivor.id)
     if known is patient:
         matching.set_demographics(patient, filled_in(patient.demographics, demographics))
-    update_contact(session, patient, entry.contact)
+    update_contact(session, patient, entry.contact.as_update())
 
     accession_number = entry.demographics.accession_number
     for order in matching.orders_of(session, patient) if known else ():
@@ -173,10 +173,7 @@ def _check(entry: Entry) -> None:
     texts = demographics.patient_id, demographics.issuer, demographics.patient_name
     if any(len(text) > 64 or "\\" in text or re.search(r"[\x00-\x1f\x7f]", text) for text in texts):
         raise ScreeningError("A name or an ID has at most 64 characters, and no backslash or control character.")
-    if demographics.birth_date and not EARLIEST_BIRTH <= demographics.birth_date <= today():
-        raise ScreeningError(
-            f"The birth date {demographics.birth_date} is in the future, or before {EARLIEST_BIRTH.year}."
-        )
+    check_birth_date(demographics.birth_date, today())
     _check_day(entry.day)
 
 

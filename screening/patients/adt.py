@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from screening.dicom.contact import Contact
+from screening.dicom.contact import ContactUpdate
 from screening.dicom.header import Demographics
 from screening.errors import ScreeningError
 from screening.network.hl7.adt import changes_in
@@ -13,7 +13,7 @@ from screening.patients import correcting, matching
 from screening.patients.administration import AdministrativeChange, administrative_change
 from screening.patients.hospital_ids import may_be, records_named
 from screening.patients.identity import doubts, filled_in
-from screening.store.audit import Actor
+from screening.store.audit import Actor, name_records
 from screening.store.contacts import update_contact
 from screening.store.database import Store
 from screening.store.patient_tables import Patient
@@ -26,8 +26,8 @@ class _UnclearError(ScreeningError):
     """The message cannot be applied to these patients without a person's judgement."""
 
     def __init__(self, why: str, concerned: set[Patient]) -> None:
-        super().__init__(f"{why} An administrator must decide.")
-        self.person_ids = sorted(each.id for each in concerned)
+        self.why, self.person_ids = why, sorted(each.id for each in concerned)
+        super().__init__(f"{name_records(*self.person_ids)}: {why} An administrator must decide.")
 
 
 def apply(store: Store, message: Message, address: str) -> None:
@@ -45,11 +45,13 @@ def apply(store: Store, message: Message, address: str) -> None:
     except _UnclearError as error:
         with administrative_change(store, actor) as change:
             for study in (study for each in error.person_ids for study in visits_of(change.session, each)):
-                change.note(study, f"A message about this patient was not applied. {error}")
+                change.note(
+                    study, f"A message about this patient was not applied. {error.why} An administrator must decide."
+                )
         raise
 
 
-def _update(change: AdministrativeChange, site: str, person: Person, contact: Contact) -> None:
+def _update(change: AdministrativeChange, site: str, person: Person, contact: ContactUpdate) -> None:
     told = person.demographics
     for identifier in person.identifiers:
         records = records_named(change.session, change.settings, site, identifier, told)

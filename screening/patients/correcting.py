@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 from screening.dicom.contact import Contact
 from screening.dicom.header import Demographics
 from screening.errors import ScreeningError, StaleError
+from screening.eye.dates import check_birth_date
 from screening.eye.reasons import Code, because
 from screening.eye.terms import WithdrawalCause
 from screening.pathway.loading import visits_of
@@ -63,8 +64,7 @@ def _check(changes: dict[str, Any]) -> None:
         raise ScreeningError("A name or an ID has at most 64 characters, and no backslash or control character.")
     if any(changes.get(field) == "" for field in ("patient_id", "patient_name")):
         raise ScreeningError("A correction cannot leave the ID or the name blank. Give every detail, changed or not.")
-    if changes.get("birth_date") and changes["birth_date"] > today():
-        raise ScreeningError("The birth date is in the future.")
+    check_birth_date(changes.get("birth_date"), today())
 
 
 def correct_study(change: AdministrativeChange, study: Study, demographics: Demographics) -> None:
@@ -111,7 +111,7 @@ def _correct_other_visits(change: AdministrativeChange, record: Patient, changes
 
 def _remove_empty_record(session: Session, record: Patient, successor: Patient) -> None:
     if contact_of(session, successor) == Contact():
-        update_contact(session, successor, contact_of(session, record))
+        update_contact(session, successor, contact_of(session, record).as_update())
     session.execute(delete(PatientContact).where(PatientContact.person_id == record.id))
     session.execute(delete(KeptApart).where((KeptApart.first_id == record.id) | (KeptApart.second_id == record.id)))
     session.delete(record)

@@ -14,6 +14,7 @@ from screening.dicom.header import Demographics
 from screening.dicom.instance import read_instance
 from screening.dicom.ophthalmic import Frame, StudyIdentity, ophthalmic_photograph
 from screening.errors import ScreeningError, StaleError
+from screening.eye.dates import check_birth_date
 from screening.eye.terms import Eye
 from screening.patients import matching
 from screening.patients.administration import name
@@ -132,8 +133,7 @@ def _identify(
     """
     if not typed.patient_id:
         raise ScreeningError("Give the patient's ID.")
-    if typed.birth_date and typed.birth_date > today():
-        raise ScreeningError("The birth date is in the future.")
+    check_birth_date(typed.birth_date, today())
     records = matching.in_use(session, matching.records_under(session, settings, site, typed))
     seen = {each.id for each in matching.records_under(own, settings, site, typed)}
     record = matching.match(session, typed, records)

@@ -11,7 +11,7 @@ from screening.store.access_tables import AuditedStudy, AuditEntry
 from screening.store.terms import now
 
 # No user's name has brackets.
-SERVICE, UNKNOWN = "(service)", "(unknown)"
+SERVICE, UNKNOWN, HL7_FEED = "(service)", "(unknown)", "(hl7)"
 VIEWED, LISTED, SAW_A_PICTURE = "viewed", "listed", "saw a picture"
 REFUSED, LOCKED_OUT, BACKED_UP = "was refused", "was locked out", "backed up"
 OPENED_A_RECORD, ERASED = "opened a patient's record", "erased a patient"

@@ -4,7 +4,7 @@ import re
 
 from sqlalchemy.orm import Session
 
-from screening.dicom.contact import ADDRESS_LINE_LENGTH, ADDRESS_LINES, Contact
+from screening.dicom.contact import ADDRESS_LINE_LENGTH, ADDRESS_LINES, Contact, ContactUpdate
 from screening.errors import ScreeningError
 from screening.store.order_tables import PatientContact
 from screening.store.patient_tables import Patient
@@ -21,11 +21,15 @@ def set_contact(session: Session, patient: Patient, contact: Contact) -> None:
     session.merge(PatientContact(person_id=patient.survivor.id, contact=contact))
 
 
-def update_contact(session: Session, patient: Patient, newer: Contact) -> None:
+def update_contact(session: Session, patient: Patient, newer: ContactUpdate) -> None:
     """Take what an order or a message gives for a locked patient, and keep what it leaves blank."""
-    if newer != Contact():
-        own = session.get(PatientContact, patient.survivor.id)
-        set_contact(session, patient, own.contact.updated(newer) if own else newer)
+    if newer == ContactUpdate():
+        return
+    own = session.get(PatientContact, patient.survivor.id)
+    shown = contact_of(session, patient)
+    # A merged record's details are never copied, so that undoing the merge takes them away again.
+    if newer.applied_to(shown) != shown or newer.applied_to(Contact()) != Contact():
+        set_contact(session, patient, newer.applied_to(own.contact if own else Contact()))
 
 
 def typed_contact(address: str = "", doctor: str = "", doctor_address: str = "") -> Contact:

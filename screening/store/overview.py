@@ -8,13 +8,15 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 
 from sqlalchemy import BigInteger, Connection, cast, exc, func, inspect, select
 
 from screening.errors import ScreeningError, UnavailableError
 from screening.settings import Settings
+from screening.store.access_tables import AuditEntry
+from screening.store.audit import HL7_FEED
 from screening.store.clock import CLOCK
 from screening.store.database import open_engine
 from screening.store.location import sqlite_path
@@ -24,6 +26,9 @@ from screening.store.schema import OUTDATED, VERSION, OutdatedError, version_of
 from screening.store.terms import now
 from screening.store.watch_values import Alert
 from screening.store.work_tables import Count, Heartbeat, Job, Outage, StepTiming
+
+# Long enough for a refusal before a public holiday to be seen after it.
+REFUSALS_SHOWN_DAYS = 7
 
 _RECEIVED = (
     select(StepTiming.outcome, cast(func.sum(StepTiming.count), BigInteger))
@@ -71,6 +76,23 @@ class WatchedCamera:
 
 
 @dataclass(frozen=True)
+class RefusedMessages:
+    """How many HL7 messages were answered AE lately, and when, from where and why the latest was."""
+
+    count: int
+    at: datetime
+    address: str
+    reason: str
+
+    def __str__(self) -> str:
+        return (
+            f"HL7 messages refused in the last {REFUSALS_SHOWN_DAYS} days: {self.count:,}. The latest came from "
+            f"{self.address} at {self.at.astimezone():%Y-%m-%d %H:%M}. {self.reason} "
+            f"The audit log lists them under the user {HL7_FEED}."
+        )
+
+
+@dataclass(frozen=True)
 class Overview:
     """The counts are by state, except that `unread` is by grade and `received` is by outcome.
 
@@ -85,6 +107,7 @@ class Overview:
     lanes: list[Lane]
     processes: list[Process]
     cameras: list[WatchedCamera] = field(default_factory=list)
+    refused_messages: RefusedMessages | None = None
 
     @property
     def running(self) -> Counter[str]:
@@ -128,7 +151,15 @@ def read_overview(settings: Settings) -> Overview:
             lanes=_lanes(connection, lanes),
             processes=_processes(connection, settings),
             cameras=[WatchedCamera(*each) for each in connection.execute(_CAMERAS)],
+            refused_messages=_refused_messages(connection),
         )
+
+
+def _refused_messages(connection: Connection) -> RefusedMessages | None:
+    lately = (AuditEntry.user == HL7_FEED) & (AuditEntry.at > now() - timedelta(days=REFUSALS_SHOWN_DAYS))
+    entries = select(func.count().over(), AuditEntry.at, AuditEntry.address, AuditEntry.detail).where(lately)
+    latest = connection.execute(entries.order_by(AuditEntry.at.desc()).limit(1)).first()
+    return RefusedMessages(*latest) if latest else None
 
 
 def read_processes(settings: Settings) -> list[Process]:

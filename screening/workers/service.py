@@ -87,7 +87,8 @@ def listening(store: Store) -> Iterator["Listener[Receipt]"]:
             from screening.orders import feed
             from screening.pipeline.timings import count_step
 
-            stack.enter_context(listening_for_hl7(settings, partial(feed.apply, store), partial(count_step, "hl7")))
+            apply, refused = partial(feed.apply, store), partial(feed.record_refusal, store)
+            stack.enter_context(listening_for_hl7(settings, apply, partial(count_step, "hl7"), refused))
         if settings.archive and settings.look_back_days:
             from screening.operations import look_back
 

@@ -21,9 +21,11 @@ from screening.store.database import Store
 from screening.store.overview import read_overview, read_processes
 from screening.store.tables import Study
 from screening.workers.heartbeat import HeartbeatThread
+from screening.workers.service import listening
 from tests.support.dicom import two_eyes
-from tests.support.programs import wait_until
-from tests.support.web import audited
+from tests.support.hl7_feed import adt, exchange, pid
+from tests.support.programs import free_port, wait_until
+from tests.support.web import audited, signed_in
 
 SIDE = 320
 
@@ -150,3 +152,16 @@ def test_the_log_quotes_neither_an_exception_nor_another_library(caplog, as_json
     assert name not in ours + theirs
     assert "KeyError at operations/test_operating.py" in ours
     assert (json.loads(ours)["study"] == 7) if as_json else ("study=7" in ours)
+
+
+def test_an_administrator_is_told_of_refused_hl7_messages(either_site, either_clinic):
+    clinic, port = either_clinic, free_port()
+    clinic.configure(adt_port=port, dicom_port=0)
+    assert "HL7" not in command(clinic, "status")
+    with listening(clinic.store):
+        answers = exchange(port, b"hello", adt("A08", pid()), adt("A40", pid()))
+    assert [code for code, *_ in answers] == ["AE", "AA", "AE"]
+    page = signed_in(either_site, "boss", "administrator").get("/operations").text
+    for shown in (page, command(clinic, "status"), command(clinic, "status", "--problems")):
+        assert "HL7 messages refused in the last 7 days: 2. The latest came from 127.0.0.1" in shown
+        assert "An A40 needs a patient" in shown

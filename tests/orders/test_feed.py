@@ -168,3 +168,20 @@ def test_the_address_and_the_doctor_come_from_an_order_and_then_from_adt(clinic,
     assert contact(clinic) == Contact(address, "Sam Lee", ("1 Mill Lane", "Newtown"))
     assert tell(adt("A08", pid(address="3 Low Road"), "PD1||||G3^Roe")) == ["AA"]
     assert contact(clinic) == Contact(("3 Low Road",), "Roe")
+
+
+@pytest.mark.parametrize(
+    ("segments", "kept"),
+    [
+        ([pid(address='""')], Contact((), "Sam Lee", ("1 Mill Lane",))),
+        ([pid(address='""^""^""^^""^^H')], Contact((), "Sam Lee", ("1 Mill Lane",))),
+        ([pid(), 'PD1||||""'], Contact(("3 Low Road",))),
+        ([pid(), 'ROL||UP|PP|""'], Contact(("3 Low Road",))),
+        ([pid(), segment("ROL", _3="PP", _4="G2^Lee^Sam", _11='""')], Contact(("3 Low Road",), "Sam Lee")),
+        ([pid(address='""^^^^^^BDL'), "PD1||||"], Contact(("3 Low Road",), "Sam Lee", ("1 Mill Lane",))),
+    ],
+)
+def test_a_null_removes_an_address_or_a_doctor_and_a_blank_does_not(clinic, tell, segments, kept):
+    doctor = segment("ROL", _3="PP", _4="G2^Lee^Sam", _11="1 Mill Lane")
+    assert tell(orm(patient=pid(address="3 Low Road"), extra=[doctor]), adt("A08", *segments)) == ["AA", "AA"]
+    assert contact(clinic) == kept

@@ -45,6 +45,13 @@ def test_a_study_is_never_given_to_another_person_who_has_its_id(clinic, tell, c
     assert clinic.study(study_id).patient.patient_name == "Brandt^Ben"
     assert "was not applied" in clinic.history(study_id)
     assert "Abara" not in caplog.text + clinic.history(study_id)
+    assert "Record 1: The record under that ID differs" in caplog.text
+
+
+def test_an_impossible_birth_date_replaces_no_real_one(clinic, tell):
+    study_id = clinic.screen(*two_eyes(SIDE, **ANN))
+    assert tell(adt("A08", pid(born="18000101")), adt("A08", pid(born="29600301"))) == ["AE", "AE"]
+    assert clinic.study(study_id).patient.birth_date.year == 1960
 
 
 @pytest.mark.parametrize("known", [True, False], ids=["both known", "the new ID is new to us"])

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from screening.dicom.contact import Contact
+from screening.dicom.contact import ContactUpdate
 from screening.errors import ScreeningError
 from screening.network.hl7.message import Message
 from screening.network.hl7.person import Identifier, Person, contact_in, identifiers_in, person_in
@@ -18,7 +18,7 @@ class Change:
 
     person: Person
     retired: tuple[Identifier, ...] = ()
-    contact: Contact = field(default_factory=Contact)
+    contact: ContactUpdate = field(default_factory=ContactUpdate)
 
 
 def changes_in(message: Message) -> list[Change]:

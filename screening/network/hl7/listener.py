@@ -30,6 +30,8 @@ OnMessage = Callable[[Message, str], object]
 """Acts on a message from an address. UnavailableError asks for it again, and any other ScreeningError refuses it."""
 OnAnswer = Callable[[str, float], object]
 """Hears each acknowledgement's code, and how many seconds its message took."""
+OnRefusal = Callable[[str, str], object]
+"""Hears the address of each message that is answered AE, and why it was refused."""
 
 log = logging.getLogger(__name__)
 
@@ -66,7 +68,10 @@ class Connections:
 
 @contextmanager
 def listening_for_hl7(
-    settings: Settings, on_message: OnMessage, on_answer: OnAnswer = lambda *_: None
+    settings: Settings,
+    on_message: OnMessage,
+    on_answer: OnAnswer = lambda *_: None,
+    on_refusal: OnRefusal = lambda *_: None,
 ) -> Iterator[int]:
     """Listen at `adt_host` and `adt_port`. Gives the port."""
     check_character_set(settings)
@@ -85,7 +90,7 @@ def listening_for_hl7(
             with connections.holding(connection, address):
                 for block in mllp.read_blocks(connection, IDLE_SECONDS):
                     connections.heard_from(connection, address)
-                    mllp.write_block(connection, _answer(block, address, settings, on_message, on_answer))
+                    mllp.write_block(connection, _answer(block, address, settings, on_message, on_answer, on_refusal))
         except mllp.FramingError as error:
             log.warning("Dropped the connection from %s: %s", address, error)
         except (UnavailableError, StaleError) as error:
@@ -110,7 +115,9 @@ def check_character_set(settings: Settings) -> None:
         )
 
 
-def _answer(block: bytes, address: str, settings: Settings, on_message: OnMessage, on_answer: OnAnswer) -> bytes:
+def _answer(
+    block: bytes, address: str, settings: Settings, on_message: OnMessage, on_answer: OnAnswer, on_refusal: OnRefusal
+) -> bytes:
     """Act on a message, and make its acknowledgement. Raises if the message should be sent again."""
     codec, code, comment, start = "latin-1", "AA", "", time.monotonic()
     try:
@@ -126,6 +133,8 @@ def _answer(block: bytes, address: str, settings: Settings, on_message: OnMessag
         # Asking for it again would hold up every message behind it.
         log.exception("Could not act on a message from %s", address)
         code, comment = "AE", "The message could not be applied. The service's log says why."
+    if code == "AE":
+        on_refusal(address, comment)
     on_answer(code, time.monotonic() - start)
     return _acknowledgement(mllp.segments(block)[0].decode(codec, "replace"), code, comment).encode(codec, "replace")
 

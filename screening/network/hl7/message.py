@@ -17,7 +17,7 @@ from screening.network.hl7 import mllp
 # Only these segments are decoded and parsed, so a long note or a picture in another costs nothing.
 SEGMENTS_READ = (b"PID", b"PD1", b"ROL", b"MRG", b"PV1", b"ORC", b"TQ1", b"OBR", b"IPC", b"ZDS")
 MAX_DELIMITERS = 5000
-# How HL7 says that a field is to be emptied. Nothing that is known of a patient is forgotten for that.
+# How HL7 says that a field is to be emptied. It reads as no text, and `Value.is_null` tells it from a blank.
 NULL = '""'
 
 # Python's codec for each name in HL7 table 0211, and for the common names outside it, without punctuation.
@@ -40,6 +40,9 @@ class Value:
 
     message: "Message"
     parts: Any
+
+    def is_null(self, component: int = 1) -> bool:
+        return bool(_part(_part(self.parts, component), 1).strip() == NULL)
 
     def text(self, component: int = 1, subcomponent: int = 1) -> str:
         written = _part(_part(self.parts, component), subcomponent).strip()

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
-from screening.dicom.contact import ADDRESS_LINE_LENGTH, Contact
+from screening.dicom.contact import ADDRESS_LINE_LENGTH, ContactUpdate
 from screening.dicom.header import Demographics
 from screening.dicom.instance import parse_date
 from screening.errors import ScreeningError
@@ -94,22 +94,28 @@ def _legal_name(names: list[Value]) -> str:
     return name if len(name := "=".join(groups)) <= LONGEST else groups[0]
 
 
-def contact_in(message: Message) -> Contact:
-    """Read the patient's address from PID-11, and their own doctor from a ROL of role PP or else from PD1-4."""
+def contact_in(message: Message) -> ContactUpdate:
+    """Read the patient's address from PID-11, and their own doctor from a ROL of role PP or else from PD1-4.
+
+    HL7's null removes an address or a doctor, because letters would otherwise go on being sent there.
+    """
     roles = (each for each in message.segments if each.name == "ROL" and each.text(3) == "PP" and each.text(2) != "DE")
     role, further = next(roles, Segment(message)), message.first("PD1")
     named = role.value(4) if role.text(4, 2) else further.value(4)
     doctor = " ".join(filter(None, (named.text(part) for part in (6, 3, 2)))) or further.text(3)
+    no_doctor = any(each.is_null() for each in (role.value(4), further.value(4), further.value(3)))
     # From HL7 table 0190: mailing, current, home, permanent and unstated. A birthplace or a bad address is none.
     address = _address(message.first("PID").values(11), ("M", "C", "H", "P", ""))
-    return Contact(address, doctor[:ADDRESS_LINE_LENGTH], _address(role.values(11), ("M", "O", "B", "")))
+    doctor_address = _address(role.values(11), ("M", "O", "B", ""))
+    return ContactUpdate(address, doctor[:ADDRESS_LINE_LENGTH] or ("" if no_doctor else None), doctor_address)
 
 
-def _address(values: list[Value], types: tuple[str, ...]) -> tuple[str, ...]:
+def _address(values: list[Value], types: tuple[str, ...]) -> tuple[str, ...] | None:
     """Write the address of the most wanted type in lines: street, further lines, town, region, postcode and country."""
-    for value in (each for wanted in types for each in values if each.text(7).upper() == wanted):
+    usable = [each for wanted in types for each in values if each.text(7).upper() == wanted]
+    for value in usable:
         street = value.text(1) or " ".join(filter(None, (value.text(1, 3), value.text(1, 2))))
         if street or value.text(2):
             lines = (street, *(value.text(part) for part in range(2, 7)))
             return tuple(line[:ADDRESS_LINE_LENGTH] for line in lines if line)
-    return ()
+    return () if any(each.is_null() for each in usable) else None

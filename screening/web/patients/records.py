@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field
 
 from screening.dicom.header import Demographics
+from screening.eye.dates import EARLIEST_BIRTH
 from screening.store.terms import PatientStatus
 from screening.web.api.records import Record
 from screening.web.fields import FormModel, Id
@@ -19,7 +20,7 @@ class PatientDemographics(FormModel, extra="forbid", from_attributes=True, str_s
     patient_id: Identifier = ""
     issuer: Identifier = ""
     patient_name: Identifier = Field("", description="As in DICOM: Family^Given.")
-    birth_date: Annotated[date, Field(ge=date(1880, 1, 1))] | None = None
+    birth_date: Annotated[date, Field(ge=EARLIEST_BIRTH)] | None = None
     sex: Literal["F", "M", "O", ""] = ""
 
     @property
