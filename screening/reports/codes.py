@@ -48,7 +48,7 @@ PROCEDURE_REPORTED = Concept("121058", "DCM", "Procedure reported")
 IMAGING_MEASUREMENTS = Concept("126010", "DCM", "Imaging Measurements")
 ARTIFICIAL_INTELLIGENCE = Concept("123110", "DCM", "Artificial Intelligence")
 FINDING = Concept("121071", "DCM", "Finding")
-IMPRESSION = Concept("121073", "DCM", "DiscScores")
+IMPRESSION = Concept("121073", "DCM", "Impression")
 COMMENT = Concept("121106", "DCM", "Comment")
 REJECTED_FOR_PATIENT_SAFETY = Concept("113037", "DCM", "Rejected for Patient Safety Reasons")
 

@@ -136,3 +136,9 @@ def test_the_manual_lists_every_private_code():
     private = {code.value for code in declared if getattr(code, "scheme_designator", None) == codes.SCHEME}
     table = (Path(__file__).parents[2] / "docs/results.md").read_text().partition(f"`{codes.SCHEME}`")[2]
     assert set(re.findall(r"`([A-Z_0-9]+)`", table)) == private | {"UNKNOWN_CAMERA"}, "that one is of uploads"
+
+
+def test_each_dicom_code_has_the_standards_meaning():
+    meanings = {(code.value, code.meaning) for code in standard.DCM.concepts.values()}
+    ours = [each for each in vars(codes).values() if isinstance(each, codes.Concept)]
+    assert {(each.value, each.meaning) for each in ours if each.scheme_designator == "DCM"} - meanings == set()
