@@ -7,7 +7,7 @@ from functools import partial
 import pytest
 from sqlalchemy import update
 
-from screening.errors import StaleError
+from screening.errors import ScreeningError, StaleError
 from screening.operations.retention import tidy
 from screening.pathway.letters.printing import Choice, Printing
 from screening.pathway.letters.rules import Letter
@@ -99,6 +99,17 @@ def test_a_site_words_its_own_letters(clinic, site, desk):
     assert "Annwyl Patient Sample, {0.__class__} $5" in letters(desk, follow_ups=[1])[0]
     assert boss.put("/api/letters/templates/low", json={"text": None}).json()["low"] == shipped_template(Letter.LOW)
     assert all(checked(shipped_template(letter)) for letter in Letter)
+
+
+def test_a_wording_may_be_pasted_from_a_word_processor(clinic, site, desk):
+    decide(clinic, visit(clinic, "low"))
+    pasted = "Bonjour\u00a0$name\u202f! \n \n$note\n\t\nAu re\u00advoir\u200b. می\u200cشود\u200f"
+    saved = api(site, "boss", "administrator").put("/api/letters/templates/low", json={"text": pasted}).json()["low"]
+    assert saved.count("\n\n") == 2
+    (letter,) = letters(desk, follow_ups=[1])
+    assert (bool(re.search(r"Bonjour\sPatient Sample", letter)), "\ufffd" in letter) == (True, False)
+    with pytest.raises(ScreeningError, match=r"line 2 .*U\+F0B7"):
+        checked("Bring:\n\uf0b7 your glasses")
 
 
 def refusal(client, **batch):

@@ -1,5 +1,6 @@
 """Letters to the hospital and to the patient: their templates, and what fills them."""
 
+import unicodedata
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import date
@@ -83,9 +84,16 @@ def shipped_template(letter: Letter) -> str:
 
 def checked(template: str) -> str:
     """Refuse a template that could not be filled, and give it with plain line ends."""
-    text = "\n".join(template.strip().splitlines())
-    if not text or len(text) > LONGEST_TEMPLATE or not text.replace("\n", "").replace("\t", "").isprintable():
+    text = "\n".join(line.rstrip() for line in template.strip().splitlines())
+    if not text or len(text) > LONGEST_TEMPLATE:
         raise ScreeningError(f"A letter is plain text of 1 to {LONGEST_TEMPLATE:,} characters.")
+    # No-break spaces and joiners are allowed. Word processors put them in, and French and Persian need them.
+    if odd := [each for each in text if each not in "\n\t" and unicodedata.category(each) in ("Cc", "Cs", "Co")]:
+        line = text.count("\n", 0, text.index(odd[0])) + 1
+        raise ScreeningError(
+            f"A letter is plain text, but line {line} has a character that cannot be printed (U+{ord(odd[0]):04X}). "
+            "Type that line again."
+        )
     if not Template(text).is_valid():
         raise ScreeningError("A $ must start a placeholder. Write $$ for the sign itself.")
     if unknown := [name for name in Template(text).get_identifiers() if name not in PLACEHOLDERS]:
