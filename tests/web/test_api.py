@@ -16,7 +16,9 @@ def test_exact_filters_find_a_patients_studies_in_any_state(either_clinic, eithe
     decide(clinic, screen(clinic, "low", PatientID="12", AccessionNumber="A1"))
     screen(clinic, "low", PatientID="123", AccessionNumber="A12", StudyInstanceUID="1.2")
     screen(clinic, "low", PatientID="12", IssuerOfPatientID="OTHER")
+    screen(clinic, "low", PatientID="Ab7")
     for query, expected in {
+        "patient_id=aB7": [4],
         "patient_id=12": [3, 1],
         "patient_id=12&issuer=OTHER": [3],
         "patient_id=12&state=signed": [1],

@@ -50,6 +50,7 @@ def test_a_patient_is_found_by_an_earlier_id_and_once_erased_by_their_record_num
     clinic.act(correcting.correct, study.person_id, replace(study.demographics, patient_id="Ann-2"))
     clinic.drain()
     assert answer(site, "patient_id=Ann") == answer(site, "patient_id=Ann-2")
+    assert answer(site, "patient_id=ANN") == answer(site, "patient_id=ann-2") == answer(site, "patient_id=Ann")
     assert ("reader", "viewed") in answer(site, "patient_id=Ann")
 
     def back_up(user):

@@ -10,9 +10,11 @@ from pydantic import Field
 from sqlalchemy import ColumnElement, Select, Text, func, select, tuple_, type_coerce, union
 from sqlalchemy.orm import Session, aliased
 
+from screening.patients.matching import has_id
 from screening.store import audit
 from screening.store.access_tables import AuditedStudy, AuditEntry
 from screening.store.patient_tables import Patient
+from screening.store.search import folded_id
 from screening.store.tables import Photograph, Revision, Study
 from screening.web.fields import FormModel, Id, Line
 
@@ -86,15 +88,15 @@ def _studies_of(session: Session, person_ids: set[int]) -> set[int]:
 
 
 def _people_ever_known_as(session: Session, patient_id: str) -> set[int]:
-    """Find the patients with this ID: now, on a merged record, or before a correction."""
-    people = {each.survivor.id for each in session.scalars(select(Patient).filter_by(patient_id=patient_id))}
+    """Find the patients with this ID, in either case: now, on a merged record, or before a correction."""
+    people = {each.survivor.id for each in session.scalars(select(Patient).where(has_id(patient_id)))}
     people.update(session.scalars(select(Study.person_id).filter_by(patient_id=patient_id)))
     stored = msgspec.json.encode(patient_id).decode()
     for table, column in ((Photograph, Photograph.sent_as), (Revision, Revision.filed_as)):
         earlier = select(Study.person_id, column).join_from(table, Study)
-        rows = session.execute(earlier.where(type_coerce(column, Text).contains(stored, autoescape=True)))
+        rows = session.execute(earlier.where(type_coerce(column, Text).icontains(stored, autoescape=True)))
         people.update(
-            person_id for person_id, demographics in rows if demographics and demographics.patient_id == patient_id
+            person for person, known in rows if known and folded_id(known.patient_id) == folded_id(patient_id)
         )
     return people
 

@@ -9,11 +9,12 @@ from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlencode
 
 from pydantic import Field, ModelWrapValidatorHandler, model_validator
-from sqlalchemy import ColumnElement, Select, exists, func, literal, select, tuple_
+from sqlalchemy import ColumnElement, Select, exists, func, literal, select, tuple_, union
 from sqlalchemy.orm import Session, selectinload
 
 from screening.eye.terms import READERS_GRADES, Grade
 from screening.pathway.triage import places_of
+from screening.patients.matching import has_id
 from screening.reading.second_reading import left_to_a_third
 from screening.settings import ResultKind, Settings
 from screening.store.patient_tables import Camera, Patient
@@ -49,7 +50,7 @@ class Selection(FormModel):
     """Which studies to list. Those to read come by urgency and then by age. Others, and searches, come newest first."""
 
     search: Line = Field("", description="The start of each word of a name, patient ID or accession number.")
-    patient_id: Exact = Field(None, description="The whole patient ID, as the files or the patient's record give it.")
+    patient_id: Exact = Field(None, description="The whole patient ID, in upper or lower case.")
     issuer: Exact = Field(None, description="With `patient_id`: its issuer.")
     accession_number: Exact = Field(None, description="The whole accession number.")
     study_uid: Exact = Field(None, description="The Study Instance UID.")
@@ -196,9 +197,12 @@ def _filters(selection: Selection) -> Iterator[ColumnElement[bool]]:
     exact = {name: value for name in EXACT if (value := getattr(selection, name))}
     if "patient_id" in exact:
         # After a merge, a study is also found under the ID that its patient has now.
-        named = {name: exact.pop(name) for name in ("patient_id", "issuer") if name in exact}
-        theirs = select(Study.id).where(Study.person_id.in_(select(Patient.id).filter_by(**named)))
-        yield Study.id.in_(select(Study.id).filter_by(**named).correlate(None).union(theirs.correlate(None)))
+        patient_id, issuer = exact.pop("patient_id"), {"issuer": exact.pop("issuer")} if "issuer" in exact else {}
+        records = select(Patient.id).where(has_id(patient_id)).filter_by(**issuer)
+        spellings = union(select(literal(patient_id)), records.with_only_columns(Patient.patient_id))
+        sent_so = select(Study.id).where(Study.patient_id.in_(spellings)).filter_by(**issuer)
+        theirs = select(Study.id).where(Study.person_id.in_(records))
+        yield Study.id.in_(sent_so.correlate(None).union(theirs.correlate(None)))
     if study_uid := exact.pop("study_uid", None):
         retakes = select(Photograph.study_id).filter_by(study_uid=study_uid)
         yield Study.id.in_(select(Study.id).filter_by(uid=study_uid).correlate(None).union(retakes))
