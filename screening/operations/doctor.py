@@ -271,6 +271,7 @@ def _service(settings: Settings) -> str:
         faults.append(f"Held, failed or refused: {overview.stuck}. `screening status --problems` lists them.")
     if not overview.processes:
         return Note(" ".join(["It is not running. Start it with `screening serve`.", *faults]))
-    if missing := [role for role in ("listen", *Step) if not overview.running[role]]:
+    needed = ["listen", *(step for step in Step if step is not Step.DELIVER or settings.all_destinations)]
+    if missing := [role for role in needed if not overview.running[role]]:
         raise ScreeningError(f"Nothing is running to {' or '.join(missing)}. See its log, or start that role.")
     return Note(" ".join(faults)) if faults else "It is running, and nothing is held up."

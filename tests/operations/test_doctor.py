@@ -110,6 +110,13 @@ def test_a_running_service_owns_its_port_and_its_troubles_show(diagnose, clinic,
     assert "Nothing is running to analyse or report" in found["Service"]
 
 
+def test_a_silent_trial_needs_nothing_to_deliver(diagnose, clinic):
+    clinic.configure(dicom_port=0)
+    with listening(clinic.store) as listener:
+        found = wait_until(lambda: problems(diagnose(dicom_port=listener.port)).get("Service"))
+    assert "Nothing is running to analyse or report. " in found
+
+
 def test_the_exit_code_says_whether_there_is_a_problem(pacs):
     environment = {"SCREENING_DICOM_PORT": "0", "SCREENING_WEB_PORT": "0", "SCREENING_PACS": pacs.url}
     assert CliRunner().invoke(main, "doctor", env=environment).exit_code == 0
