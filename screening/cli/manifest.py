@@ -20,9 +20,10 @@ def manifest(folder: Path) -> None:
 
     FOLDER gets manifest.csv, and for each photograph a picture cut around the disc and a mask of its outlines.
     """
-    from screening.programme.training_set import signed_cases, write_training_set
+    from screening.programme.training_set import require_empty, signed_cases, write_training_set
     from screening.store import audit
 
+    require_empty(folder)  # Before the audit log says that anything was exported.
     with existing_store() as store:
         cases = signed_cases(store)
         if not cases:

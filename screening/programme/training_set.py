@@ -72,13 +72,17 @@ def is_held_out(patient: bytes) -> bool:
     return not patient[0] % ONE_IN_VALIDATION
 
 
+def require_empty(folder: Path) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise ScreeningError(f"{folder} is not an empty folder. Name a new one.")
+
+
 def write_training_set(cases: Sequence[ExportedPhotograph], folder: Path) -> Iterator[bool]:
     """Write the pictures, masks and manifest.
 
     Says of each case whether it was written. One whose file declares burned-in text is not.
     """
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise ScreeningError(f"{folder} is not an empty folder. Name a new one.")
+    require_empty(folder)
     make_private_folder(folder)
     for part in ("images", "masks"):
         make_private_folder(folder / part)

@@ -153,6 +153,7 @@ def test_signed_studies_export_with_labels_and_no_identifiers(clinic, tmp_path):
     written = b"".join(path.read_bytes() for path in (tmp_path / "set").rglob("*.*"))
     assert not any(word in written for word in (b"SAMPLE", b"Sample", b"ACC-1", b"2026", clinic.study(1).uid.encode()))
     assert "not an empty folder" in run("manifest", tmp_path / "set", succeeds=False)
+    assert [action for _, action, _ in audited(clinic.store)].count("exported a training set") == 1
 
 
 def test_burned_in_text_is_cut_away_or_its_photograph_left_out(clinic, tmp_path):
