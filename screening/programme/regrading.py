@@ -11,8 +11,9 @@ from pathlib import Path
 import msgspec
 from sqlalchemy import exists, select
 
-from screening.analysis.frames import assess_file
+from screening.analysis.frames import assess_file, calibrated
 from screening.eye.assessment import Assessment
+from screening.eye.photograph import DecodedPhotograph
 from screening.eye.study import Circumstances, grade_study
 from screening.eye.terms import Floors, Grade
 from screening.photographs import DeclinedError
@@ -119,8 +120,12 @@ def _regraded(store: Store, study_id: int, old: Weights, new: Weights) -> Regrad
             return before
         if not photograph.has_pixels or photograph.file is None:
             raise DeclinedError("Its pixels are no longer kept.")
+
+        def prepare(picture: DecodedPhotograph) -> DecodedPhotograph:
+            return calibrated(store.settings, photograph.camera, replace(picture, eye=photograph.eye))
+
         assess = for_camera(weights.assess, cameras.get(photograph.camera), floors)
-        return assess_file(store.files.read(photograph.file), assess, lambda each: replace(each, eye=photograph.eye))[0]
+        return assess_file(store.files.read(photograph.file), assess, prepare)[0]
 
     try:
         both = [[assessed(*pair, each) for pair in zip(photographs, stored, strict=True)] for each in (old, new)]

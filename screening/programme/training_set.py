@@ -44,6 +44,7 @@ class ExportedPhotograph:
     frame: int  # from 0
     nerve_head: NerveHead
     corrected: bool
+    inverted: bool
     reference: ReferenceStandard | None
     eye: Eye | None
     patient: bytes
@@ -98,7 +99,10 @@ def write_training_set(cases: Sequence[ExportedPhotograph], folder: Path) -> Ite
                 continue
             names = f"images/{number:06}.png", f"masks/{number:06}.png"
             for name, picture in zip(names, _around_the_disc(source, case), strict=True):
-                Image.fromarray(picture).save(folder / name, compress_level=3)
+                # Training takes every picture to be upright, and would learn the poles and the eye the wrong way round.
+                Image.fromarray(np.rot90(picture, 2) if case.inverted else picture).save(
+                    folder / name, compress_level=3
+                )
             manifest.writerow(
                 {
                     "image": names[0],
@@ -128,7 +132,9 @@ def _cases(store: Store, study: Study, reference: ReferenceStandard | None) -> I
         if trusted and found.nerve_head and photograph.has_pixels and photograph.file:
             eye = None if found.eye_in_doubt else found.eye
             source = partial(store.files.read, photograph.file), found.frame - 1
-            yield ExportedPhotograph(*source, found.nerve_head, found.corrected, reference, eye, patient, study.id)
+            yield ExportedPhotograph(
+                *source, found.nerve_head, found.corrected, found.inverted, reference, eye, patient, study.id
+            )
 
 
 def _labels(reference: ReferenceStandard | None) -> dict[str, object]:

@@ -59,6 +59,15 @@ def test_a_run_resumes_after_half_a_line_and_grades_again_what_has_changed(clini
     assert list(regrading.read_progress(file, stored(clinic))) == [1, 2, 3]
 
 
+def test_the_candidate_is_told_of_a_camera_whose_view_is_upside_down(clinic, tmp_path):
+    def assess(picture):
+        return assess_as("high" if picture.inverted else "low")(picture)
+
+    clinic.configure(inverted_cameras=(clinic.study(visit(clinic, "high")).camera,))
+    (found,) = regrading.regrade(clinic.store, [1], IN_USE, Weights("test-2", lambda: assess), tmp_path / "progress")
+    assert found.new.grade == "high"
+
+
 def test_it_waits_for_live_photographs(clinic, tmp_path, monkeypatch):
     visit(clinic, "high")
     clinic.send(*two_eyes(128, PatientID="live"))

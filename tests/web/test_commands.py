@@ -1,4 +1,5 @@
 import csv
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -154,6 +155,17 @@ def test_signed_studies_export_with_labels_and_no_identifiers(clinic, tmp_path):
     assert not any(word in written for word in (b"SAMPLE", b"Sample", b"ACC-1", b"2026", clinic.study(1).uid.encode()))
     assert "not an empty folder" in run("manifest", tmp_path / "set", succeeds=False)
     assert [action for _, action, _ in audited(clinic.store)].count("exported a training set") == 1
+
+
+def test_an_inverted_view_is_exported_upright(clinic, tmp_path):
+    clinic.assess = lambda picture: replace(assess_as("low")(picture), inverted=picture.width == 300)
+    for size in (300, 301):
+        decide(clinic, clinic.screen(*two_eyes(size)))
+    left_eyes = [row for row in exported(tmp_path / "set") if row["eye"] == "L"]
+    for column in ("image", "masks"):
+        first, second = (Image.open(tmp_path / "set" / row[column]).resize((64, 64)) for row in left_eyes)
+        apart = [np.abs(np.subtract(first, second.rotate(angle), dtype=int)).mean() for angle in (180, 0)]
+        assert apart[0] < apart[1]
 
 
 def test_burned_in_text_is_cut_away_or_its_photograph_left_out(clinic, tmp_path):
