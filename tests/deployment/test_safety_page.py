@@ -1,4 +1,4 @@
-"""docs/safety.md names a test for each hazard. A link's text is the test's name, with spaces for its underscores."""
+"""docs/safety.md names a test for each hazard. A link's text is the test's name, written as a sentence."""
 
 import ast
 import re
@@ -8,7 +8,11 @@ PAGE = Path(__file__).parents[2] / "docs/safety.md"
 
 
 def functions_in(path):
-    return {node.name for node in ast.parse(path.read_text()).body if isinstance(node, ast.FunctionDef)}
+    return {letters_of(node.name) for node in ast.parse(path.read_text()).body if isinstance(node, ast.FunctionDef)}
+
+
+def letters_of(name):
+    return re.sub(r"[\W_]", "", name.lower())
 
 
 def test_each_hazard_has_a_control_and_names_tests_that_exist():
@@ -21,4 +25,4 @@ def test_each_hazard_has_a_control_and_names_tests_that_exist():
         assert control, hazard
         assert named, hazard
         for words, path in named:
-            assert f"test_{words.replace(' ', '_')}" in functions_in(PAGE.parent / path), hazard
+            assert letters_of(f"test {words}") in functions_in(PAGE.parent / path), hazard
