@@ -167,6 +167,8 @@ def _signatures(
 
 
 def _arrangement(row: FollowUp) -> Arrangement:
+    # A due date that was counted from a wrong camera clock is not one to keep.
+    misdated = row.study.wrong_time is not None and row.due_on < row.study.taken_at.date()
     closed = row.state is FollowUpState.CLOSED and row.ending is not Ending.OUTCOME
     return Arrangement(
         id=row.id,
@@ -184,7 +186,7 @@ def _arrangement(row: FollowUp) -> Arrangement:
         recorded_at=row.handled_at,
         closed_unseen=bool(row.reason),
         dropped=row.ending if closed else None,
-        due_on=row.due_on,
+        due_on=None if misdated else row.due_on,
         issued_at=row.issued_at,
     )
 

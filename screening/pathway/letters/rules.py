@@ -87,7 +87,7 @@ def letters_for(history: History, step: NextStep, today: date) -> Letters:
 
 def letters_on_closing(history: History, planned: Plan, referral: Arrangement) -> Letters:
     """Decide the letters about a referral that was closed unseen, whatever the patient's next step is."""
-    if planned.status in list(Absence):
+    if planned.status.value in list(Absence):
         return Letters(withheld=f"The patient has {Absence(planned.status).label}, so no letter is printed.")
     seen_since = any(each.seen and each.id > referral.id for each in history.arrangements)
     if seen_since or planned.status is PatientStatus.REFERRED:
