@@ -9,11 +9,11 @@ from screening.store.terms import FollowUpOutcome
 
 def said(*visits):
     """Each visit is its day, its readers' grades and perhaps its outcome."""
-    predictions = [
+    opinions = [
         Opinions(date(2020, 1, 1) + timedelta(day), tuple(map(Grade, grades.split())), *map(FollowUpOutcome, outcome))
         for day, grades, *outcome in visits
     ]
-    return [each and f"{each.diagnosis} by {each.by}" for each in references(predictions)]
+    return [each and f"{each.diagnosis} by {each.by}" for each in references(opinions)]
 
 
 @pytest.mark.parametrize(
