@@ -102,6 +102,7 @@ class WithdrawalCause(StrEnum):
     CORRECTED = "corrected"  # the patient's details were corrected
     REJECTED = "rejected"  # a reader rejected the photograph that they were measured from
     WRONG_EYE = "wrong eye"  # a photograph turned out to show the other eye
+    NOTHING_LEFT = "nothing left"  # the study turned out to have neither a fundus photograph nor an examination
 
 
 @dataclass(frozen=True)

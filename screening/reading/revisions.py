@@ -15,7 +15,7 @@ from screening.eye.terms import Eye, Floors, Grade, WithdrawalCause
 from screening.pathway.circumstances import circumstances_of_each
 from screening.pathway.loading import history_of
 from screening.pathway.triage import in_brief
-from screening.settings.peers import MESSAGES
+from screening.settings.peers import MESSAGES, ResultKind
 from screening.store.deliveries import drop
 from screening.store.history import record
 from screening.store.tables import Finding, Result, Review, Revision, Study
@@ -93,6 +93,8 @@ def add_revision(
     review: Review | None = None,
 ) -> Revision:
     """Add a result: the machine's or, with a review, a reader's."""
+    if verdict.grade is Grade.DECLINED:
+        _take_back_every_result(session, study)
     _take_back_wrong_eyes(session, study, findings)
     if review:
         study.state = StudyState.SIGNED
@@ -148,6 +150,15 @@ def copy_result(study: Study) -> None:
     study.left_photograph_id, study.left_cdr = (left.photograph_id, left.vertical_cdr) if left else (None, None)
     sure = comparable_cdrs([finding.assessment for finding in findings])
     study.comparable_cdrs = tuple(ComparableCdr(eye, cdr, findings[i].photograph_id) for eye, (i, cdr) in sure.items())
+
+
+def _take_back_every_result(session: Session, study: Study) -> None:
+    """Take back what was said of a study that is now declined. Nothing is sent for it that could replace them."""
+    graded = [each for each in study.revisions if each.grade not in (None, Grade.DECLINED)]
+    results = results_resting_on(study, graded, {each.id for each in study.photographs})
+    results = [each for each in results if each.kind is not ResultKind.PHOTOGRAPH]
+    if results or not all(each.built for each in graded):
+        take_back(session, study, graded, results, WithdrawalCause.NOTHING_LEFT)
 
 
 def _take_back_wrong_eyes(session: Session, study: Study, findings: Sequence[Finding]) -> None:

@@ -23,6 +23,7 @@ WITHDRAWN = {
         (WithdrawalCause.WRONG_PATIENT, "a photograph was filed under the wrong patient. Do not act on it."),
         (WithdrawalCause.CORRECTED, "the patient's details were corrected. It is sent again under the new ones."),
         (WithdrawalCause.REJECTED, "a reader rejected a photograph. Do not use its figures."),
+        (WithdrawalCause.NOTHING_LEFT, "the study has no fundus photograph and no examination. Do not act on it."),
         (
             WithdrawalCause.WRONG_EYE,
             "a photograph was labelled as the wrong eye. It is sent again with that corrected.",

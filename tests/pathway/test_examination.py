@@ -8,7 +8,7 @@ from screening.eye.terms import Floors
 from screening.operations.retention import tidy
 from screening.patients.withdrawal import withdraw
 from tests.support.assessments import assessment
-from tests.support.care import api, decide, follow_ups, newest_report, pages_of, visit
+from tests.support.care import api, decide, follow_ups, newest_report, pages_of, standing, visit
 
 HEALTHY = [assessment("low", eye) for eye in "RL"]
 
@@ -137,3 +137,21 @@ def test_an_emergency_pressure_is_referred_though_no_picture_shows_a_fundus(clin
     assert [(each.action, each.urgency) for each in clinic.study(study_id).follow_ups] == [("refer", "emergency")]
     assert "60 mmHg" in " ".join(each.value for each in newest_report(pacs).iterall() if each.VR == "UT")
     assert "60 mmHg" in pages_of(api(site).post("/api/letters", json={"follow_ups": [1]}).content)[0]
+
+
+@pytest.mark.parametrize(("value", "signed"), [(60, False), (15, True)])
+def test_a_result_that_rested_only_on_an_examination_is_taken_back_with_it(clinic, site, pacs, value, signed):
+    study_id = visit(clinic, lambda picture: Assessment.declined("It is not a fundus.", picture.eye))
+    camera = api(site, "camera", "photographer")
+
+    def reports_after(examination):
+        camera.put(f"/api/visits/{study_id}/examination", json=examination).raise_for_status()
+        clinic.drain()
+        return [each for each in standing(pacs) if each.Modality == "SR"]
+
+    assert reports_after(pressure(value))
+    if signed:
+        decide(clinic, study_id)
+        clinic.drain()
+    assert (reports_after({}), standing(pacs), clinic.study(study_id).state) == ([], [], "declined")
+    assert len(reports_after(pressure(value))) == 1
