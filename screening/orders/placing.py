@@ -13,7 +13,7 @@ from sqlalchemy.orm import Session
 from screening.dicom.contact import Contact
 from screening.dicom.header import Demographics
 from screening.dicom.order_reference import OrderReference, Procedure
-from screening.errors import ScreeningError
+from screening.errors import ScreeningError, as_list
 from screening.eye.dates import check_birth_date
 from screening.patients import matching
 from screening.patients.identity import contradictions, doubts, filled_in, surnames_differ
@@ -149,7 +149,7 @@ def _known_patient(session: Session, settings: Settings, site: str, typed: Demog
 
     if not (fitting := [each for each in records if not differences(each)]):
         raise ScreeningError(
-            f"The patient who has the ID {typed.patient_id} has another {' and '.join(differences(records[0]))}. "
+            f"The patient who has the ID {typed.patient_id} has another {as_list(differences(records[0]))}. "
             "Check the ID. If their record is wrong, cancel the order that made it, or ask an administrator."
         )
     if not (found := matching.match(session, typed, fitting)):

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from screening.dicom.contact import ContactUpdate
 from screening.dicom.header import Demographics
-from screening.errors import ScreeningError
+from screening.errors import ScreeningError, as_list
 from screening.network.hl7.adt import changes_in
 from screening.network.hl7.message import Message
 from screening.network.hl7.person import Identifier, Person
@@ -105,7 +105,7 @@ def _the_patient(
         raise _UnclearError("Several records have that ID.", patients.union(also_concerned))
     (patient,) = patients
     if not any(may_be(each.demographics, told) for each in (*alike, patient)):
-        differing = " and ".join(doubts(patient.demographics, told))
+        differing = as_list(doubts(patient.demographics, told))
         raise _UnclearError(f"The record under that ID differs in {differing}.", patients.union(also_concerned))
     return patient
 
