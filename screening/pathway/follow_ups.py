@@ -115,7 +115,7 @@ def _check(row: FollowUp, before: Progress, after: Progress, by_clinician: bool)
     recorded_before = (before.outcome, before.outcome_on, before.appointment_on) == (outcome, missed_on, day)
     if day and missed_on and missed_on < day and not recorded_before:
         raise ScreeningError(
-            f"The appointment is on {day}, so the patient cannot have missed it on {missed_on}. "
+            f"The appointment is on {day:%d %b %Y}, so the patient cannot have missed it on {missed_on:%d %b %Y}. "
             "If it was moved, set its date first. If they will not come, choose “Declined”."
         )
 

@@ -222,7 +222,9 @@ def _not_postponed(step: NextStep) -> NextStep:
     It may fall due later if it has lost one of its visits, or if a reader has asked for another step at one of them.
     """
     row = step.continues
-    if row is None or row.dropped or row.due_on is None or step.step.urgency.rank > row.urgency.rank:
+    if row is None or row.due_on is None or step.step.urgency.rank > row.urgency.rank:
+        return step
+    if row.dropped and step.after:  # The outcome that it follows was recorded again, perhaps with another date.
         return step
     kept = [visit for visit in step.serves if visit.id in row.serves]
     asked = [at for visit in kept if visit.opinion and (at := visit.opinion.asked_at)]

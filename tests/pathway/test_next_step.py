@@ -5,6 +5,7 @@ from datetime import timedelta
 import pytest
 
 from screening.errors import ScreeningError
+from screening.pathway.follow_ups import record_absence
 from screening.pathway.letters.wording import long_date
 from screening.patients.correcting import merge, unmerge
 from screening.patients.withdrawal import withdraw
@@ -320,3 +321,22 @@ def test_a_reader_can_still_postpone_a_referral(clinic, desk):
     decide(clinic, study_id)
     decide(clinic, study_id, urgency="routine", note="Unchanged since last year's clinic letter.")
     assert [each["due_on"] for each in listed(desk, "refer")] == [str(today() + timedelta(91))]
+
+
+def test_leaving_the_programme_by_mistake_does_not_postpone_a_rescreen_that_is_due(clinic, desk):
+    decide(clinic, visit(clinic, "low", StudyDate="20200101"))
+    (before,) = clinic.study(1).follow_ups
+    desk.put("/api/patients/1/absence", json={"absence": "opted-out"}).raise_for_status()
+    clinic.configure(rescreen_days=1000)
+    with clinic.store.write() as session:
+        record_absence(session, 1, None, "Sample Desk")
+    assert [(each.state, each.due_on) for each in clinic.study(1).follow_ups] == [("open", before.due_on)]
+
+
+def test_the_front_desk_sees_the_gravest_grade_of_a_referral_for_several_visits(clinic, site):
+    for grade in ("high", "suspect"):
+        decide(clinic, visit(clinic, grade))
+    desk = signed_in(site, "desk", "front-desk")
+    assert 'class="grade high"' in desk.get("/actions").text
+    decide(clinic, 1, grade="suspect", note="A large healthy disc.")
+    assert 'class="grade high"' not in desk.get("/actions").text

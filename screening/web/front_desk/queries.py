@@ -80,14 +80,16 @@ def _counts(day: date) -> Select[*tuple[Any, ...]]:
 
 
 def reviews_of(session: Session, follow_ups: Sequence[FollowUp]) -> dict[int, Review]:
-    """Find the last signature on the visits that each answers, by its id. A study that closed unread has none."""
+    """Find, by its id, the gravest current signature on the visits that each answers, if any was signed."""
     served = {study_id for each in follow_ups for study_id in each.serves}
     signed = session.execute(
         select(Review, Study.person_id).join(Study).where(Study.id.in_(served)).order_by(Review.id)
     )
+    current = {review.study_id: (review, person_id) for review, person_id in signed}
+    gravest_last = sorted(current.values(), key=lambda pair: (-pair[0].grade.rank, pair[0].id))
     return {
         each.id: review
-        for review, person_id in signed
+        for review, person_id in gravest_last
         for each in follow_ups
         if review.study_id in each.serves and person_id == each.study.person_id
     }
