@@ -89,7 +89,9 @@ def test_from_the_retake_at_the_camera_to_the_referrals_outcome(clinic, site, pa
     become(page, site, "third", "reader", "north")
     page.get_by_role("link", name="Second reading").click()
     page.get_by_role("link", name="Sample N1").click()
-    expect(page.locator(".notices")).to_contain_text("Sample Second read it again, masked, as high risk")
+    expect(page.locator(".notices")).to_contain_text(
+        "Sample Second read it again without seeing the first grade, and graded it high risk"
+    )
     page.wait_for_load_state()
     page.keyboard.press("a")
     page.keyboard.press("1")
