@@ -97,13 +97,15 @@ def _legal_name(names: list[Value]) -> str:
 def contact_in(message: Message) -> ContactUpdate:
     """Read the patient's address from PID-11, and their own doctor from a ROL of role PP or else from PD1-4.
 
-    HL7's null removes an address or a doctor, because letters would otherwise go on being sent there.
+    HL7's null removes an address or a doctor, and a deleted role removes the doctor, so that no more letters go there.
     """
-    roles = (each for each in message.segments if each.name == "ROL" and each.text(3) == "PP" and each.text(2) != "DE")
-    role, further = next(roles, Segment(message)), message.first("PD1")
+    roles = [each for each in message.segments if each.name == "ROL" and each.text(3) == "PP"]
+    current = [each for each in roles if each.text(2) != "DE"]
+    role, further = next(iter(current), Segment(message)), message.first("PD1")
     named = role.value(4) if role.text(4, 2) else further.value(4)
     doctor = " ".join(filter(None, (named.text(part) for part in (6, 3, 2)))) or further.text(3)
-    no_doctor = any(each.is_null() for each in (role.value(4), further.value(4), further.value(3)))
+    deleted = bool(roles) and not current
+    no_doctor = deleted or any(each.is_null() for each in (role.value(4), further.value(4), further.value(3)))
     # From HL7 table 0190: mailing, current, home, permanent and unstated. A birthplace or a bad address is none.
     address = _address(message.first("PID").values(11), ("M", "C", "H", "P", ""))
     doctor_address = _address(role.values(11), ("M", "O", "B", ""))
