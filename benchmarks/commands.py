@@ -25,9 +25,11 @@ def analyze_figures(photographs, baseline, folder):
         return 1000 * _cpu_for_each(files, folder, timed)
 
     usual = photographs.at(4)
-    cost = milliseconds(_jpegs(usual))
-    yield Figure("CPU for a 4-megapixel JPEG", cost, "ms", at_most=1000 * baseline / GOAL)
-    yield Figure("The baseline over that", 1000 * baseline / cost, "times", at_least=GOAL)
+    for label, files in (("a file as it is", photographs.own_files), ("a 4-megapixel JPEG", _jpegs(usual))):
+        if files:
+            cost = milliseconds(files)
+            yield Figure(f"CPU for {label}", cost, "ms", at_most=1000 * baseline / GOAL)
+            yield Figure("The baseline over that", 1000 * baseline / cost, "times", at_least=GOAL)
     yield Figure("CPU for a 12-megapixel JPEG", milliseconds(_jpegs(photographs.at(12))), "ms")
     uncompressed = [encode(photograph(pixels, ImageLaterality=None)) for pixels in usual]
     yield Figure("CPU for 4 megapixels of uncompressed DICOM", milliseconds(uncompressed), "ms")

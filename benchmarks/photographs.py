@@ -27,6 +27,7 @@ class Photographs:
         paths = find_photographs([folder]).photographs[:MOST_PHOTOGRAPHS] if folder else [LEFT_EYE]
         if not paths:
             raise ScreeningError(f"{folder} holds no photograph.")
+        self.own_files = [path.read_bytes() for path in paths] if folder else []
         self.originals = [read_photograph(path, reduce=False).pixels for path in paths]
 
     def at(self, megapixels):
