@@ -8,9 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from io import BytesIO
+from operator import sub
 
 import psutil
 from pydicom import dcmread, uid
+from sqlalchemy import func, select
 
 from benchmarks.figures import Figure
 from benchmarks.processes import cpu_seconds, family, own_cpu_seconds, resident_bytes
@@ -22,7 +24,7 @@ from screening.store import jobs
 from screening.store.database import Store
 from screening.store.overview import read_processes
 from screening.store.patient_tables import Patient
-from screening.store.tables import Photograph, Study
+from screening.store.tables import Finding, Photograph, Study
 from screening.store.terms import Step, now
 from tests.support.programs import wait_until
 from tests.support.servers import Postgresql, Redis
@@ -157,11 +159,20 @@ def _mean(batches):
 
 
 def _backlog_figures(clinic, pid, settings):
+    (analyser,) = _roles(settings)[Step.ANALYSE]()
+
+    def used():
+        with Store(settings) as store, store.read() as session:
+            analysed = session.scalar(select(func.count(Finding.id)))
+        return cpu_seconds(pid), own_cpu_seconds(analyser), analysed
+
     def cost(studies):
+        """Analysis runs ahead of the reports, so its time is shared among the photographs that it analysed."""
         clinic.wait_for_more(2)
-        start = cpu_seconds(pid)
+        before = used()
         clinic.wait_for_more(studies)
-        return (cpu_seconds(pid) - start) / studies
+        whole, analysing, analysed = map(sub, used(), before)
+        return analysing / analysed + (whole - analysing) / (2 * studies)
 
     timed, total = BURST // 2, len(clinic.summaries) + BURST
     _add_backfill(settings, clinic.photographs, BURST)
