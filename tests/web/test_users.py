@@ -128,3 +128,18 @@ def test_a_demoted_readers_page_leaves_the_screen(site, page):
     boss.post("/users/reader", data=opened(boss, "/users/reader") | {"full_name": "Pat", "role": "photographer"})
     page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
     expect(page.get_by_role("link", name="Worklist")).to_have_count(0)
+
+
+def test_a_page_whose_sign_in_ends_does_not_cancel_a_slow_way_out(site, page):
+    page.goto(link_for(site, "pat", "photographer"))
+    held = []
+    page.route("**/health", lambda route: held.append(route))
+    with page.expect_request("**/health"):
+        page.evaluate("location.assign('/health')")
+    with_password(site, "pat", "photographer")
+    for _ in range(2):  # The camera's page asks again only after it has acted on the first answer.
+        page.wait_for_event(
+            "response", lambda response: "/sign-in" in response.url and response.request.resource_type == "fetch"
+        )
+    held[0].continue_()
+    expect(page).to_have_url(re.compile("/health$"))

@@ -1,5 +1,6 @@
 // Keeps the parts of a page that are marked data-live up to date.
 
+import { leaveFor } from "./leaving.js";
 import { PATIENCE_MILLISECONDS, all, parse } from "./page.js";
 
 /** Changes only what differs, so that focus stays and thumbnails are not fetched again. */
@@ -27,7 +28,7 @@ function updateRows(shown, fresh) {
 async function refresh() {
   const response = await fetch(location.href, { signal: AbortSignal.timeout(PATIENCE_MILLISECONDS) });
   // The sign-in has expired, and patients' names must not stay on the screen.
-  if (response.redirected) return location.replace(response.url);
+  if (response.redirected) return leaveFor(response.url);
   if (!response.ok) throw new Error(response.statusText);
   const page = parse(await response.text());
   for (const part of all("[data-live]")) update(part, page.getElementById(part.id));

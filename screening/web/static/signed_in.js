@@ -1,15 +1,11 @@
-// Takes a page off the screen when its sign-in ends, or when its user's role or sites change.
+// Leaves a page when its sign-in ends, or when its user's role or sites change.
+
+import { leaveFor } from "./leaving.js";
 
 const CHECK_MILLISECONDS = 10000;
 const csrf = document.querySelector(".top [name=csrf]").value;
 const here = "answersAForm" in document.body.dataset ? "/" : location.pathname + location.search;
 let endsAt = Infinity;
-
-/** Blanks the page first, since the next one may be slow to come or the network away. */
-function leaveFor(address) {
-  document.querySelector("main").hidden = true;
-  location.replace(address);
-}
 
 function signInAgain() {
   leaveFor(here === "/" ? "/sign-in" : `/sign-in?${new URLSearchParams({ then: here })}`);
